@@ -1,0 +1,1 @@
+"""What more than one service needs: events, messages, ports, the runtime, text and models."""

@@ -1,0 +1,109 @@
+"""Request and reply over NATS.
+
+A body larger than one message stays with its sender, who sends a ticket; the receiver fetches it part by part.
+A responder that dies is noticed within seconds, since the requester probes it while it waits.
+"""
+
+import asyncio
+from contextlib import suppress
+
+import nats.errors
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from orbitwell_common.broker import reaching
+from orbitwell_common.bus.port import NoResponder, Responder, Stop
+from orbitwell_common.errors import Unavailable
+from orbitwell_common.worker import spawn
+
+_PART = 960 * 1024
+_TICKET = "Orbitwell-Parts"
+_TICKET_SECONDS = 30
+_PROBE = "Orbitwell-Probe"
+_PROBE_SECONDS = 1.5
+
+
+class NatsTransport:
+    def __init__(self, client: Client, prefix: str) -> None:
+        self._client = client
+        self._prefix = prefix
+
+    async def request(self, address: str, body: bytes, seconds: float) -> bytes:
+        with reaching(self._client):
+            probe_address = self._client.new_inbox()
+            payload, headers = await self._pack(body)
+            reply = asyncio.ensure_future(
+                self._client.request(
+                    f"{self._prefix}.ask.{address}", payload, seconds, headers=headers | {_PROBE: probe_address}
+                )
+            )
+            try:
+                while not (await asyncio.wait([reply], timeout=_PROBE_SECONDS))[0]:
+                    if not await self._is_at_work(probe_address) and not reply.done():
+                        raise Unavailable("A service stopped while answering. Try again; repeating a write is safe.")
+                if not isinstance(reply.exception(), TimeoutError):
+                    return await self._unpack(reply.result())
+            except nats.errors.NoRespondersError:
+                raise NoResponder from None
+            finally:
+                reply.cancel()
+        raise TimeoutError
+
+    async def _is_at_work(self, probe_address: str) -> bool:
+        try:
+            with suppress(TimeoutError):  # busy or paused, but still connected
+                await self._client.request(probe_address, timeout=0.2)
+        except nats.errors.NoRespondersError:
+            return False
+        return self._client.is_connected
+
+    async def respond(self, address: str, responder: Responder) -> Stop:
+        async def receive(message: Msg) -> None:
+            spawn(self._answer(message, responder))
+
+        with reaching(self._client):
+            subscription = await self._client.subscribe(f"{self._prefix}.ask.{address}", "responders", receive)
+            await self._client.flush()
+
+        async def stop() -> None:
+            with suppress(nats.errors.Error):  # a closed connection has no subscriptions
+                await subscription.unsubscribe()
+
+        return stop
+
+    async def _answer(self, request: Msg, responder: Responder) -> None:
+        async def still_here(probe: Msg) -> None:
+            await self._client.publish(probe.reply)
+
+        at_work = await self._client.subscribe((request.headers or {})[_PROBE], cb=still_here)
+        try:
+            payload, headers = await self._pack(await responder(await self._unpack(request)))
+            await self._client.publish(request.reply, payload, headers=headers or None)
+        finally:
+            await at_work.unsubscribe()
+
+    async def _pack(self, body: bytes) -> tuple[bytes, dict[str, str]]:
+        if len(body) <= _PART:
+            return body, {}
+        parts = await self._client.subscribe(self._client.new_inbox())
+        starts = range(0, len(body), _PART)
+
+        async def hand_over() -> None:
+            try:
+                for start in starts:
+                    asking = await parts.next_msg(_TICKET_SECONDS)
+                    await self._client.publish(asking.reply, body[start : start + _PART])
+            finally:
+                await parts.unsubscribe()
+
+        spawn(hand_over())
+        return b"", {_TICKET: f"{len(starts)} {parts.subject}"}
+
+    async def _unpack(self, message: Msg) -> bytes:
+        if not (ticket := (message.headers or {}).get(_TICKET)):
+            return message.data
+        count, subject = ticket.split()
+        try:
+            return b"".join([(await self._client.request(subject, timeout=10)).data for _ in range(int(count))])
+        except nats.errors.NoRespondersError:
+            raise Unavailable("A service stopped while sending. Try again.") from None

@@ -1,0 +1,27 @@
+"""What happens to a space, or to the whole instance."""
+
+from msgspec import UNSET, Struct, UnsetType
+
+from orbitwell_common.events.envelope import Event
+from orbitwell_common.records import Label, Labels
+
+# No request can name it, since a space's name is never empty.
+INSTANCE = ""
+
+
+class SettingsChanges(Struct, frozen=True, kw_only=True):
+    time_zone: Label | UnsetType = UNSET
+    user_name: Label | UnsetType | None = UNSET
+    user_aliases: Labels | UnsetType = UNSET
+    agent_name: Label | UnsetType | None = UNSET
+    agent_aliases: Labels | UnsetType = UNSET
+
+
+class SettingsChanged(Event, frozen=True):
+    changes: SettingsChanges
+
+
+class GenerationActivated(Event, frozen=True):
+    """From here on, only vectors of this embedder count."""
+
+    generation: str

@@ -1,0 +1,55 @@
+"""The embedded key-value store."""
+
+import sqlite3
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from orbitwell_common.kv.port import Entry
+from orbitwell_common.sqlite import SqliteFile
+
+_SCHEMA = "CREATE TABLE entries (revision INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE NOT NULL, value BLOB)"
+_PUT = "REPLACE INTO entries (key, value) VALUES (?, ?)"
+
+
+class SqliteKeyValue:
+    def __init__(self, file: SqliteFile) -> None:
+        self._file = file
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, folder: Path) -> AsyncIterator["SqliteKeyValue"]:
+        file = SqliteFile(folder / "keys.sqlite")
+        await file.open(_SCHEMA, durable=True)
+        try:
+            yield cls(file)
+        finally:
+            await file.close()
+
+    async def get(self, key: str) -> Entry | None:
+        return await self._file.run(lambda db: _select(db, key))
+
+    async def put(self, key: str, value: bytes) -> None:
+        await self._file.run(lambda db: db.execute(_PUT, (key, value)))
+
+    async def swap(self, key: str, value: bytes, revision: int | None) -> bool:
+        def compare_and_put(db: sqlite3.Connection) -> bool:
+            entry = _select(db, key)
+            if (entry.revision if entry else None) != revision:
+                return False
+            db.execute(_PUT, (key, value))
+            return True
+
+        return await self._file.run(compare_and_put)
+
+    async def delete(self, key: str) -> None:
+        await self._file.run(lambda db: db.execute("DELETE FROM entries WHERE key = ?", (key,)))
+
+    async def keys(self, prefix: str) -> list[str]:
+        query = "SELECT key FROM entries WHERE key GLOB ? ORDER BY key"
+        return await self._file.run(lambda db: [key for (key,) in db.execute(query, (f"{prefix}.*",))])
+
+
+def _select(db: sqlite3.Connection, key: str) -> Entry | None:
+    row = db.execute("SELECT value, revision FROM entries WHERE key = ?", (key,)).fetchone()
+    return Entry(*row) if row else None

@@ -1,0 +1,31 @@
+"""What one request may hold. Past a limit nothing is written."""
+
+from collections.abc import Sized
+
+from orbitwell_common.errors import Invalid, TooLarge
+
+TEXT_BYTES = 256 * 1024
+BATCH_ITEMS = 1000
+BODY_BYTES = 8 * 1024 * 1024
+NESTING = 64
+HITS = 100
+PAGE = 500
+ANCHORS = 12
+SPACE_NAME = 128
+
+
+def check_text(text: str) -> None:
+    if not text.strip():
+        raise Invalid("`text` is empty")
+    if (size := len(text.encode())) > TEXT_BYTES:
+        raise TooLarge(f"`text` is {size:,} bytes and the limit is {TEXT_BYTES // 1024} KiB; send it in parts")
+
+
+def check_batch(items: Sized) -> None:
+    if len(items) > BATCH_ITEMS:
+        raise TooLarge(f"The batch has {len(items):,} items and the limit is {BATCH_ITEMS}; send it in parts")
+
+
+def check_space(name: str) -> None:
+    if not 0 < len(name) <= SPACE_NAME or not name.isprintable() or "/" in name or name in (".", ".."):
+        raise Invalid(f"A space's name is 1 to {SPACE_NAME} printable characters without a slash")

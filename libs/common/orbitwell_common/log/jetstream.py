@@ -1,0 +1,179 @@
+"""The log on NATS JetStream: one stream for facts and one for observations."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing, suppress
+
+import msgspec
+import nats.errors
+from nats.aio.client import Client
+from nats.js import api
+from nats.js.errors import APIError, NotFoundError
+
+from orbitwell_common.broker import reaching
+from orbitwell_common.errors import CannotStart, Unavailable
+from orbitwell_common.ids import new_id
+from orbitwell_common.log.port import FORMAT, Fenced, Record, Retention, Stream, Subject, check_format
+
+_WRONG_LAST_SEQUENCE = (10071, 10164)
+_NAME_IN_USE = 10058
+_PULL_MESSAGES = 256
+_PULL_SECONDS = 1.0
+_PULL = msgspec.json.encode({"batch": _PULL_MESSAGES, "max_bytes": 16 << 20, "expires": int(_PULL_SECONDS * 1e9)})
+
+
+class JetStreamLog:
+    def __init__(self, client: Client, prefix: str, check_room: Callable[[], None]) -> None:
+        self.identity = ""
+        self._client = client
+        self._js = client.jetstream(timeout=5)
+        self._prefix = prefix
+        self._check_room = check_room
+
+    @classmethod
+    async def open(
+        cls, client: Client, prefix: str, retention: Retention, check_room: Callable[[], None] = lambda: None
+    ) -> "JetStreamLog":
+        """`check_room` raises when the broker's disk, if it is ours to see, is nearly full."""
+        log = cls(client, prefix, check_room)
+        with reaching(client):
+            facts = await log._ensure(log._config("facts"))
+            mark = re.fullmatch(r"Orbitwell log, format (\d+), id (\w+)", facts.description or "")
+            if mark is None:
+                raise CannotStart(
+                    f"The stream {facts.name} is not an Orbitwell log. Set another ORBITWELL_NATS_PREFIX."
+                )
+            check_format(int(mark[1]), f"the stream {facts.name}")
+            log.identity = mark[2]
+            bounds = {"max_age": retention.seconds, "max_bytes": retention.size}
+            kept = await log._ensure(log._config("observations").evolve(**bounds))
+            if (kept.max_age, kept.max_bytes) != (retention.seconds, retention.size):
+                await log._js.update_stream(kept.evolve(duplicate_window=0, **bounds))
+        return log
+
+    def _config(self, stream: Stream) -> api.StreamConfig:
+        return api.StreamConfig(
+            name=self._name(stream),
+            description=f"Orbitwell log, format {FORMAT}, id {new_id()}",
+            subjects=[self._subject(stream)],
+            storage=api.StorageType.FILE,
+        )
+
+    async def _ensure(self, config: api.StreamConfig) -> api.StreamConfig:
+        assert config.name
+        with suppress(NotFoundError):
+            return (await self._js.stream_info(config.name)).config
+        try:
+            await self._js.add_stream(config)
+        except APIError as error:
+            if error.err_code != _NAME_IN_USE:
+                raise
+        return (await self._js.stream_info(config.name)).config
+
+    def _name(self, stream: Stream) -> str:
+        return f"{self._prefix}_{stream}".upper()
+
+    def _subject(self, stream: Stream, partition: int | None = None, writer: str | None = None) -> str:
+        return f"{self._prefix}.{stream}.{'*' if partition is None else partition}.{writer or '*'}"
+
+    async def append(self, subject: Subject, bodies: Sequence[bytes], after: int | None = None) -> int:
+        self._check_room()
+        last = after or 0
+        # One at a time: each fence names the place of the event before, which only the broker can assign.
+        for body in bodies:
+            fence = None if after is None else {"Nats-Expected-Last-Subject-Sequence": str(last)}
+            with reaching(self._client):
+                try:
+                    last = (await self._js.publish(self._subject(*subject), body, headers=fence)).seq
+                except APIError as error:
+                    if error.err_code in _WRONG_LAST_SEQUENCE:
+                        raise Fenced from error
+                    raise
+        return last
+
+    async def head(self, stream: Stream, partition: int | None = None, writer: str | None = None) -> int:
+        with reaching(self._client), suppress(NotFoundError):
+            last = await self._js.get_last_msg(self._name(stream), self._subject(stream, partition, writer))
+            return last.seq or 0
+        return 0
+
+    async def get(self, stream: Stream, seq: int) -> bytes | None:
+        with reaching(self._client), suppress(NotFoundError):
+            return (await self._js.get_msg(self._name(stream), seq)).data if seq else None
+        return None
+
+    async def read(
+        self, stream: Stream, after: int = 0, *, partition: int | None = None, follow: bool = False
+    ) -> AsyncGenerator[list[Record], None]:
+        while True:
+            try:
+                with reaching(self._client):
+                    async with aclosing(self._consume(stream, after, partition, follow)) as batches:
+                        async for batch in batches:
+                            after = batch[-1].seq
+                            yield batch
+                return
+            except Unavailable:
+                if not follow:
+                    raise
+                await asyncio.sleep(0.1)
+
+    async def _consume(
+        self, stream: Stream, after: int, partition: int | None, follow: bool
+    ) -> AsyncGenerator[list[Record], None]:
+        """Pull from a throwaway consumer, handing over each event as it arrives.
+
+        The client's own `fetch` waits to fill its batch, which would add its timeout to every read barrier.
+        """
+        name = self._name(stream)
+        consumer = await self._js.add_consumer(
+            name,
+            api.ConsumerConfig(
+                deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+                opt_start_seq=after + 1,
+                filter_subject=None if partition is None else self._subject(stream, partition),
+                ack_policy=api.AckPolicy.NONE,
+                inactive_threshold=30,
+                mem_storage=True,
+            ),
+        )
+        inbox = await self._client.subscribe(self._client.new_inbox())
+        delivered, owed, pending = 0, 0, consumer.num_pending
+        try:
+            while follow or pending:
+                if not owed:
+                    owed = _PULL_MESSAGES
+                    await self._client.publish(
+                        f"$JS.API.CONSUMER.MSG.NEXT.{name}.{consumer.name}", _PULL, inbox.subject
+                    )
+                batch: list[Record] = []
+                while owed and (not batch or inbox.pending_msgs):
+                    message = await inbox.next_msg(timeout=_PULL_SECONDS + 1)
+                    if status := (message.headers or {}).get("Status"):
+                        if status not in ("408", "409") or "Deleted" in str(message.headers):
+                            raise Unavailable("The broker dropped a reader.")
+                        # 408 is a pull that found nothing more; 409 one that reached its size.
+                        owed, pending = 0, 0 if status == "408" else pending
+                        continue
+                    delivered, owed, pending = delivered + 1, owed - 1, message.metadata.num_pending
+                    if message.metadata.sequence.consumer != delivered:
+                        raise Unavailable("An event was lost on its way from the broker.")
+                    batch.append(Record(message.metadata.sequence.stream, message.data))
+                if batch:
+                    yield batch
+        finally:
+            with suppress(nats.errors.Error):  # the broker drops an idle consumer by itself
+                await inbox.unsubscribe()
+                await self._client.publish(f"$JS.API.CONSUMER.DELETE.{name}.{consumer.name}", reply=inbox.subject)
+
+    async def destroy(self, stream: Stream, seqs: Sequence[int]) -> None:
+        name = self._name(stream)
+        for seq in seqs:
+            with reaching(self._client), suppress(NotFoundError):
+                subject = (await self._js.get_msg(name, seq)).subject or ""
+                # NATS 2.9 loses track of a subject whose last message is deleted, and both fence and barrier need it.
+                if (await self._js.get_last_msg(name, subject)).seq == seq:
+                    await self._js.publish(subject)
+                # Unlike a purge, this overwrites the bytes.
+                await self._js.delete_msg(name, seq)

@@ -1,0 +1,52 @@
+"""What all commands and queries share."""
+
+from functools import cache
+from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin
+
+from msgspec import Meta, Struct
+
+from orbitwell_common import limits
+
+R = TypeVar("R")
+
+Time = Annotated[
+    str,
+    Meta(
+        max_length=64,
+        description="ISO 8601. Without an offset it is read in the space's time zone.",
+        examples=["2026-03-14T21:05:00+09:00"],
+    ),
+]
+Id = Annotated[str, Meta(min_length=1, max_length=128)]
+Ref = Annotated[str, Meta(max_length=1024, description="The caller's own label, returned untouched.")]
+PageSize = Annotated[int, Meta(ge=1, le=limits.PAGE)]
+Offset = Annotated[int, Meta(ge=0, le=2**31)]
+
+# The services that keep a projection. Readiness, the digest and erasure ask each of them.
+STORES = ("ingest", "recall")
+
+
+class Request(Struct, Generic[R], frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Sent over the bus together with the name of a space."""
+
+    service: ClassVar[str]
+    writes: ClassVar[bool] = False
+    """Changes the space. Such a request goes to the partition's writer; any replica may answer the others."""
+    patience: ClassVar[float] = 30.0
+    """Seconds to wait for the reply."""
+
+    def needs_writer(self) -> bool:
+        return self.writes
+
+
+@cache
+def reply_type(request: type[Request[Any]]) -> Any:
+    for parent in request.__mro__:
+        for base in parent.__dict__.get("__orig_bases__", ()):
+            if get_origin(base) is Request:
+                return get_args(base)[0]
+    raise TypeError(f"{request.__name__} does not name its reply")
+
+
+class Done(Struct, frozen=True):
+    ok: bool = True

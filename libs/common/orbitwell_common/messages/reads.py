@@ -1,0 +1,161 @@
+"""Queries for recall."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from orbitwell_common import limits
+from orbitwell_common.errors import Invalid
+from orbitwell_common.kinds import KindName
+from orbitwell_common.messages.base import Id, Offset, PageSize, Ref, Request, Time
+from orbitwell_common.records import Comment, Label, Labels, Layer, Memory, Relation, Role, Span, Turn
+
+
+class MemoryView(Memory, frozen=True, kw_only=True):
+    """A memory with all that belongs to it."""
+
+    mass: float = 1.0
+    forgotten: bool = False
+    superseded_by: str | None = None
+    relations: tuple[Relation, ...] = ()
+    comments: tuple[Comment, ...] = ()
+
+
+class GetMemory(Request[MemoryView], frozen=True):
+    """Read one memory, with its relations and comments. Reading is not a use."""
+
+    service = "recall"
+
+    id: Id
+
+
+class MemoryPage(Struct, frozen=True):
+    items: tuple[MemoryView, ...]
+    total: int
+    next_offset: int | None
+
+
+class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
+    """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words."""
+
+    service = "recall"
+
+    q: str | None = None
+    tag: Labels = ()
+    domain: Label | None = None
+    source: Label | None = None
+    kind: KindName | None = None
+    ref: Ref | None = None
+    pinned: bool | None = None
+    anchor: bool | None = None
+    since: Time | None = None
+    until: Time | None = None
+    state: Literal["live", "expired", "forgotten"] = "live"
+    limit: PageSize = 50
+    offset: Offset = 0
+
+
+class GetTurn(Request[Turn], frozen=True):
+    """Read one turn."""
+
+    service = "recall"
+
+    id: Id
+
+
+class TurnPage(Struct, frozen=True):
+    items: tuple[Turn, ...]
+    total: int
+    next_offset: int | None
+
+
+class SearchTurns(Request[TurnPage], frozen=True, kw_only=True):
+    """Find turns by words, role, conversation and date. `q` asks for all of its words."""
+
+    service = "recall"
+
+    q: str | None = None
+    role: Role | None = None
+    speaker: Label | None = None
+    conversation_id: Label | None = None
+    source: Label | None = None
+    since: Time | None = None
+    until: Time | None = None
+    order: Literal["newest", "oldest"] = "newest"
+    limit: PageSize = 50
+    offset: Offset = 0
+
+
+class Hit(Struct, frozen=True, kw_only=True):
+    """One memory or one turn. `moment` is the part of `text` that matched best, in characters."""
+
+    id: str
+    ref: str | None
+    layer: Layer
+    text: str
+    at: datetime
+    score: float
+    moment: Span
+    title: str | None = None
+    tags: tuple[str, ...] = ()
+    source: str | None = None
+    conversation_id: str | None = None
+    role: Role | None = None
+    speaker: str | None = None
+    superseded_by: str | None = None
+    explanation: dict[str, float] | None = None
+
+
+class Recalled(Struct, frozen=True):
+    """`degraded` names what the answer had to do without, such as `meaning` when the embedder is down."""
+
+    recall_id: str
+    hits: tuple[Hit, ...]
+    degraded: tuple[str, ...] = ()
+
+
+class Recall(Request[Recalled], frozen=True, kw_only=True):
+    """Rank memories and turns by meaning and by word. It does not gate: the best `k` come back however weak."""
+
+    service = "recall"
+
+    query: str
+    k: Annotated[int, Meta(ge=1, le=limits.HITS)] = 5
+    passive: bool = False
+    now: Time | None = None
+    layer: Layer | None = None
+    tags: Labels = ()
+    exclude_tags: Labels = ()
+    source: Label | None = None
+    conversation_id: Label | None = None
+    since: Time | None = None
+    until: Time | None = None
+    explain: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.query.strip():
+            raise Invalid("`query` is empty")
+
+    def needs_writer(self) -> bool:
+        return not self.passive
+
+
+class State(Struct, frozen=True):
+    memories: int
+    turns: int
+    digest: str
+
+
+class GetState(Request[State], frozen=True):
+    """Count what the space holds and hash its lasting state, after pending work is done."""
+
+    service, patience = "recall", 120.0
+
+
+class OwnTerms(Request[tuple[int, ...]], frozen=True):
+    """The terms that occur in this memory or turn and nowhere else in the space."""
+
+    service = "recall"
+
+    id: Id

@@ -1,0 +1,233 @@
+"""Commands for ingest."""
+
+from functools import cache
+from typing import Annotated, Literal
+from zoneinfo import available_timezones
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from orbitwell_common import limits
+from orbitwell_common.errors import Invalid
+from orbitwell_common.kinds import KindName
+from orbitwell_common.messages.base import Done, Id, Offset, Ref, Request, Time
+from orbitwell_common.records import Comment, Importance, Label, Labels, Relation, Role, Share, SpaceSettings
+
+Title = Annotated[str, Meta(max_length=512)]
+Remark = Annotated[str, Meta(min_length=1, max_length=16_384)]
+Emotion = Annotated[float, Meta(ge=-1, le=1, description="Shorthand for valence and arousal: -1 awful, 1 wonderful.")]
+RelationType = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}$", examples=["relates_to"])]
+
+
+class Written(Struct, frozen=True):
+    """`indexed` says that recall can already find it, by word and by meaning."""
+
+    id: str
+    duplicate: bool
+    indexed: bool
+
+
+class WrittenItems(Struct, frozen=True):
+    items: tuple[Written, ...]
+
+
+class Remember(Request[Written], frozen=True, kw_only=True):
+    """Store one memory. The same text and `ref` again is a duplicate, and restores the memory if it was forgotten."""
+
+    service, writes, patience = "ingest", True, 120.0
+
+    text: str
+    ref: Ref | None = None
+    kind: KindName | None = None
+    title: Title | None = None
+    tags: Labels | None = None
+    domain: Labels | Label | None = None
+    source: Label | None = None
+    at: Time | None = None
+    importance: Importance | None = None
+    emotion: Emotion | None = None
+    valence: Share | None = None
+    arousal: Share | None = None
+    certainty: Share | None = None
+    pinned: bool | None = None
+    protected: bool | None = None
+    anchor: bool | None = None
+    expires_at: Time | None = None
+    ttl_seconds: Annotated[float, Meta(gt=0, le=1e10)] | None = None
+    supersedes: Id | None = None
+
+    def __post_init__(self) -> None:
+        limits.check_text(self.text)
+        if self.expires_at is not None and self.ttl_seconds is not None:
+            raise Invalid("Give `expires_at` or `ttl_seconds`, not both")
+
+
+class RememberMany(Request[WrittenItems], frozen=True):
+    """Store up to 1,000 memories. The batch is checked whole before any is written, and a retry completes it."""
+
+    service, writes, patience = "ingest", True, 120.0
+
+    memories: tuple[Remember, ...]
+
+    def __post_init__(self) -> None:
+        limits.check_batch(self.memories)
+
+
+class EditMemory(Request[Written], frozen=True, kw_only=True):
+    """Change the fields that are given. Lists are replaced, and null clears a title or an expiry."""
+
+    service, writes, patience = "ingest", True, 120.0
+
+    id: Id
+    text: str | UnsetType = UNSET
+    kind: KindName | UnsetType = UNSET
+    title: Title | UnsetType | None = UNSET
+    tags: Labels | UnsetType = UNSET
+    domain: Labels | Label | UnsetType = UNSET
+    source: Label | UnsetType = UNSET
+    at: Time | UnsetType = UNSET
+    importance: Importance | UnsetType = UNSET
+    emotion: Emotion | UnsetType = UNSET
+    valence: Share | UnsetType = UNSET
+    arousal: Share | UnsetType = UNSET
+    certainty: Share | UnsetType = UNSET
+    pinned: bool | UnsetType = UNSET
+    protected: bool | UnsetType = UNSET
+    anchor: bool | UnsetType = UNSET
+    resolved: bool | UnsetType = UNSET
+    digested: bool | UnsetType = UNSET
+    expires_at: Time | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        if self.text is not UNSET:
+            limits.check_text(self.text)
+
+
+class ForgetMemory(Request[Done], frozen=True):
+    """Hide a memory until it is restored. With `erase`, destroy it, and reply when that is done."""
+
+    service, writes, patience = "ingest", True, 300.0
+
+    id: Id
+    erase: bool = False
+
+
+class RestoreMemory(Request[Written], frozen=True):
+    """Bring back a forgotten memory."""
+
+    service, writes = "ingest", True
+
+    id: Id
+
+
+class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    role: Role
+    text: str
+    speaker: Label | None = None
+    at: Time | None = None
+    ref: Ref | None = None
+
+    def __post_init__(self) -> None:
+        limits.check_text(self.text)
+
+
+class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
+    """Store turns of a conversation.
+
+    A turn is a duplicate if its `ref` is known in this conversation; without one, if its position, role, text and
+    stated time are. Positions count from `start`.
+    """
+
+    service, writes, patience = "ingest", True, 120.0
+
+    conversation_id: Label
+    turns: tuple[NewTurn, ...]
+    start: Offset = 0
+    source: Label | None = None
+
+    def __post_init__(self) -> None:
+        limits.check_batch(self.turns)
+
+
+class EraseTurn(Request[Done], frozen=True):
+    """Destroy a turn. Turns cannot be hidden and restored, so this needs `erase=true`."""
+
+    service, writes, patience = "ingest", True, 300.0
+
+    id: Id
+    erase: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.erase:
+            raise Invalid("A turn cannot be forgotten, only destroyed; add `erase=true` to do that")
+
+
+class Relate(Request[Relation], frozen=True, kw_only=True):
+    """Link this memory to another. Repeating a link keeps the higher confidence."""
+
+    service, writes = "ingest", True
+
+    id: Id
+    target: Id
+    type: RelationType = "relates_to"
+    confidence: Share = 1.0
+    reason: Remark | None = None
+
+
+class Unrelate(Request[Done], frozen=True):
+    """Remove the links from this memory to another: all of them, or those of one type."""
+
+    service, writes = "ingest", True
+
+    id: Id
+    target: Id
+    type: RelationType | None = None
+
+
+class AddComment(Request[Comment], frozen=True, kw_only=True):
+    """Attach a remark to a memory. The same author and text again is the same comment."""
+
+    service, writes = "ingest", True
+
+    id: Id
+    text: Remark
+    author: Label | None = None
+    kind: Literal["comment", "feel"] = "comment"
+    valence: Share | None = None
+    arousal: Share | None = None
+
+    def __post_init__(self) -> None:
+        limits.check_text(self.text)
+
+
+class EraseComment(Request[Done], frozen=True):
+    """Destroy a comment."""
+
+    service, writes, patience = "ingest", True, 300.0
+
+    id: Id
+    comment_id: Id
+
+
+class ChangeSettings(Request[SpaceSettings], frozen=True, kw_only=True):
+    """Change the settings that are given."""
+
+    service, writes = "ingest", True
+
+    time_zone: Label | UnsetType = UNSET
+    user_name: Label | UnsetType | None = UNSET
+    user_aliases: Labels | UnsetType = UNSET
+    agent_name: Label | UnsetType | None = UNSET
+    agent_aliases: Labels | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if self.time_zone is not UNSET and self.time_zone not in _zones():
+            raise Invalid("`time_zone` is not an IANA name such as Asia/Tokyo or UTC")
+
+
+_zones = cache(available_timezones)
+
+
+class GetSettings(Request[SpaceSettings], frozen=True):
+    """Read the space's settings."""
+
+    service = "ingest"

@@ -1,0 +1,68 @@
+"""Running a prepared model on ONNX Runtime."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer, Truncation
+
+from orbitwell_common.models.port import Vectors
+from orbitwell_common.models.prepare import Card
+
+# Larger batches fall out of the processor's cache and run slower.
+_BATCH_TOKENS = 512
+
+
+class Encoder:
+    def __init__(self, folder: Path) -> None:
+        self._card = msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
+        tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
+        tokenizer.padding, tokenizer.truncation = None, Truncation(self._card.max_tokens)
+        self._tokenizer = tokenizer.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = min(4, os.cpu_count() or 1)
+        options.log_severity_level = 3
+        # Spinning after a run would take a core from the search that follows it.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        if self._card.assembled:
+            self._words = np.load(folder / "words.npy", mmap_mode="r")
+            self.tables = dict(np.load(folder / "tables.npz"))
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        """One pooled row for each text."""
+        encodings = [self._tokenizer.encode(text, encode_special_tokens=True) for text in texts]
+        pooled: dict[int, Vectors] = {}
+        for batch in _batches([len(encoding) for encoding in encodings]):
+            hidden = self._session.run(None, self._inputs([encodings[index] for index in batch]))[0]
+            for index, states in zip(batch, hidden, strict=True):
+                pooled[index] = states[0] if self._card.pooling == "first" else states[: len(encodings[index])].mean(0)
+        return np.stack([pooled[index] for index in range(len(texts))])
+
+    def _inputs(self, encodings: list[Encoding]) -> dict[str, NDArray[Any]]:
+        lengths = np.array([len(encoding) for encoding in encodings], np.int32)
+        ids, segments = np.zeros((2, len(encodings), lengths.max()), np.int64)
+        for row, encoding in enumerate(encodings):
+            ids[row, : len(encoding)], segments[row, : len(encoding)] = encoding.ids, encoding.type_ids
+        if self._card.assembled:
+            tokens = self._words[ids] + self.tables["positions"][: ids.shape[1]]
+            return {"tokens": tokens + self.tables["segments"].take(segments, axis=0, mode="clip"), "lengths": lengths}
+        mask = (np.arange(ids.shape[1]) < lengths[:, None]).astype(np.int64)
+        offered = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
+        return {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
+
+
+def _batches(lengths: list[int]) -> Iterator[list[int]]:
+    """Group texts of like length, since padding costs time and, in int8, accuracy."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and ((len(batch) + 1) * lengths[index] > _BATCH_TOKENS or lengths[index] > 2 * lengths[batch[0]]):
+            yield batch
+            batch = []
+        batch.append(index)
+    yield batch

@@ -1,0 +1,33 @@
+"""Finding a model's files: in a folder, in the hub's cache, or by downloading them once."""
+
+import sys
+from pathlib import Path
+
+from orbitwell_common.errors import CannotStart
+
+_SMALL_FILES = ["config.json", "tokenizer.json", "sentence_bert_config.json", "modules.json", "1_Pooling/config.json"]
+WEIGHTS = "model.safetensors"
+PUBLISHED_GRAPH = "onnx/model.onnx"
+
+
+def fetch(name: str, wanted: list[str]) -> Path:
+    """The folder that holds a model's small files and those of `wanted` that it has."""
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    import huggingface_hub  # slow to import, and not needed once the model is prepared
+    from huggingface_hub import errors
+
+    if wanted:
+        print(f"Fetching the model {name}. This happens once.", file=sys.stderr, flush=True)
+    try:
+        folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_SMALL_FILES + wanted))
+    except (errors.RepositoryNotFoundError, errors.HFValidationError):
+        raise CannotStart(f"The model {name} is neither a folder nor a public model on the Hugging Face Hub.") from None
+    except Exception as error:  # the hub's client lets its HTTP library's errors through
+        if isinstance(error, OSError) and error.errno:
+            raise CannotStart(f"The model {name} could not be saved: {error.strerror}.") from error
+        raise CannotStart(
+            f"The model {name} is not on this machine and could not be downloaded ({type(error).__name__}). "
+            "Go online once, or set ORBITWELL_EMBEDDER to a folder that holds it."
+        ) from error
+    return folder

@@ -1,0 +1,110 @@
+"""Turning a published model into a folder that loads quickly and needs no network."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any, Literal
+
+import filelock
+import msgspec
+import numpy as np
+import platformdirs
+from numpy.typing import NDArray
+
+from orbitwell_common.errors import CannotStart
+from orbitwell_common.ids import derived_id
+from orbitwell_common.models import hub
+
+# Raise this when what `_prepare` writes changes.
+_RECIPE = 1
+
+
+class Card(msgspec.Struct, frozen=True):
+    """How to run a prepared model."""
+
+    assembled: bool
+    max_tokens: int
+    pooling: Literal["mean", "first"]
+
+
+def prepared(name: str, cache: Path | None, precision: Literal["int8", "float32"] = "int8") -> Path:
+    cache = cache or platformdirs.user_cache_path("orbitwell") / "models"
+    source = Path(name).expanduser()
+    stamps = [(file.name, file.stat().st_mtime) for file in sorted(source.iterdir())] if source.is_dir() else []
+    target = cache / f"{source.name}-{derived_id(name, stamps, precision, _RECIPE)[:12]}"
+    if target.exists():
+        return target
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(f"{target}.lock"):
+            if not target.exists():
+                draft = Path(f"{target}.draft")
+                shutil.rmtree(draft, ignore_errors=True)
+                draft.mkdir()
+                _prepare(name, draft, precision)
+                draft.rename(target)
+    except OSError as error:
+        raise CannotStart(f"The model {name} could not be prepared in {cache}: {error.strerror or error}.") from error
+    return target
+
+
+def _prepare(name: str, target: Path, precision: Literal["int8", "float32"]) -> None:
+    source = hub.fetch(name, [])
+    config = _read_json(source / "config.json")
+    if not config or not (source / "tokenizer.json").exists():
+        raise CannotStart(f"The model {name} needs a config.json and a tokenizer.json, and lacks one.")
+    if any(module["type"].endswith("Dense") for module in _read_json(source / "modules.json")):
+        raise CannotStart(
+            f"The model {name} ends in a dense layer, which is not supported. Use ORBITWELL_EMBEDDER_URL."
+        )
+    bert_like = (
+        config.get("model_type") in ("bert", "roberta", "xlm-roberta")
+        and config.get("hidden_act") == "gelu"
+        and config.get("position_embedding_type", "absolute") == "absolute"
+    )
+    assembled = bert_like and (hub.fetch(name, [hub.WEIGHTS]) / hub.WEIGHTS).exists()
+    if assembled:
+        _assemble(source / hub.WEIGHTS, config, target, precision)
+    elif (
+        graph := hub.fetch(name, [hub.PUBLISHED_GRAPH, f"{hub.PUBLISHED_GRAPH}_data"]) / hub.PUBLISHED_GRAPH
+    ).exists():
+        for file in graph.parent.glob("model.onnx*"):
+            shutil.copyfile(file, target / file.name)
+    else:
+        raise CannotStart(
+            f"The model {name} has neither BERT-family safetensors weights nor {hub.PUBLISHED_GRAPH}. "
+            "Choose another, or serve it yourself and set ORBITWELL_EMBEDDER_URL."
+        )
+    shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
+    first = _read_json(source / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
+    card = Card(assembled, min(256, config.get("max_position_embeddings", 512) - 2), "first" if first else "mean")
+    (target / "card.json").write_bytes(msgspec.json.encode(card))
+
+
+def _assemble(file: Path, config: dict[str, Any], target: Path, precision: Literal["int8", "float32"]) -> None:
+    from safetensors import safe_open
+
+    from orbitwell_common.models.graph import assemble  # onnx is needed only here
+
+    with safe_open(file, "numpy") as tensors:
+        names = {name.removeprefix("bert.").removeprefix("roberta."): name for name in tensors.keys()}  # noqa: SIM118
+
+        def weight(name: str) -> NDArray[np.float32]:
+            return np.asarray(tensors.get_tensor(names[name]), np.float32)
+
+        (target / "model.onnx").write_bytes(assemble(config, weight, precision).SerializeToString())
+        np.save(target / "words.npy", weight("embeddings.word_embeddings.weight").astype(np.float16))
+        # RoBERTa counts positions from after its padding id.
+        skipped = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
+        np.savez(
+            target / "tables.npz",
+            positions=weight("embeddings.position_embeddings.weight")[skipped:],
+            segments=weight("embeddings.token_type_embeddings.weight"),
+        )
+
+
+def _read_json(file: Path) -> Any:
+    try:
+        return json.loads(file.read_bytes()) if file.exists() else {}
+    except ValueError:
+        raise CannotStart(f"{file} is not valid JSON. Download the model again.") from None

@@ -1,0 +1,91 @@
+"""Running a reactor: the part of a service that answers events with events.
+
+The fold keeps the causes that still lack an output, so a crash loses none and repeats none.
+"""
+
+import asyncio
+import heapq
+import time
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from orbitwell_common import telemetry
+from orbitwell_common.runtime.store import Store
+from orbitwell_common.runtime.tables import Owed
+
+_LONGEST_REST = 8.0
+
+
+@dataclass
+class _Backlog:
+    """How one space's work is going."""
+
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    failures: Counter[str] = field(default_factory=Counter)
+    rest: float = 0.0
+    resting_until: float = 0.0
+
+
+class Reactor:
+    def __init__(
+        self,
+        job: str,
+        store: Store[Any],
+        react: Callable[[str, list[Owed]], Awaitable[None]],
+        batch: int = 1,
+    ) -> None:
+        """`react` commits the outputs of up to `batch` causes in one space, and returns once they are folded."""
+        self.job = job
+        self.steps = 0
+        self._store = store
+        self._react = react
+        self._batch = batch
+        self._backlogs: defaultdict[str, _Backlog] = defaultdict(_Backlog)
+
+    async def step(self, space: str, ids: Collection[str] | None = None) -> bool:
+        """Handle the next few causes, of `ids` if given, and say whether there were any."""
+        backlog = self._backlogs[space]
+        async with backlog.turn:
+            owed = await self._owed(space, ids)
+            if not owed:
+                return False
+            # What has failed goes last and in ever smaller groups, so that one bad cause cannot hold up the rest.
+            causes = heapq.nsmallest(self._batch, owed, key=lambda cause: (backlog.failures[cause.id], cause.seq))
+            failures = backlog.failures[causes[0].id]
+            causes = [cause for cause in causes if backlog.failures[cause.id] == failures]
+            causes = causes[: max(1, self._batch >> failures)]
+            try:
+                await self._react(space, causes)
+            except Exception as error:
+                backlog.failures.update(cause.id for cause in causes)
+                if backlog.rest < _LONGEST_REST:
+                    telemetry.log_fault("work put off; it will be tried again", error, job=self.job)
+                backlog.rest = min(_LONGEST_REST, 2 * backlog.rest or 0.5)
+                backlog.resting_until = time.monotonic() + backlog.rest
+                raise
+            for cause in causes:
+                del backlog.failures[cause.id]
+            backlog.rest = 0.0
+            self.steps += 1
+            return True
+
+    def resting(self, space: str) -> bool:
+        return space in self._backlogs and time.monotonic() < self._backlogs[space].resting_until
+
+    async def drain(self, space: str, ids: Collection[str] | None = None) -> None:
+        """Work until nothing is owed or something fails. A failure is logged, and tried again after a rest."""
+        while await self.attempt(space, ids):
+            pass
+
+    async def attempt(self, space: str, ids: Collection[str] | None = None) -> bool:
+        try:
+            return not self.resting(space) and await self.step(space, ids)
+        except Exception:
+            return False  # `step` has logged it
+
+    async def _owed(self, space: str, ids: Collection[str] | None) -> list[Owed]:
+        table = (await self._store.space(space)).tables[Owed]
+        causes = table if ids is None else filter(None, map(table.get, ids))
+        return [cause for cause in causes if cause.job == self.job]

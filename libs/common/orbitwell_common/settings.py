@@ -1,0 +1,138 @@
+"""The instance's settings: from flags, then `ORBITWELL_*` variables, then `config.yaml`."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import yaml
+from msgspec import Meta, Struct
+
+from orbitwell_common.disk import MIB
+from orbitwell_common.errors import CannotStart, Malformed
+from orbitwell_common.log.port import Retention
+from orbitwell_common.text.decoding import decode_text
+
+DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+Count = Annotated[int, Meta(ge=1)]
+HttpUrl = Annotated[str, Meta(pattern=r"^https?://[^/\s]+")]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    data: Path
+    host: str = "127.0.0.1"
+    port: Annotated[int, Meta(ge=1, le=65535)] = 7878
+    token: Annotated[str, Meta(pattern=r"^[!-~]+$")] | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["text", "json"] = "text"
+
+    embedder: str = DEFAULT_EMBEDDER
+    """A hub model or a folder; with `embedder_url`, the model to ask for."""
+    embedder_url: HttpUrl | None = None
+    embedder_key: str | None = None
+    query_prefix: str = ""
+    """Some models were trained with a marker such as "query: " before the text."""
+    passage_prefix: str = ""
+    query_embedding_seconds: Positive = 3.0
+    """After this, recall goes on by words alone."""
+    model_cache: Path | None = None
+
+    nats_url: str | None = None
+    nats_prefix: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*$")] = "orbitwell"
+    """Starts every subject and stream name, so that instances can share a broker."""
+    qdrant_url: HttpUrl | None = None
+    qdrant_key: str | None = None
+    opensearch_url: HttpUrl | None = None
+
+    observation_days: Positive = 7.0
+    observation_mib: Count = 64
+    disk_reserve_mib: Annotated[int, Meta(ge=0)] = 16
+    """Writes are refused below this much free space, which projections need to finish what is already logged."""
+    open_spaces: Count = 64
+    """How many spaces each service keeps in memory. Others are read from DuckDB when they are next used."""
+    catch_up_seconds: Positive = 10.0
+    """How long a read waits for its projection to reach the head of the log."""
+    lease_seconds: Positive = 6.0
+    """How long a dead replica's partitions wait before another takes them."""
+
+    @property
+    def log_folder(self) -> Path:
+        return self.data / "log"
+
+    @property
+    def projections(self) -> Path:
+        return self.data / "projections"
+
+    @property
+    def retention(self) -> Retention:
+        return Retention(self.observation_days * 86_400, self.observation_mib * MIB)
+
+    @property
+    def generation(self) -> str:
+        """Names the vectors that these settings produce."""
+        return f"{self.embedder} (prefix {self.passage_prefix!r})" if self.passage_prefix else self.embedder
+
+
+def load_settings(data: Path, flags: Mapping[str, object], environment: Mapping[str, str]) -> Settings:
+    named = environment.get("ORBITWELL_CONFIG")
+    file = Path(named).expanduser() if named else data / "config.yaml"
+    found: dict[str, tuple[object, str]] = {}
+    if named or file.exists():
+        found |= {name: (value, f"`{name}` in {file}") for name, value in _read_file(file).items()}
+    for name in Settings.__struct_fields__:
+        if value := environment.get(variable := f"ORBITWELL_{name.upper()}"):
+            found[name] = (value, variable)
+        if flags.get(name) is not None:
+            found[name] = (flags[name], f"--{name}")
+    found["data"] = (data, "--data")
+    types = {field.name: field.type for field in msgspec.structs.fields(Settings)}
+    return Settings(**{name: _convert(name, value, types[name], place) for name, (value, place) in found.items()})
+
+
+def _convert(name: str, value: object, kind: Any, place: str) -> Any:
+    if isinstance(value, str) and not name.endswith("_prefix"):
+        value = value.strip().lower() if name.startswith("log_") else value.strip()
+    try:
+        return msgspec.convert(value, kind, strict=False, dec_hook=lambda _, path: Path(path).expanduser())
+    except msgspec.ValidationError as error:
+        raise CannotStart(f"{place} is not valid: {error}.") from None
+
+
+def _read_file(file: Path) -> dict[str, str]:
+    try:
+        text = decode_text(file.read_bytes(), str(file))
+        # Every setting is a scalar, so the tree is read without building anything that an alias could blow up.
+        root = yaml.compose(re.sub(r"(?m)(?<=:)\t+|\t+$", " ", text), yaml.BaseLoader)
+    except OSError as error:
+        raise CannotStart(f"{file} cannot be read: {error.strerror}.") from None
+    except Malformed as error:
+        raise CannotStart(str(error)) from None
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise CannotStart(f"{file} is not valid YAML{where}. Write one `name: value` on each line.") from None
+    if root is None:
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise CannotStart(f"{file} is not a list of settings. Write one `name: value` on each line.")
+    values: dict[str, str] = {}
+    for key, value in root.value:
+        place = f"Line {key.start_mark.line + 1} of {file}"
+        if not isinstance(key, yaml.ScalarNode):
+            raise CannotStart(f"{place} does not start with the name of a setting.")
+        name = re.sub(r"[-\s]", "_", key.value.strip().lower())
+        if name not in Settings.__struct_fields__ or name == "data":
+            close = difflib.get_close_matches(name, Settings.__struct_fields__[1:], n=1)
+            hint = f" Did you mean `{close[0]}`?" if close else ""
+            raise CannotStart(f"{place} names `{name}`, which is not a setting of this file.{hint}")
+        if not isinstance(value, yaml.ScalarNode):
+            raise CannotStart(f"{place} gives `{name}` a list or a section, and it takes one value.")
+        if name in values:
+            raise CannotStart(f"{place} sets `{name}` a second time. Keep one.")
+        if value.style or value.value not in ("", "~", "null"):
+            values[name] = value.value
+    return values

@@ -1,0 +1,1 @@
+"""Text: its encodings, its terms and its moments."""

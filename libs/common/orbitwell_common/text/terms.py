@@ -1,0 +1,69 @@
+"""The one tokeniser, so that every text index agrees.
+
+Scripts that put spaces between words give stemmed words. The others give overlapping pairs of characters, and each
+Chinese character by itself too, since one can be a whole word.
+"""
+
+import hashlib
+import threading
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+
+import regex
+import Stemmer
+
+from orbitwell_common.text.lists import word_list
+
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}\ufe00-\ufe0f]]"
+_TOKEN = regex.compile(rf"([{UNSPACED}]+)|({_LETTER}+(?:'{_LETTER}+)*)|(\p{{Emoji_Presentation}})", regex.V1)
+_HAN = regex.compile(r"\p{Han}")
+_CLITIC = regex.compile(r"'(?:s|d|m|ll|re|ve)$")
+_ACCENT = regex.compile(r"(?<=\p{Latin})\p{M}+")
+
+_STOP = frozenset(word_list(__package__, "stop"))
+_BASE = {form: forms[0] for forms in map(str.split, word_list(__package__, "irregular")) for form in forms[1:]}
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemming = threading.Lock()
+
+
+def fold(text: str) -> str:
+    """Remove differences of width and case."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+
+
+def terms(text: str) -> list[str]:
+    found: list[str] = []
+    for run, word, emoji in _TOKEN.findall(fold(text)):
+        if run:
+            found.extend(term for term in _pieces(run) if term not in _STOP)
+        elif term := emoji or _stem(word):
+            found.append(term)
+    return found
+
+
+def _pieces(run: str) -> Iterator[str]:
+    yield from (run[start : start + 2] for start in range(len(run) - 1))
+    yield from _HAN.findall(run)
+
+
+@lru_cache(maxsize=65_536)
+def _stem(word: str) -> str:
+    word = _CLITIC.sub("", word)
+    if word in _STOP:
+        return ""
+    if not word.isascii():
+        word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+    with _stemming:
+        return str(_stemmer.stemWord(_BASE.get(word, word)))
+
+
+@lru_cache(maxsize=65_536)
+def term_id(term: str) -> int:
+    """Indexes hold these and never words."""
+    return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest()) >> 1
+
+
+def term_ids(text: str) -> list[int]:
+    return [term_id(term) for term in terms(text)]

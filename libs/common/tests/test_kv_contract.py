@@ -1,0 +1,33 @@
+import asyncio
+
+
+async def test_a_value_is_there_from_put_until_delete(host):
+    assert await host.kv.get("tokens.a") is None
+    await host.kv.put("tokens.a", b"one")
+    await host.kv.put("tokens.a", b"two")
+    assert (await host.kv.get("tokens.a")).value == b"two"
+    await host.kv.delete("tokens.a")
+    await host.kv.delete("tokens.never")
+    assert await host.kv.get("tokens.a") is None
+
+
+async def test_keys_are_listed_by_whole_prefix(host):
+    assert await host.kv.keys("tokens") == []
+    for key in ("tokens.b", "tokens.a", "tokens.gone", "tokensmith.c"):
+        await host.kv.put(key, b"x")
+    await host.kv.delete("tokens.gone")
+    assert await host.kv.keys("tokens") == ["tokens.a", "tokens.b"]
+
+
+async def test_of_racing_swaps_exactly_one_wins(host):
+    assert sum(await asyncio.gather(*(host.kv.swap("leases.a", b"x", None) for _ in range(5)))) == 1
+    revision = (await host.kv.get("leases.a")).revision
+    assert sum(await asyncio.gather(*(host.kv.swap("leases.a", b"y", revision) for _ in range(5)))) == 1
+
+
+async def test_a_deleted_key_counts_as_absent(host):
+    await host.kv.put("leases.a", b"x")
+    revision = (await host.kv.get("leases.a")).revision
+    await host.kv.delete("leases.a")
+    assert not await host.kv.swap("leases.a", b"y", revision)
+    assert await host.kv.swap("leases.a", b"y", None)

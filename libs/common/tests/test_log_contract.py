@@ -1,0 +1,119 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+from orbitwell_common.log.port import Fenced, Subject
+from tests.support import files_holding, soon
+
+INGEST = Subject("facts", 3, "ingest")
+RECALL = Subject("facts", 3, "recall")
+ELSEWHERE = Subject("facts", 30, "ingest")
+
+
+async def bodies(log, stream="facts", after=0, **options):
+    return [record.body async for batch in log.read(stream, after, **options) for record in batch if record.body]
+
+
+async def test_an_empty_log_has_no_head_and_nothing_to_read(host):
+    assert await host.log.head("facts") == 0
+    assert await bodies(host.log) == []
+    assert await host.log.get("facts", 1) is None
+
+
+async def test_events_are_read_in_the_order_written_across_subjects(host):
+    first = await host.log.append(INGEST, [b"a", b"b"])
+    await host.log.append(ELSEWHERE, [b"c"])
+    await host.log.append(RECALL, [b"d"])
+    assert await bodies(host.log) == [b"a", b"b", b"c", b"d"]
+    assert await bodies(host.log, after=first) == [b"c", b"d"]
+    assert await bodies(host.log, partition=3) == [b"a", b"b", b"d"]
+    assert await host.log.get("facts", first) == b"b"
+
+
+async def test_there_is_a_head_for_the_stream_the_partition_and_the_subject(host):
+    ingest, recall, elsewhere = [await host.log.append(subject, [b"x"]) for subject in (INGEST, RECALL, ELSEWHERE)]
+    assert await host.log.head(*INGEST) == ingest
+    assert await host.log.head("facts", 3) == recall
+    assert await host.log.head("facts") == elsewhere
+    assert await host.log.head("facts", 4) == await host.log.head("observations") == 0
+
+
+async def test_a_stale_writer_is_fenced_and_writes_nothing(host):
+    first = await host.log.append(INGEST, [b"a"], after=0)
+    await host.log.append(RECALL, [b"another subject does not count"])
+    await host.log.append(INGEST, [b"b", b"c"], after=first)
+    for stale in (0, first):
+        with pytest.raises(Fenced):
+            await host.log.append(INGEST, [b"late"], after=stale)
+    assert b"late" not in await bodies(host.log)
+
+
+async def test_of_racing_writers_exactly_one_wins(host):
+    racers = [host.log.append(INGEST, [b"%d" % number], after=0) for number in range(10)]
+    results = await asyncio.gather(*racers, return_exceptions=True)
+    assert sum(isinstance(result, Fenced) for result in results) == 9
+    assert len(await bodies(host.log)) == 1
+
+
+async def test_a_follower_gets_the_past_and_then_what_comes(host):
+    await host.log.append(INGEST, [b"past"])
+    async with aclosing(host.log.read("facts", follow=True)) as batches:
+        assert [record.body for record in await anext(batches)] == [b"past"]
+        waiting = asyncio.ensure_future(anext(batches))
+        await asyncio.sleep(1.2)
+        assert not waiting.done()
+        await host.log.append(ELSEWHERE, [b"new"])
+        assert [record.body for record in await waiting] == [b"new"]
+
+
+async def test_many_events_and_large_ones_come_back_whole(host):
+    written = [b"%d" % number for number in range(700)] + [bytes([number]) * 900_000 for number in range(25)]
+    await host.log.append(Subject("facts", 30, "recall"), written[:1])
+    early = await host.log.append(ELSEWHERE, written[1:2])
+    await host.log.append(INGEST, written[2:], after=0)
+    assert await bodies(host.log) == written
+    assert await host.log.head("facts", 30) == early
+
+
+async def test_the_log_and_its_identity_outlast_reopening(open_host):
+    async with open_host() as host:
+        identity, seq = host.log.identity, await host.log.append(INGEST, [b"kept"])
+    async with open_host() as host:
+        assert (host.log.identity, await host.log.head(*INGEST), await bodies(host.log)) == (identity, seq, [b"kept"])
+
+
+@pytest.mark.parametrize("stream", ["facts", "observations"])
+async def test_destroying_removes_the_bytes_and_spares_the_rest(host, stream, tmp_path_factory):
+    subject, word = Subject(stream, 3, "ingest"), f"qx{host.log.identity}"
+    seqs = [await host.log.append(subject, [body]) for body in (b"before", word.encode(), b"after", word.encode())]
+    assert files_holding(tmp_path_factory.getbasetemp(), word)
+    for _ in range(2):
+        await host.log.destroy(stream, seqs[1::2])
+    assert not files_holding(tmp_path_factory.getbasetemp(), word)
+    assert await bodies(host.log, stream) == [b"before", b"after"]
+    assert await host.log.head(*subject) == await host.log.head(stream, 3) >= seqs[2]
+    with pytest.raises(Fenced):
+        await host.log.append(subject, [b"stale"], after=0)
+    assert await host.log.append(subject, [b"next"], after=await host.log.head(*subject)) > seqs[3]
+
+
+async def test_observations_are_bounded_by_size_and_facts_are_not(open_host):
+    async with open_host(observation_mib=1) as host:
+        for stream in ("facts", "observations"):
+            await host.log.append(Subject(stream, 0, "recall"), [b"%2000d" % number for number in range(1100)])
+        kept = await bodies(host.log, "observations")
+        assert sum(map(len, kept)) <= 1 << 20
+        assert kept[-1] == b"%2000d" % 1099
+        assert len(await bodies(host.log)) == 1100
+
+
+async def test_observations_are_bounded_by_age(open_host):
+    async with open_host() as host:
+        await host.log.append(Subject("observations", 0, "recall"), [b"old"])
+
+    async def gone():
+        async with open_host(observation_days=0.3 / 86_400) as host:
+            return not await bodies(host.log, "observations")
+
+    await soon(gone)

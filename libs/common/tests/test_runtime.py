@@ -1,0 +1,162 @@
+"""The runtime, shown with a small service that counts forgettings and answers each with a restoring."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from msgspec import Struct
+
+from orbitwell_common.errors import Unavailable
+from orbitwell_common.events import decode
+from orbitwell_common.events.memories import MemoryForgotten, MemoryRestored
+from orbitwell_common.ids import PARTITIONS, partition_of
+from orbitwell_common.log.port import Subject
+from orbitwell_common.messages.upkeep import AreYouReady, Settle
+from orbitwell_common.runtime import leases
+from orbitwell_common.runtime.host import Caused
+from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.reactor import Reactor
+from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.runtime.tables import Owed
+from tests.support import soon
+
+
+class Seen(Struct, frozen=True):
+    id: str
+    times: int
+
+
+class Tally:
+    def __init__(self, _space, tables):
+        self.tables = tables
+
+    def times(self, id):
+        return seen.times if (seen := self.tables[Seen].get(id)) else 0
+
+    def apply(self, seq, envelope):
+        match envelope.event:
+            case MemoryForgotten("poison"):
+                raise RuntimeError
+            case MemoryForgotten(id):
+                self.tables[Seen].put(Seen(id, self.times(id) + 1))
+                self.tables[Owed].put(Owed(envelope.id, "restore", seq))
+            case MemoryRestored():
+                self.tables[Owed].pop(envelope.cause)
+
+
+@asynccontextmanager
+async def tally(host, *, reacting=False, refused=()):
+    async with opened(Store(host, "tally", [Seen], Tally)) as store:
+        node = Node("tally", host, store)
+
+        async def react(space, causes):
+            if any(cause.seq in refused for cause in causes):
+                raise Unavailable("Not this one.")
+            outputs = [Caused(MemoryRestored("x"), cause.id) for cause in causes]
+            await node.commit(space, lambda state: ([out for out in outputs if out.cause in state.tables[Owed]], None))
+
+        async with node.running({}, [Reactor("restore", store, react, batch=4)] if reacting else []):
+            yield node
+
+
+async def append(host, space, id):
+    return await host.log.append(Subject("facts", partition_of(space), "test"), [host.seal(space, MemoryForgotten(id))])
+
+
+async def logged(host, kind):
+    envelopes = [decode(record.body) async for batch in host.log.read("facts") for record in batch]
+    return [envelope for envelope in envelopes if isinstance(envelope.event, kind)]
+
+
+async def test_a_read_sees_every_earlier_write(host):
+    async with tally(host) as node:
+        for count in range(1, 30):
+            await append(host, "s", "a")
+            assert (await node.view("s")).times("a") == count
+
+
+async def test_a_projection_resumes_from_its_position_and_applies_nothing_twice(host):
+    for count in (1, 2, 3):
+        async with tally(host) as node:
+            assert node.store.position == await host.log.head("facts")
+            await append(host, "s", "a")
+            await node.store.apply([record async for batch in host.log.read("facts") for record in batch])
+            assert (await node.view("s")).times("a") == count
+
+
+async def test_a_damaged_file_is_rebuilt_from_the_log(host):
+    async with tally(host) as node:
+        await append(host, "s", "a")
+        await node.view("s")
+    (host.settings.projections / "tally" / "tally.duckdb").write_bytes(b"rubbish" * 5000)
+    async with tally(host) as node:
+        assert (await node.view("s")).times("a") == 1
+
+
+async def test_spaces_that_were_closed_to_save_memory_come_back_whole(open_host):
+    async with open_host(open_spaces=2) as host, tally(host) as node:
+        for count in (1, 2):
+            for number in range(12):
+                await append(host, f"s{number}", "a")
+                assert (await node.view(f"s{number}")).times("a") == count
+        assert not node.store.crowded
+
+
+async def test_a_failing_event_stops_the_projection_and_is_never_skipped(host):
+    await append(host, "s", "poison")
+    await append(host, "s", "a")
+    for _ in range(2):
+        async with tally(host) as node:
+            with pytest.raises(Unavailable, match="stopped after event 0"):
+                await node.view("s")
+            assert not (await host.bus.ask("", AreYouReady(), "tally")).ready
+
+
+async def test_a_reactor_that_was_down_answers_each_cause_once(host):
+    async with tally(host, reacting=True):
+        await append(host, "s", "answered before")
+        await host.bus.ask("s", Settle(), "tally")
+    for id in "abcdef":
+        await append(host, "s", id)
+    (host.settings.projections / "tally" / "tally.duckdb").unlink()
+    async with tally(host, reacting=True):
+        await host.bus.ask("s", Settle(), "tally")
+    causes = [envelope.cause for envelope in await logged(host, MemoryRestored)]
+    assert sorted(causes) == sorted(envelope.id for envelope in await logged(host, MemoryForgotten))
+
+
+async def test_one_cause_that_always_fails_does_not_hold_up_the_others(host):
+    seqs = [await append(host, "s", id) for id in "abcd"]
+
+    async def others_answered():
+        return len(await logged(host, MemoryRestored)) == 3
+
+    async with tally(host, reacting=True, refused=seqs[:1]):
+        await soon(others_answered)
+
+
+async def test_an_output_has_the_same_id_whoever_emits_it(host):
+    ids = [decode(host.seal("s", Caused(MemoryRestored("x"), cause))).id for cause in ("one", "one", "two")]
+    assert ids[0] == ids[1] != ids[2]
+
+
+async def test_two_writers_that_both_think_they_hold_a_partition_never_both_win(open_nats_host):
+    def once(id):
+        return lambda state: ([] if state.times(id) else [MemoryForgotten(id)], None)
+
+    async with open_nats_host("one") as one, open_nats_host("two") as two, tally(one) as first, tally(two) as second:
+        for id in map(str, range(25)):
+            await asyncio.gather(first.commit("s", once(id)), second.commit("s", once(id)))
+        assert len(await logged(one, MemoryForgotten)) == 25
+
+
+async def test_partitions_are_shared_among_replicas_and_taken_over_from_a_dead_one(open_nats_host):
+    async with open_nats_host("one") as one, open_nats_host("two", lease_seconds=1.0) as two:
+        assert len(await leases.renew(one, "tally")) == PARTITIONS
+        theirs, mine = await leases.renew(two, "tally"), await leases.renew(one, "tally")
+        assert len(theirs) == len(mine) == len(theirs | mine) / 2 == PARTITIONS / 2
+
+        async def all_mine():
+            return len(await leases.renew(one, "tally")) == PARTITIONS
+
+        await soon(all_mine)
