@@ -1,0 +1,1 @@
+"""Ingest decides what is written: it validates, removes duplicates, splits, embeds and erases."""

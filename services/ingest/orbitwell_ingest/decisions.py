@@ -1,0 +1,139 @@
+"""What a command changes, given what exists. Each returns the events to log and the answer."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from orbitwell_common import limits
+from orbitwell_common.errors import Conflict, Invalid, NotFound
+from orbitwell_common.events import Event
+from orbitwell_common.events import memories as events
+from orbitwell_common.events.spaces import SettingsChanged, SettingsChanges
+from orbitwell_common.messages.writes import ChangeSettings, EraseComment, Unrelate
+from orbitwell_common.patches import given, patched
+from orbitwell_common.records import Comment, Relation, SpaceSettings
+from orbitwell_ingest.drafts import MemoryDraft
+from orbitwell_ingest.store import Item, Ledger, Remark, comment_key, link_id, memory_key, ref_hash
+
+Stored = list[tuple[str, bool]]
+"""For each item, its id and whether it was there already."""
+
+
+def memory(ledger: Ledger, id: str, *, forgotten_too: bool = False) -> Item:
+    item = ledger.items.get(id)
+    if item is None or item.layer != "memory":
+        raise NotFound(f"This space has no memory {id!r}.")
+    if item.forgotten and not forgotten_too:
+        raise NotFound(f"The memory {id!r} is forgotten. Restore it first.")
+    return item
+
+
+def turn(ledger: Ledger, id: str) -> Item:
+    item = ledger.items.get(id)
+    if item is None or item.layer != "turn":
+        raise NotFound(f"This space has no turn {id!r}.")
+    return item
+
+
+def remark(ledger: Ledger, request: EraseComment) -> Remark:
+    found = ledger.remarks.get(request.comment_id)
+    if found is None or found.memory_id != request.id:
+        raise NotFound(f"The memory {request.id!r} has no comment {request.comment_id!r}.")
+    return found
+
+
+def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event], Stored]:
+    out: list[Event] = []
+    stored: Stored = []
+    in_batch: dict[str, str] = {}
+    anchors = 0
+    for draft in drafts:
+        new = draft.event.memory
+        key = memory_key(new.text, ref_hash(new.ref))
+        known = ledger.same_as(key)
+        id = known.id if known else in_batch.get(key, new.id)
+        if id == new.id:
+            out.append(draft.event)
+            anchors += new.anchor
+        elif known and known.forgotten and key not in in_batch:
+            out.append(events.MemoryRestored(id))
+        in_batch[key] = id
+        stored.append((id, id != new.id))
+        # A retry must still succeed after the older memory has been erased.
+        if draft.supersedes and draft.supersedes != id and draft.supersedes not in ledger.tombstones:
+            older = memory(ledger, draft.supersedes, forgotten_too=True)
+            if link_id(id, older.id, "supersedes") not in ledger.links:
+                out.append(events.MemoriesRelated(relation(id, older.id, "supersedes", new.created)))
+    _check_anchors(ledger, anchors)
+    return out, stored
+
+
+def record_turns(ledger: Ledger, drafts: Sequence[events.TurnRecorded]) -> tuple[list[Event], Stored]:
+    fresh: dict[str, events.TurnRecorded] = {}
+    stored: Stored = []
+    for draft in drafts:
+        known = ledger.same_as(draft.key)
+        id = known.id if known else fresh.setdefault(draft.key, draft).turn.id
+        stored.append((id, id != draft.turn.id))
+    return list(fresh.values()), stored
+
+
+def edit(ledger: Ledger, draft: events.MemoryEdited) -> tuple[list[Event], None]:
+    item = memory(ledger, draft.id)
+    if draft.changes.text is not UNSET:
+        key = memory_key(draft.changes.text, item.ref_hash)
+        if key == item.key:
+            draft = events.MemoryEdited(item.id, replace(draft.changes, text=UNSET))
+        elif twin := ledger.same_as(key):
+            raise Conflict(f"The memory {twin.id} already has that text and ref.")
+    _check_anchors(ledger, int(draft.changes.anchor is True and not item.anchor))
+    return [draft] if given(draft.changes) else [], None
+
+
+def _check_anchors(ledger: Ledger, added: int) -> None:
+    if added and added + sum(item.anchor and not item.forgotten for item in ledger.items) > limits.ANCHORS:
+        raise Invalid(f"A space holds at most {limits.ANCHORS} anchors. Release one first, or pin this memory instead.")
+
+
+def forget(ledger: Ledger, id: str) -> tuple[list[Event], None]:
+    gone = id in ledger.tombstones or memory(ledger, id, forgotten_too=True).forgotten
+    return [] if gone else [events.MemoryForgotten(id)], None
+
+
+def restore(ledger: Ledger, id: str) -> tuple[list[Event], None]:
+    return [events.MemoryRestored(id)] if memory(ledger, id, forgotten_too=True).forgotten else [], None
+
+
+def relation(source: str, target: str, type: str, now: datetime) -> Relation:
+    return Relation(id=link_id(source, target, type), source=source, target=target, type=type, created=now)
+
+
+def relate(ledger: Ledger, new: Relation) -> tuple[list[Event], int | None]:
+    """Also gives the place in the log of the link that stands, if it is an earlier one."""
+    if memory(ledger, new.source) == memory(ledger, new.target):
+        raise Invalid("A memory cannot be related to itself.")
+    known = ledger.links.get(new.id)
+    if known and known.confidence >= new.confidence:
+        return [], known.seq
+    return [events.MemoriesRelated(new)], None
+
+
+def unrelate(ledger: Ledger, request: Unrelate) -> tuple[list[Event], None]:
+    memory(ledger, request.id)
+    links = [link for link in ledger.links if (link.source, link.target) == (request.id, request.target)]
+    return [events.MemoriesUnrelated(link.id) for link in links if request.type in (None, link.type)], None
+
+
+def comment(ledger: Ledger, new: Comment) -> tuple[list[Event], int | None]:
+    """Also gives the place in the log of the same comment, if it was made before."""
+    key = comment_key(memory(ledger, new.memory_id).id, new.author, new.text)
+    known = next((remark for remark in ledger.remarks if remark.key == key), None)
+    return ([], known.seq) if known else ([events.CommentAdded(new)], None)
+
+
+def change_settings(ledger: Ledger, request: ChangeSettings) -> tuple[list[Event], SpaceSettings]:
+    changes = SettingsChanges(**given(request))
+    settings = patched(ledger.settings, changes)
+    return [SettingsChanged(changes)] if settings != ledger.settings else [], settings

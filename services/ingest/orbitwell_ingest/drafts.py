@@ -1,0 +1,70 @@
+"""Turning what a caller sent into what would be stored. Pure: the time and the ids come in."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from msgspec import Struct
+
+from orbitwell_common.clock import read_time
+from orbitwell_common.events.memories import MemoryChanges, MemoryEdited, MemoryRemembered, TurnRecorded
+from orbitwell_common.ids import derived_id, new_id
+from orbitwell_common.kinds import KINDS
+from orbitwell_common.messages.writes import EditMemory, RecordTurns, Remember
+from orbitwell_common.patches import given, shared_fields
+from orbitwell_common.records import Memory, Turn
+from orbitwell_common.text.moments import split_moments
+
+_CALM = 0.3
+
+
+@dataclass(frozen=True)
+class MemoryDraft:
+    event: MemoryRemembered
+    supersedes: str | None
+
+
+def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = "") -> MemoryDraft:
+    """`place` says where in a batch the request stands, for error messages."""
+    stated = {name: value for name, value in given(request).items() if value is not None}
+    lifetime = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else KINDS[request.kind or "note"].lifetime
+    defaults: dict[str, Any] = {"at": now, "expires_at": lifetime and now + lifetime}
+    memory = Memory(id=new_id(), created=now, updated=now, **defaults | _fields(stated, Memory, zone, place))
+    return MemoryDraft(MemoryRemembered(memory, split_moments(memory.text)), request.supersedes)
+
+
+def draft_edit(request: EditMemory, zone: ZoneInfo) -> MemoryEdited:
+    changes = MemoryChanges(**_fields(given(request), MemoryChanges, zone, ""))
+    return MemoryEdited(request.id, changes, split_moments(changes.text) if isinstance(changes.text, str) else None)
+
+
+def _fields(stated: dict[str, Any], target: type[Struct], zone: ZoneInfo, place: str) -> dict[str, Any]:
+    if "emotion" in stated:
+        stated = {"valence": (stated["emotion"] + 1) / 2, "arousal": max(_CALM, abs(stated["emotion"]))} | stated
+    fields = {name: value for name, value in stated.items() if name in target.__struct_fields__}
+    for name in ("at", "expires_at"):
+        if fields.get(name) is not None:
+            fields[name] = read_time(fields[name], zone, place + name)
+    for name in fields.keys() & {"tags", "domain"}:
+        labels = [fields[name]] if isinstance(fields[name], str) else fields[name]
+        fields[name] = tuple(dict.fromkeys(label.strip() for label in labels if label.strip()))
+    return fields
+
+
+def draft_turns(request: RecordTurns, now: datetime, zone: ZoneInfo) -> list[TurnRecorded]:
+    drafts = []
+    for index, new in enumerate(request.turns):
+        at = None if new.at is None else read_time(new.at, zone, f"turns[{index}].at")
+        # A stated time tells today's "good night" from yesterday's. A defaulted one would defeat a retry.
+        sameness = (new.ref,) if new.ref else (request.start + index, new.role, new.text, at)
+        stated: dict[str, Any] = shared_fields(new, Turn) | {"at": at or now}
+        turn = Turn(
+            id=new_id(),
+            conversation_id=request.conversation_id,
+            source=request.source,
+            created=now,
+            **stated,
+        )
+        drafts.append(TurnRecorded(turn, split_moments(turn.text), derived_id("turn", turn.conversation_id, *sameness)))
+    return drafts

@@ -1,0 +1,87 @@
+"""Erasing: a tombstone first, then the reactor that destroys what it names. A crash in between only delays it."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
+
+from orbitwell_common.errors import Unavailable
+from orbitwell_common.events import Event, decode
+from orbitwell_common.events.memories import ContentErased, ErasureCompleted
+from orbitwell_common.events.recalls import Query
+from orbitwell_common.ids import partition_of
+from orbitwell_common.log.port import Log, Stream
+from orbitwell_common.messages.base import STORES
+from orbitwell_common.messages.reads import OwnTerms
+from orbitwell_common.messages.upkeep import Scrub
+from orbitwell_common.runtime.host import Caused
+from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.reactor import Reactor
+from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.text.terms import term_ids
+from orbitwell_ingest.store import ERASE, Ledger
+
+
+class Eraser:
+    def __init__(self, node: Node[Ledger]) -> None:
+        self._node = node
+        self._log = node.host.log
+        self.reactor = Reactor(ERASE, node.store, self._destroy)
+
+    async def erase(self, space: str, id: str, require: Callable[[Ledger], object]) -> None:
+        """Return once `id` is destroyed. `require` raises unless it exists and is what the caller means."""
+        ledger = await self._node.view(space)
+        if id not in ledger.tombstones:
+            require(ledger)
+            echoes = await self._echoes(space, id)
+
+            def bury(ledger: Ledger) -> tuple[list[Event], None]:
+                if id in ledger.tombstones:
+                    return [], None
+                returning = {content.query for content in ledger.contents if content.query and id in content.of}
+                return [ContentErased((id, *sorted(echoes | returning)))], None
+
+            await self._node.commit(space, bury)
+        erasure = (await self._node.store.space(space)).tombstones[id].erasure
+        try:
+            while await self.reactor.step(space, [erasure]):
+                pass
+        except Unavailable as error:
+            raise type(error)(f"It is hidden, and erasing will finish by itself, but has not yet. {error}") from error
+
+    async def _echoes(self, space: str, id: str) -> set[str]:
+        """Logged queries that use a word found only in `id`. They give it away even if they did not return it."""
+        own = set(await self._node.host.bus.ask(space, OwnTerms(id)))
+        streams: tuple[Stream, ...] = ("facts", "observations") if own else ()
+        return {
+            event.id
+            for stream in streams
+            async for _, event in _events(self._log, stream, space)
+            if isinstance(event, Query) and not own.isdisjoint(term_ids(event.query))
+        }
+
+    async def _destroy(self, space: str, causes: list[Owed]) -> None:
+        (erasure,) = (cause.id for cause in causes)
+        # Stores first: once they have dropped it, no new event can name it.
+        for service in STORES:
+            await self._node.host.bus.ask(space, Scrub(), service)
+        ledger = await self._node.view(space)
+        erased = {tombstone.id for tombstone in ledger.tombstones}
+        doomed = {content.id for content in ledger.doomed(erasure)}
+        await self._log.destroy("facts", sorted(map(int, doomed)))
+        observations = _events(self._log, "observations", space)
+        await self._log.destroy(
+            "observations", [seq async for seq, event in observations if not erased.isdisjoint(event.content_of())]
+        )
+
+        def complete(ledger: Ledger) -> tuple[list[Caused], None]:
+            more = any(content.id not in doomed for content in ledger.doomed(erasure))
+            return [Caused(ErasureCompleted(), erasure)] if erasure in ledger.owed and not more else [], None
+
+        await self._node.commit(space, complete)
+
+
+async def _events(log: Log, stream: Stream, space: str) -> AsyncIterator[tuple[int, Event]]:
+    async with aclosing(log.read(stream, partition=partition_of(space))) as batches:
+        async for batch in batches:
+            for seq, body in batch:
+                if body and (envelope := decode(body)).space == space:
+                    yield seq, envelope.event

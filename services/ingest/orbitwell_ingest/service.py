@@ -1,0 +1,166 @@
+"""Which requests ingest answers, and which reactors it runs."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from msgspec.structs import replace
+
+from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.errors import NotFound, Unavailable
+from orbitwell_common.events import Event, decode
+from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
+from orbitwell_common.ids import new_id
+from orbitwell_common.messages import writes
+from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.upkeep import CatchUp
+from orbitwell_common.models.port import Embedder
+from orbitwell_common.patches import shared_fields
+from orbitwell_common.records import Comment, Relation, SpaceSettings
+from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.reactor import Reactor
+from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.worker import spawn
+from orbitwell_ingest import decisions, drafts, embedding
+from orbitwell_ingest.erasure import Eraser
+from orbitwell_ingest.store import EMBED, ROWS, Ledger
+
+NAME = "ingest"
+
+# A write waits for its vectors while they keep coming, and no longer than this in all.
+_EMBEDDING_STALL_SECONDS = 5.0
+_EMBEDDING_SECONDS = 90.0
+
+
+@asynccontextmanager
+async def projection(host: Host) -> AsyncIterator[Store[Ledger]]:
+    generation = host.settings.generation
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: Ledger(tables, generation))) as store:
+        yield store
+
+
+@asynccontextmanager
+async def running(host: Host, embedder: Embedder) -> AsyncIterator[None]:
+    async with projection(host) as store:
+        ingest = Ingest(Node(NAME, host, store), embedder)
+        async with ingest.node.running(ingest.handlers(), [ingest.embedding, ingest.eraser.reactor]):
+            yield
+
+
+class Ingest:
+    def __init__(self, node: Node[Ledger], embedder: Embedder) -> None:
+        self.node = node
+        self.embedding = Reactor(EMBED, node.store, partial(embedding.embed, node, embedder), embedding.STEP)
+        self.eraser = Eraser(node)
+        self._now = node.host.clock
+
+    def handlers(self) -> Handlers:
+        return {
+            writes.Remember: self.remember,
+            writes.RememberMany: self.remember_many,
+            writes.EditMemory: self.edit,
+            writes.ForgetMemory: self.forget,
+            writes.RestoreMemory: self.restore,
+            writes.RecordTurns: self.record_turns,
+            writes.EraseTurn: self.erase_turn,
+            writes.Relate: self.relate,
+            writes.Unrelate: self.unrelate,
+            writes.AddComment: self.comment,
+            writes.EraseComment: self.erase_comment,
+            writes.ChangeSettings: self.change_settings,
+            writes.GetSettings: self.settings,
+        }
+
+    async def remember(self, space: str, request: writes.Remember) -> writes.Written:
+        return (await self._remember(space, {"": request}))[0]
+
+    async def remember_many(self, space: str, request: writes.RememberMany) -> writes.WrittenItems:
+        placed = {f"memories[{index}].": item for index, item in enumerate(request.memories)}
+        return writes.WrittenItems(await self._remember(space, placed))
+
+    async def _remember(self, space: str, requests: dict[str, writes.Remember]) -> tuple[writes.Written, ...]:
+        now, zone = self._now(), (await self.node.view(space)).settings.zone
+        new = await asyncio.to_thread(
+            lambda: [drafts.draft_memory(request, now, zone, place) for place, request in requests.items()]
+        )
+        return await self._indexed(space, await self.node.commit(space, lambda ledger: decisions.remember(ledger, new)))
+
+    async def record_turns(self, space: str, request: writes.RecordTurns) -> writes.WrittenItems:
+        zone = (await self.node.view(space)).settings.zone
+        new = await asyncio.to_thread(drafts.draft_turns, request, self._now(), zone)
+        stored = await self.node.commit(space, lambda ledger: decisions.record_turns(ledger, new))
+        return writes.WrittenItems(await self._indexed(space, stored))
+
+    async def edit(self, space: str, request: writes.EditMemory) -> writes.Written:
+        draft = await asyncio.to_thread(drafts.draft_edit, request, (await self.node.view(space)).settings.zone)
+        await self.node.commit(space, lambda ledger: decisions.edit(ledger, draft))
+        return (await self._indexed(space, [(request.id, False)]))[0]
+
+    async def restore(self, space: str, request: writes.RestoreMemory) -> writes.Written:
+        await self.node.commit(space, lambda ledger: decisions.restore(ledger, request.id))
+        return (await self._indexed(space, [(request.id, False)]))[0]
+
+    async def _indexed(self, space: str, stored: decisions.Stored) -> tuple[writes.Written, ...]:
+        """The write is already safe. Give the embedder and recall their chance, and say how far they got."""
+        ids = {id for id, _ in stored}
+        work = spawn(self.embedding.drain(space, ids))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_EMBEDDING_SECONDS):
+                steps = -1
+                while not work.done() and steps < self.embedding.steps:
+                    steps = self.embedding.steps
+                    await asyncio.wait([work], timeout=_EMBEDDING_STALL_SECONDS)
+        try:
+            await self.node.host.bus.ask(space, CatchUp(), "recall")
+            owed = (await self.node.store.space(space)).owed
+            waiting = {id for id in ids if id in owed}
+        except Unavailable:
+            waiting = ids
+        return tuple(writes.Written(id, duplicate, id not in waiting) for id, duplicate in stored)
+
+    async def forget(self, space: str, request: writes.ForgetMemory) -> Done:
+        if request.erase:
+            await self.eraser.erase(space, request.id, partial(decisions.memory, id=request.id, forgotten_too=True))
+        else:
+            await self.node.commit(space, lambda ledger: decisions.forget(ledger, request.id))
+        return Done()
+
+    async def erase_turn(self, space: str, request: writes.EraseTurn) -> Done:
+        await self.eraser.erase(space, request.id, partial(decisions.turn, id=request.id))
+        return Done()
+
+    async def erase_comment(self, space: str, request: writes.EraseComment) -> Done:
+        await self.eraser.erase(space, request.comment_id, partial(decisions.remark, request=request))
+        return Done()
+
+    async def relate(self, space: str, request: writes.Relate) -> Relation:
+        bare = decisions.relation(request.id, request.target, request.type, self._now())
+        new = replace(bare, confidence=request.confidence, reason=request.reason)
+        earlier = await self._logged(await self.node.commit(space, lambda ledger: decisions.relate(ledger, new)))
+        return earlier.relation if isinstance(earlier, MemoriesRelated) else new
+
+    async def unrelate(self, space: str, request: writes.Unrelate) -> Done:
+        await self.node.commit(space, lambda ledger: decisions.unrelate(ledger, request))
+        return Done()
+
+    async def comment(self, space: str, request: writes.AddComment) -> Comment:
+        new = replace(
+            Comment(**shared_fields(request, Comment), memory_id=request.id, created=self._now()), id=new_id()
+        )
+        earlier = await self._logged(await self.node.commit(space, lambda ledger: decisions.comment(ledger, new)))
+        return earlier.comment if isinstance(earlier, CommentAdded) else new
+
+    async def _logged(self, seq: int | None) -> Event | None:
+        if seq is None:
+            return None
+        if (body := await self.node.host.log.get("facts", seq)) is None:
+            raise NotFound("The memory has just been erased.")
+        return decode(body).event
+
+    async def change_settings(self, space: str, request: writes.ChangeSettings) -> SpaceSettings:
+        return await self.node.commit(space, lambda ledger: decisions.change_settings(ledger, request))
+
+    async def settings(self, space: str, _request: writes.GetSettings) -> SpaceSettings:
+        return (await self.node.view(space)).settings

@@ -1,0 +1,69 @@
+"""What the indexes must do.
+
+They know a moment only by its key, and a word only by its hash. They propose candidates; the catalogue scores them,
+which is why all adapters rank alike. Repeating a write is harmless, and so is naming a key that is not there.
+An adapter whose server is down raises Unavailable.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbitwell_common.models.port import Vectors
+
+Terms = NDArray[np.int64]
+"""The terms of one moment, with repeats."""
+
+
+class VectorIndex(Protocol):
+    """Vectors in named groups. A search sees one group."""
+
+    identity: str
+    """Changes when the stored vectors are lost or are another store's, so that they are put again."""
+
+    async def put(self, group: str, keys: Sequence[int], vectors: Vectors) -> None: ...
+
+    async def regroup(self, keys: Sequence[int], group: str) -> None: ...
+
+    async def delete(self, keys: Sequence[int]) -> None: ...
+
+    async def search(
+        self, group: str, vector: Vectors, limit: int, among: Collection[int] | None = None
+    ) -> dict[int, float]:
+        """The nearest keys with their dot products, best first."""
+
+    async def fetch(self, keys: Sequence[int]) -> dict[int, Vectors]: ...
+
+    async def flush(self) -> None:
+        """Make all writes so far survive a crash."""
+
+    async def clear(self) -> None: ...
+
+    async def aclose(self) -> None: ...
+
+
+class SpaceText(Protocol):
+    """One space's text index. Nothing in it, statistics included, depends on another space."""
+
+    async def put(self, moments: Mapping[int, Terms]) -> None: ...
+
+    async def delete(self, keys: Sequence[int]) -> None: ...
+
+    async def frequencies(self, terms: Sequence[int]) -> list[int]:
+        """How many moments hold each term."""
+
+    async def search(self, weights: Mapping[int, float], limit: int, among: Collection[int] | None = None) -> list[int]:
+        """The moments whose terms weigh most, best first. A term counts once in a moment."""
+
+
+class TextIndex(Protocol):
+    identity: str
+
+    def space(self, name: str, moments: Mapping[int, Terms]) -> SpaceText:
+        """`moments` is what the index has been given so far, for an adapter that keeps nothing itself. May block."""
+
+    async def clear(self) -> None: ...
+
+    async def aclose(self) -> None: ...

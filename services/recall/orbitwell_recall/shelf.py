@@ -1,0 +1,194 @@
+"""One space as recall holds it: the fold of its events, and the look-ups that ranking needs."""
+
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from orbitwell_common.events import Envelope
+from orbitwell_common.events import memories as events
+from orbitwell_common.events.spaces import SettingsChanged
+from orbitwell_common.kinds import KINDS
+from orbitwell_common.models.port import unpack
+from orbitwell_common.patches import patched
+from orbitwell_common.records import Comment, Memory, Relation, SpaceSettings, Span, Turn
+from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
+from orbitwell_common.runtime.tables import Tables
+from orbitwell_recall.entries import Entry, Item, first_key, moment_terms
+from orbitwell_recall.indexes.ports import TextIndex
+from orbitwell_recall.outbox import Outbox
+
+ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences)
+
+Place = tuple[datetime, int, str]
+"""A turn's place in its conversation: its time, then its arrival, then its id."""
+
+
+class Shelf:
+    def __init__(self, space: str, tables: Tables, generation: str, texts: TextIndex, outbox: Outbox) -> None:
+        self.space = space
+        self.tables = tables
+        self.memories = tables[Memory]
+        self.turns = tables[Turn]
+        self.entries = tables[Entry]
+        self.relations = tables[Relation]
+        self.comments = tables[Comment]
+        self.owners: dict[int, Entry] = {}
+        """The entry of each moment that can be found."""
+        self.term_count = 0
+        self.conversations: defaultdict[str, list[Place]] = defaultdict(list)
+        self._links: defaultdict[str, set[str]] = defaultdict(set)
+        self._remarks: defaultdict[str, set[str]] = defaultdict(set)
+        self._generation = generation
+        self._outbox = outbox
+        findable = [entry for entry in self.entries if self.findable(entry)]
+        for entry in findable:
+            self._enter(entry)
+        for turn in self.turns:
+            insort(self.conversations[turn.conversation_id], self._place(turn))
+        for relation in self.relations:
+            self._link(relation)
+        for comment in self.comments:
+            self._remarks[comment.memory_id].add(comment.id)
+        self.text = texts.space(
+            space, {key: terms for entry in findable for key, terms in entry.terms_by_key().items()}
+        )
+
+    @property
+    def settings(self) -> SpaceSettings:
+        return settings_of(self.tables)
+
+    def item(self, id: str) -> Item:
+        return self.turns.get(id) or self.memories[id]
+
+    def findable(self, entry: Entry) -> bool:
+        memory = self.memories.get(entry.id)
+        return not entry.forgotten and (memory is None or KINDS[memory.kind].evidence)
+
+    def live(self, id: str) -> bool:
+        return id in self.entries and not self.entries[id].forgotten
+
+    def relations_of(self, id: str) -> list[Relation]:
+        """In either direction, leaving out those whose other end is forgotten."""
+        relations = (self.relations[link] for link in sorted(self._links.get(id, ())))
+        return [link for link in relations if self.live(link.target if link.source == id else link.source)]
+
+    def comments_on(self, id: str) -> list[Comment]:
+        comments = (self.comments[remark] for remark in self._remarks.get(id, ()))
+        return sorted(comments, key=lambda comment: (comment.created, comment.id))
+
+    def successor(self, id: str) -> str | None:
+        if id not in self._links:
+            return None
+        newer = [link for link in self.relations_of(id) if link.type == "supersedes" and link.target == id]
+        return max(newer, key=lambda link: link.created).source if newer else None
+
+    def index_in_conversation(self, turn: Turn) -> int:
+        return bisect_left(self.conversations[turn.conversation_id], self._place(turn))
+
+    def _place(self, turn: Turn) -> Place:
+        return turn.at, self.entries[turn.id].seq, turn.id
+
+    def apply(self, seq: int, envelope: Envelope) -> None:
+        match envelope.event:
+            case events.MemoryRemembered(memory, moments):
+                self.memories.put(memory)
+                self._add(seq, memory, moments)
+            case events.TurnRecorded(turn, moments):
+                self.turns.put(turn)
+                self._add(seq, turn, moments)
+                insort(self.conversations[turn.conversation_id], self._place(turn))
+            case events.MemoryEdited(id) as edit if id in self.memories:
+                self._edit(edit, envelope.time)
+            case events.MemoryForgotten(id) if id in self.memories:
+                self._replace(replace(self.entries[id], forgotten=True))
+            case events.MemoryRestored(id) if id in self.memories:
+                self._replace(replace(self.entries[id], forgotten=False))
+            case events.TextEmbedded(id, self._generation, first, count, packed) if id in self.entries:
+                entry = replace(self.entries[id], embedded=first + count)
+                self.entries.put(entry)
+                vectors = dict(zip(entry.keys[first:], unpack(packed, count), strict=False))
+                self._outbox.put(self._group(entry), self.text, {}, vectors)
+            case events.MemoriesRelated(relation) if (
+                relation.source in self.memories and relation.target in self.memories
+            ):
+                self.relations.put(relation)
+                self._link(relation)
+            case events.MemoriesUnrelated(id):
+                self._unlink(id)
+            case events.CommentAdded(comment) if comment.memory_id in self.memories:
+                self.comments.put(comment)
+                self._remarks[comment.memory_id].add(comment.id)
+            case SettingsChanged() as change:
+                change_settings(self.tables, change)
+            case events.ContentErased(ids):
+                self.erase(ids)
+
+    def _add(self, seq: int, item: Item, moments: tuple[Span, ...]) -> None:
+        key = first_key(self.space, item.id)
+        self.entries.put(
+            entry := Entry(id=item.id, key=key, seq=seq, moments=moments, terms=moment_terms(item, moments))
+        )
+        self._show(entry)
+
+    def _edit(self, edit: events.MemoryEdited, time: datetime) -> None:
+        memory = replace(patched(self.memories[edit.id], edit.changes), updated=time)
+        self.memories.put(memory)
+        entry = self.entries[edit.id]
+        if edit.moments is not None:
+            self._outbox.drop_vectors(entry.keys)
+            entry = replace(entry, moments=edit.moments, embedded=0)
+        self._replace(replace(entry, terms=moment_terms(memory, entry.moments)))
+
+    def _replace(self, entry: Entry) -> None:
+        self._hide(self.entries[entry.id])
+        self.entries.put(entry)
+        self._show(entry)
+        self._outbox.regroup(entry.keys, self._group(entry))
+
+    def _group(self, entry: Entry) -> str:
+        """What cannot be found keeps its vectors for a later restore, in a group that no search names."""
+        return self.space if self.findable(entry) else f"{self.space}/hidden"
+
+    def _show(self, entry: Entry) -> None:
+        if self.findable(entry):
+            self._enter(entry)
+            self._outbox.put(self.space, self.text, entry.terms_by_key(), {})
+
+    def _enter(self, entry: Entry) -> None:
+        self.owners.update(dict.fromkeys(entry.keys, entry))
+        self.term_count += sum(map(len, entry.terms)) // 8
+
+    def _hide(self, entry: Entry) -> None:
+        if entry.key in self.owners:
+            for key in entry.keys:
+                del self.owners[key]
+            self.term_count -= sum(map(len, entry.terms)) // 8
+            self._outbox.drop_terms(self.text, entry.keys)
+
+    def _link(self, relation: Relation) -> None:
+        self._links[relation.source].add(relation.id)
+        self._links[relation.target].add(relation.id)
+
+    def _unlink(self, id: str) -> None:
+        if relation := self.relations.pop(id):
+            self._links[relation.source].discard(id)
+            self._links[relation.target].discard(id)
+
+    def erase(self, ids: Iterable[str]) -> None:
+        for id in ids:
+            if turn := self.turns.get(id):
+                del self.conversations[turn.conversation_id][self.index_in_conversation(turn)]
+            if entry := self.entries.pop(id):
+                self._hide(entry)
+                self._outbox.drop_vectors(entry.keys)
+            elif comment := self.comments.pop(id):
+                self._remarks[comment.memory_id].discard(id)
+            self.turns.pop(id)
+            self.memories.pop(id)
+            for link in list(self._links.get(id, ())):
+                self._unlink(link)
+            for remark in self._remarks.pop(id, ()):
+                self.comments.pop(remark)

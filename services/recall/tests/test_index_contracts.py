@@ -1,0 +1,144 @@
+import secrets
+from contextlib import aclosing
+
+import numpy as np
+import pytest
+from qdrant_client import AsyncQdrantClient
+
+from orbitwell_cli.broker import free_port
+from orbitwell_common.errors import Unavailable
+from orbitwell_recall.indexes.edge import EdgeIndex
+from orbitwell_recall.indexes.opensearch import OpenSearchIndex
+from orbitwell_recall.indexes.postings import PostingsIndex
+from orbitwell_recall.indexes.qdrant import QdrantIndex
+
+pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
+
+AXES = np.eye(4, dtype=np.float32)
+QUERY = np.array([0.8, 0.5, 0.3, 0.1], np.float32)
+BIG = 2**62 - 1
+
+
+@pytest.fixture(params=["edge", "qdrant-client"])
+def open_vectors(request, tmp_path):
+    async def opened():
+        if request.param == "edge":
+            return aclosing(await EdgeIndex.open(tmp_path / "vectors"))
+        return aclosing(await QdrantIndex.open(AsyncQdrantClient(path=str(tmp_path)), "test"))
+
+    return opened
+
+
+@pytest.fixture
+async def vectors(open_vectors):
+    async with await open_vectors() as index:
+        yield index
+
+
+@pytest.fixture(params=["postings", "opensearch"])
+async def texts(request):
+    if request.param == "postings":
+        index = PostingsIndex()
+    else:
+        index = await OpenSearchIndex.open(request.getfixturevalue("opensearch_url"), f"t{secrets.token_hex(6)}")
+    async with aclosing(index):
+        yield index
+
+
+def moments(by_key):
+    return {key: np.array(terms, np.int64) for key, terms in by_key.items()}
+
+
+async def test_an_empty_vector_index_accepts_everything_and_finds_nothing(vectors):
+    await vectors.delete([1])
+    await vectors.regroup([1], "b")
+    await vectors.flush()
+    assert await vectors.search("a", QUERY, 5) == await vectors.fetch([1]) == {}
+
+
+async def test_vectors_come_back_nearest_first_from_their_own_group(vectors):
+    await vectors.put("a", [3, BIG, 1], AXES[[2, 0, 1]])
+    await vectors.put("a b", [9], AXES[:1])
+    found = await vectors.search("a", QUERY, 2)
+    assert list(found) == [BIG, 1]
+    assert found[BIG] == pytest.approx(0.8, abs=0.01)
+    assert list(await vectors.search("a", QUERY, 5, among=[3, 9, 77])) == [3]
+    assert await vectors.search("a", QUERY, 5, among=[]) == {}
+
+
+async def test_a_vector_can_be_replaced_regrouped_and_deleted(vectors):
+    await vectors.put("a", [1, 2, 3], AXES[:3])
+    await vectors.put("a", [1], AXES[3:])
+    await vectors.regroup([2, 77], "hidden")
+    await vectors.delete([3, 78])
+    assert list(await vectors.search("a", QUERY, 5)) == [1]
+    assert list(await vectors.search("hidden", QUERY, 5)) == [2]
+    assert {key: list(row) for key, row in (await vectors.fetch([1, 3])).items()} == {1: [0, 0, 0, 1]}
+
+
+async def test_vectors_outlast_reopening_and_clearing_changes_the_identity(open_vectors):
+    async with await open_vectors() as index:
+        identity = index.identity
+        await index.put("a", [1], AXES[:1])
+        await index.flush()
+    async with await open_vectors() as index:
+        assert (index.identity, list(await index.search("a", QUERY, 5))) == (identity, [1])
+        await index.clear()
+        assert index.identity != identity
+        assert await index.search("a", QUERY, 5) == {}
+
+
+async def test_a_deleted_vector_leaves_no_bytes_in_the_embedded_index(tmp_path):
+    vector = np.random.default_rng(1).normal(size=(1, 64)).astype(np.float32)
+
+    def on_disk():
+        files = (file for file in tmp_path.rglob("*") if file.is_file())
+        return any(vector.astype("<f2").tobytes() in file.read_bytes() for file in files)
+
+    async with aclosing(await EdgeIndex.open(tmp_path / "vectors")) as index:
+        await index.put("a", [1], vector)
+        await index.flush()
+        assert on_disk()
+        await index.delete([1])
+        await index.flush()
+        assert not on_disk()
+
+
+async def test_moments_are_found_by_the_weight_of_their_terms(texts):
+    space = texts.space("a", {})
+    await space.put(moments({1: [10, 10, 10], 2: [10, BIG], BIG: [BIG], 4: [12], 5: []}))
+    assert await space.search({10: 1.0, BIG: 2.0}, 10) == [2, BIG, 1]
+    assert await space.search({10: 1.0}, 1) == [1]
+    assert await space.search({10: 1.0, BIG: 2.0}, 10, among=[1, 4, 77]) == [1]
+    assert await space.search({}, 10) == await space.search({10: 1.0}, 10, among=[]) == []
+    assert await space.frequencies([10, 99, 12]) == [2, 0, 1]
+    assert await space.frequencies([]) == []
+
+
+async def test_a_moment_can_be_replaced_and_deleted(texts):
+    space = texts.space("a", {})
+    await space.put(moments({1: [10], 2: [10]}))
+    await space.put(moments({1: [11]}))
+    await space.delete([2, 77])
+    assert await space.frequencies([10, 11]) == [0, 1]
+    assert await space.search({10: 1.0, 11: 1.0}, 10) == [1]
+
+
+async def test_spaces_share_neither_hits_nor_statistics(texts):
+    ours, theirs = texts.space("a", {}), texts.space('a" OR *', {})
+    await ours.put(moments({1: [10]}))
+    await theirs.put(moments({2: [10], 3: [10]}))
+    assert (await ours.search({10: 1.0}, 10), await ours.frequencies([10])) == ([1], [1])
+
+
+async def test_a_space_that_is_opened_again_has_what_it_was_given(texts):
+    await texts.space("a", {}).put(given := moments({1: [10]}))
+    assert await texts.space("a", given).search({10: 1.0}, 10) == [1]
+
+
+async def test_a_server_that_is_down_is_named():
+    url = f"http://127.0.0.1:{free_port()}"
+    with pytest.raises(Unavailable, match="OpenSearch"):
+        await OpenSearchIndex.open(url, "test")
+    with pytest.raises(Unavailable, match="Qdrant"):
+        await QdrantIndex.open(AsyncQdrantClient(url, check_compatibility=False), "test")
