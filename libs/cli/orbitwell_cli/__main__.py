@@ -1,0 +1,3 @@
+from orbitwell_cli.main import main
+
+main()

@@ -1,0 +1,74 @@
+"""Commands that run an instance, or work on one that is stopped."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from orbitwell_cli.commands.options import Data, Json
+from orbitwell_cli.output import print_json, print_line
+from orbitwell_client.discovery import data_folder
+
+if TYPE_CHECKING:
+    from orbitwell_common.settings import Settings
+
+Port = Annotated[int | None, Option(help="The gateway's port.", show_default="7878")]
+Address = Annotated[str | None, Option(help="The address to listen on.", show_default="127.0.0.1")]
+
+
+def load(data: Path | None, **flags: object) -> "Settings":
+    from orbitwell_common.settings import load_settings
+    from orbitwell_common.telemetry import configure_logging
+
+    settings = load_settings(data_folder(data), flags, os.environ)
+    configure_logging(settings.log_level, as_json=settings.log_format == "json")
+    return settings
+
+
+def serve(data: Data = None, port: Port = None, host: Address = None) -> None:
+    """Run everything in this process, with no broker."""
+    from orbitwell_cli import embedded, lifetime
+
+    lifetime.run_until_signalled(embedded.running(load(data, port=port, host=host)))
+
+
+def up(data: Data = None, port: Port = None, host: Address = None) -> None:
+    """Run NATS and each service as a process of its own, and restart any that dies."""
+    from orbitwell_cli import supervisor
+
+    supervisor.run(load(data, port=port, host=host))
+
+
+def service(
+    name: Annotated[str, Argument(help="gateway, ingest or recall.")],
+    data: Data = None,
+    port: Port = None,
+    host: Address = None,
+) -> None:
+    """Run one service against the broker at ORBITWELL_NATS_URL."""
+    from orbitwell_cli import distributed, lifetime
+
+    lifetime.run_until_signalled(distributed.running(name, load(data, port=port, host=host)))
+
+
+def replay(data: Data = None, as_json: Json = False) -> None:
+    """Rebuild every projection from the log. Stop the instance first."""
+    from orbitwell_cli import lifetime, offline
+
+    head = lifetime.run(offline.replay(load(data)))
+    return print_json({"position": head}) if as_json else print_line(f"Rebuilt every projection, up to event {head}.")
+
+
+def reindex(
+    model: Annotated[str, Option(help="The embedder to use from now on.")], data: Data = None, as_json: Json = False
+) -> None:
+    """Change the embedder. Stop the instance first; texts are embedded again after it starts."""
+    from orbitwell_cli import lifetime, offline
+
+    lifetime.run(offline.reindex(load(data, embedder=model)))
+    if as_json:
+        return print_json({"embedder": model})
+    return print_line(
+        f"Set `embedder: {model}` and start Orbitwell. Until a text is embedded again, words still find it."
+    )

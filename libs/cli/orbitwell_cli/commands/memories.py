@@ -1,0 +1,147 @@
+"""Commands that store and find memories in a running instance."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from orbitwell_cli.commands.options import Data, Json, Space, connect
+from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table
+from orbitwell_client.connection import RequestFailed
+from orbitwell_common.errors import Invalid
+from orbitwell_common.text.decoding import decode_text
+
+Id = Annotated[str, Argument(help="An id, as `remember` and `recall` print it.")]
+Tags = Annotated[list[str] | None, Option("--tag", "-t", help="May be repeated.")]
+
+
+def remember(
+    text: Annotated[str | None, Argument(help="What to remember. Use - to read standard input.")] = None,
+    file: Annotated[Path | None, Option(help="Remember the text of this file.", exists=True, dir_okay=False)] = None,
+    title: str | None = None,
+    tags: Tags = None,
+    kind: Annotated[str | None, Option(help="note, fact, value, intention, task, ...")] = None,
+    source: str | None = None,
+    ref: Annotated[str | None, Option(help="Your own label for it.")] = None,
+    at: Annotated[str | None, Option(help="When it happened, in ISO 8601.")] = None,
+    importance: Annotated[int | None, Option(help="1 to 10.")] = None,
+    pin: Annotated[bool, Option("--pin", help="Never let it fade.")] = False,
+    supersedes: Annotated[str | None, Option(help="The id of the memory that this one replaces.")] = None,
+    space: Space = "default",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Store a memory."""
+    if (text is None) == (file is None):
+        raise Invalid("Give the text to remember, or - for standard input, or --file; one of the three.")
+    if file:
+        text = decode_text(file.read_bytes(), str(file)).strip()
+    elif text == "-":
+        text = decode_text(sys.stdin.buffer.read(), "Standard input").strip()
+    fields = {"title": title, "tags": tags, "kind": kind, "source": source, "ref": ref, "at": at}
+    with connect(data, space) as instance:
+        written = instance.in_space(
+            "POST", "memories", text=text, importance=importance, pinned=pin, supersedes=supersedes, **fields
+        )
+    if as_json:
+        return print_json(written)
+    later = "" if written["indexed"] else " It is stored, and will be fully searchable later."
+    return print_line(f"{'Already remembered' if written['duplicate'] else 'Remembered'} as {written['id']}.{later}")
+
+
+def recall(
+    query: Annotated[str, Argument(help="A question, or a few words.")],
+    k: Annotated[int, Option("-k", "--k", help="How many hits.")] = 5,
+    tags: Tags = None,
+    passive: Annotated[bool, Option("--passive", help="Leave no lasting trace.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Show the parts of each score.")] = False,
+    space: Space = "default",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Find memories and turns by meaning and by word."""
+    with connect(data, space) as instance:
+        found = instance.in_space("POST", "recall", query=query, k=k, tags=tags, passive=passive, explain=explain)
+    if as_json:
+        return print_json(found)
+    if "meaning" in found["degraded"]:
+        print_line("The embedder did not answer, so this search went by words alone.")
+    return print_hits(found["hits"]) if found["hits"] else print_line(f"Nothing found in the space {space!r}.")
+
+
+def print_hits(hits: list[dict[str, Any]]) -> None:
+    print_table(
+        ["Score", "Id", "When", "Text"],
+        [(f"{hit['score']:.2f}", hit["id"], local_time(hit["at"], "%Y-%m-%d"), _describe(hit)) for hit in hits],
+    )
+
+
+def _describe(hit: dict[str, Any]) -> str:
+    start, end = hit["moment"]
+    text = excerpt(("…" if start else "") + hit["text"][start:end], 600)
+    if label := hit["speaker"] or hit["role"] or hit["title"]:
+        text = f"{label}: {text}"
+    if hit["superseded_by"]:
+        text += f" (superseded by {hit['superseded_by']})"
+    if hit["explanation"]:
+        text += "\n" + ", ".join(f"{name} {part:+.2f}" for name, part in hit["explanation"].items())
+    return text
+
+
+def show(id: Id, space: Space = "default", data: Data = None, as_json: Json = False) -> None:
+    """Show one memory or turn."""
+    with connect(data, space) as instance:
+        item = _either(lambda layer: instance.in_space("GET", layer, id))
+    if as_json:
+        return print_json(item)
+    rows: list[tuple[str, object]] = []
+    for name, value in item.items():
+        if name == "relations":
+            rows += [("relation", f"{link['source']} {link['type']} {link['target']}") for link in value]
+        elif name == "comments":
+            rows += [("comment", f"{comment['author'] or 'someone'}: {comment['text']}") for comment in value]
+        elif value and name in ("at", "created", "updated", "expires_at"):
+            rows.append((name, local_time(value)))
+        elif value:
+            rows.append((name, ", ".join(value) if isinstance(value, list) else value))
+    return print_table(["", ""], rows)
+
+
+def forget(
+    id: Id,
+    erase: Annotated[bool, Option("--erase", help="Destroy it for good. Turns can only be erased.")] = False,
+    space: Space = "default",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Hide a memory, or destroy it."""
+    with connect(data, space) as instance:
+        if erase:
+            done = _either(lambda layer: instance.in_space("DELETE", layer, id, erase=True))
+        else:
+            done = instance.in_space("DELETE", "memories", id)
+    if as_json:
+        return print_json(done)
+    return print_line(f"Erased {id}." if erase else f"Forgot {id}. `orbitwell restore {id}` brings it back.")
+
+
+def restore(id: Id, space: Space = "default", data: Data = None, as_json: Json = False) -> None:
+    """Bring back a forgotten memory."""
+    with connect(data, space) as instance:
+        restored = instance.in_space("POST", "memories", id, "restore")
+    return print_json(restored) if as_json else print_line(f"Restored {id}.")
+
+
+def _either(call: Callable[[str], Any]) -> Any:
+    """An id does not say whether it is a memory's or a turn's."""
+    try:
+        return call("memories")
+    except RequestFailed as first:
+        if first.code != "not_found":
+            raise
+        try:
+            return call("turns")
+        except RequestFailed as second:
+            raise (first if second.code == "not_found" else second) from None

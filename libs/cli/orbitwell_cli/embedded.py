@@ -1,0 +1,27 @@
+"""The embedded topology: every service in one process."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
+
+from orbitwell_cli import folder, wiring
+from orbitwell_common.clock import Clock, system_clock
+from orbitwell_common.errors import CannotStart
+from orbitwell_common.messages.base import STORES
+from orbitwell_common.settings import Settings
+from orbitwell_gateway import service as gateway
+
+
+@asynccontextmanager
+async def running(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[None]:
+    with folder.held(settings), gateway.listen(settings) as listener:
+        if folder.broker_folder(settings).exists():
+            raise CannotStart(f"The log in {settings.data} is a NATS one. Start it with `orbitwell up`.")
+        async with (
+            wiring.embedded_host(settings, clock) as host,
+            wiring.stores_running(host, STORES),
+            gateway.running(host, listener, folder.owner_token(settings)),
+        ):
+            structlog.get_logger().info("Orbitwell is running", url=folder.announce(settings), data=str(settings.data))
+            yield

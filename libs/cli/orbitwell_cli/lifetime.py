@@ -1,0 +1,31 @@
+"""Running something on an event loop until it ends or the process is told to stop."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run(work: Coroutine[Any, Any, T]) -> T:
+    if sys.platform == "win32":
+        return asyncio.run(work)
+    import uvloop
+
+    return uvloop.run(work)
+
+
+def run_until_signalled(running: AbstractAsyncContextManager[object]) -> None:
+    async def main() -> None:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        # While starting, a signal ends the process at once. That is as safe as any other crash.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        async with running:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+            await stop.wait()
+
+    run(main())

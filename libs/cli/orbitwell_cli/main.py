@@ -1,0 +1,39 @@
+"""The entry point: the list of commands, and one line for anything that goes wrong."""
+
+import errno
+import sys
+from collections.abc import Callable
+
+import typer
+
+from orbitwell_cli.children import EXIT_CANNOT_START
+from orbitwell_cli.commands import events, instance, memories, tokens
+from orbitwell_client.connection import RequestFailed
+from orbitwell_common.errors import CannotStart, OrbitwellError
+
+app = typer.Typer(
+    help="Long-term memory for AI agents and chat companions.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    add_completion=False,
+)
+_PANELS: dict[str, list[Callable[..., None]]] = {
+    "Memories": [memories.remember, memories.recall, memories.show, memories.forget, memories.restore],
+    "The instance": [instance.serve, instance.up, instance.service, instance.replay, instance.reindex, events.log],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
+app.add_typer(tokens.app, name="token", rich_help_panel="The instance")
+
+
+def main() -> None:
+    try:
+        app(prog_name="orbitwell")
+    except (OrbitwellError, RequestFailed) as error:
+        print(f"orbitwell: {error}", file=sys.stderr)
+        sys.exit(EXIT_CANNOT_START if isinstance(error, CannotStart) else 1)
+    except OSError as error:
+        cause = "The disk is full" if error.errno == errno.ENOSPC else error.strerror or type(error).__name__
+        print(f"orbitwell: {cause}{f': {error.filename}' if error.filename else ''}", file=sys.stderr)
+        sys.exit(1)

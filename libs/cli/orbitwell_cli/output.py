@@ -1,0 +1,40 @@
+"""Printing for people and for programs. What users wrote is never read as markup or as terminal codes."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False), flush=True)
+
+
+def print_line(line: str) -> None:
+    print(_CONTROL.sub("\ufffd", line), flush=True)
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The last column takes what room is left."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headings))
+    for index, heading in enumerate(headings):
+        table.add_column(heading, no_wrap=index < len(headings) - 1, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_CONTROL.sub("\ufffd", str(cell).replace("\r\n", "\n"))) for cell in row))
+    Console().print(table)
+
+
+def local_time(iso: str, pattern: str = "%Y-%m-%d %H:%M") -> str:
+    return datetime.fromisoformat(iso).astimezone().strftime(pattern)
+
+
+def excerpt(text: str, length: int = 300) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= length else line[: length - 1] + "…"

@@ -1,0 +1,85 @@
+"""Reading a space's events over HTTP."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from orbitwell_common.events import Envelope, decode
+from orbitwell_common.ids import partition_of
+from orbitwell_common.log.port import Log, Stream
+from orbitwell_common.messages.base import PageSize, Request
+
+
+class LoggedEvent(Struct, frozen=True, kw_only=True):
+    """`about` names what a content event belongs to. Its `data` is null unless content was asked for."""
+
+    seq: int
+    id: str
+    type: str
+    time: datetime
+    cause: str | None
+    trace: str | None
+    about: tuple[str, ...]
+    data: dict[str, Any] | None
+
+
+class EventPage(Struct, frozen=True):
+    """Pass `position` as `after` to read on."""
+
+    items: tuple[LoggedEvent, ...]
+    position: int
+
+
+class ReadEvents(Request[EventPage], frozen=True, kw_only=True):
+    """Read the space's events in order. With `wait`, hold the request for up to that many seconds until one comes."""
+
+    stream: Stream = "facts"
+    after: Annotated[int, Meta(ge=0, le=2**62)] = 0
+    limit: PageSize = 100
+    wait: Annotated[float, Meta(ge=0, le=30)] = 0
+    content: bool = False
+
+
+async def read_events(log: Log, space: str, request: ReadEvents) -> EventPage:
+    items: list[LoggedEvent] = []
+    position = request.after
+
+    async def collect(*, follow: bool) -> None:
+        nonlocal position
+        async with aclosing(
+            log.read(request.stream, position, partition=partition_of(space), follow=follow)
+        ) as batches:
+            async for batch in batches:
+                for position, body in batch:
+                    if body and (envelope := decode(body)).space == space:
+                        items.append(_shown(position, envelope, request.content))
+                    if len(items) == request.limit:
+                        return
+                if items and follow:
+                    return
+
+    await collect(follow=False)
+    if request.wait and not items:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(request.wait):
+                await collect(follow=True)
+    return EventPage(tuple(items), position)
+
+
+def _shown(seq: int, envelope: Envelope, content: bool) -> LoggedEvent:
+    event = envelope.event
+    fields = {name: value for name, value in msgspec.structs.asdict(event).items() if not isinstance(value, bytes)}
+    return LoggedEvent(
+        seq=seq,
+        id=envelope.id,
+        type=type(event).__name__,
+        time=envelope.time,
+        cause=envelope.cause,
+        trace=envelope.trace,
+        about=event.content_of(),
+        data=msgspec.to_builtins(fields) if content or not event.content_of() else None,
+    )

@@ -1,0 +1,95 @@
+"""From an HTTP request to a typed one, or to an error that says what is wrong with it."""
+
+import asyncio
+import difflib
+import re
+from typing import Any, cast
+
+import msgspec
+from msgspec import inspect
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as HttpRequest
+
+from orbitwell_common import limits
+from orbitwell_common.errors import Invalid, Malformed, TooLarge
+from orbitwell_common.messages.base import Request
+from orbitwell_common.text.decoding import decode_unicode
+from orbitwell_gateway.routes import Route
+
+_PARSE_IN_THREAD_BYTES = 64 * 1024
+
+
+async def parse(route: Route, http: HttpRequest) -> Request[Any]:
+    from_path = {name: http.path_params[name] for name in route.path_fields}
+    if not route.has_body:
+        return _convert(route, _query_fields(route, http) | from_path, strict=False)
+    if http.query_params:
+        raise Invalid("This route takes its fields in a JSON body, not in the query string.")
+    raw = await read_body(http, limits.BODY_BYTES)
+
+    def from_body() -> Request[Any]:
+        return _convert(route, read_object(raw) | from_path, strict=True)
+
+    return await asyncio.to_thread(from_body) if len(raw) > _PARSE_IN_THREAD_BYTES else from_body()
+
+
+async def read_body(http: HttpRequest, limit: int) -> bytes:
+    too_large = TooLarge(f"The body is over the limit of {limit >> 20} MiB. Send it in parts.")
+    if int(http.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    try:
+        async for chunk in http.stream():
+            body += chunk
+            if len(body) > limit:
+                raise too_large
+    except ClientDisconnect:
+        raise Malformed("The body was cut short.") from None
+    return bytes(body)
+
+
+def read_object(raw: bytes) -> dict[str, Any]:
+    too_deep = Invalid(f"The body is nested deeper than the limit of {limits.NESTING} levels.")
+    try:
+        value = msgspec.json.decode(decode_unicode(raw).strip() or "{}")
+    except UnicodeError:
+        raise Malformed("The body is not Unicode text. Send it as UTF-8.") from None
+    except RecursionError:
+        raise too_deep from None
+    except msgspec.DecodeError as error:
+        raise Malformed(f"The body is not valid JSON: {str(error).removeprefix('JSON is malformed: ')}.") from None
+    if _deeper_than(value, limits.NESTING):
+        raise too_deep
+    if not isinstance(value, dict):
+        raise Invalid("The body must be a JSON object.")
+    return value
+
+
+def _deeper_than(value: object, levels: int) -> bool:
+    layer = [value]
+    for _ in range(levels + 1):
+        containers = [item for item in layer if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        layer = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    return True
+
+
+def _query_fields(route: Route, http: HttpRequest) -> dict[str, Any]:
+    info = inspect.type_info(route.request)
+    assert isinstance(info, inspect.StructType)
+    repeatable = {field.name for field in info.fields if isinstance(field.type, inspect.VarTupleType)}
+    query = http.query_params
+    return {name: query.getlist(name) if name in repeatable else query[name] for name in query}
+
+
+def _convert(route: Route, fields: dict[str, Any], *, strict: bool) -> Request[Any]:
+    try:
+        return cast(Request[Any], msgspec.convert(fields, route.request, strict=strict))
+    except msgspec.ValidationError as error:
+        message = str(error).replace("`$.", "`")[:500] + "."
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`\.", message):
+            known = [name for name in route.request.__struct_fields__ if name not in route.path_fields]
+            close = difflib.get_close_matches(unknown[1].lower(), known, n=1)
+            message += f" Did you mean `{close[0]}`?" if close else f" It takes: {', '.join(known) or 'no fields'}."
+        raise (TooLarge if isinstance(error.__cause__, TooLarge) else Invalid)(message) from None

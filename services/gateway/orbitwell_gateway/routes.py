@@ -1,0 +1,59 @@
+"""The table of commands and queries that the gateway offers. The routes and the OpenAPI page are made from it."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from orbitwell_common.messages import reads, writes
+from orbitwell_common.messages.base import Request
+from orbitwell_gateway import feed, tokens
+
+API = "/api/v1"
+SPACE = API + "/spaces/{space}"
+
+
+@dataclass(frozen=True)
+class Route:
+    method: Literal["GET", "POST", "PATCH", "DELETE"]
+    path: str
+    request: type[Request[Any]]
+
+    @property
+    def in_space(self) -> bool:
+        """The others concern the whole instance, and are the owner's alone."""
+        return self.path.startswith(SPACE)
+
+    @property
+    def has_body(self) -> bool:
+        return self.method in ("POST", "PATCH")
+
+    @property
+    def path_fields(self) -> list[str]:
+        return [name for name in re.findall(r"{(\w+)}", self.path) if name != "space"]
+
+
+ROUTES = (
+    Route("POST", SPACE + "/memories", writes.Remember),
+    Route("POST", SPACE + "/memories/batch", writes.RememberMany),
+    Route("GET", SPACE + "/memories", reads.ListMemories),
+    Route("GET", SPACE + "/memories/{id}", reads.GetMemory),
+    Route("PATCH", SPACE + "/memories/{id}", writes.EditMemory),
+    Route("DELETE", SPACE + "/memories/{id}", writes.ForgetMemory),
+    Route("POST", SPACE + "/memories/{id}/restore", writes.RestoreMemory),
+    Route("POST", SPACE + "/memories/{id}/relations", writes.Relate),
+    Route("DELETE", SPACE + "/memories/{id}/relations/{target}", writes.Unrelate),
+    Route("POST", SPACE + "/memories/{id}/comments", writes.AddComment),
+    Route("DELETE", SPACE + "/memories/{id}/comments/{comment_id}", writes.EraseComment),
+    Route("POST", SPACE + "/turns", writes.RecordTurns),
+    Route("GET", SPACE + "/turns", reads.SearchTurns),
+    Route("GET", SPACE + "/turns/{id}", reads.GetTurn),
+    Route("DELETE", SPACE + "/turns/{id}", writes.EraseTurn),
+    Route("POST", SPACE + "/recall", reads.Recall),
+    Route("GET", SPACE + "/settings", writes.GetSettings),
+    Route("PATCH", SPACE + "/settings", writes.ChangeSettings),
+    Route("GET", SPACE + "/state", reads.GetState),
+    Route("GET", SPACE + "/events", feed.ReadEvents),
+    Route("POST", API + "/tokens", tokens.CreateToken),
+    Route("GET", API + "/tokens", tokens.ListTokens),
+    Route("DELETE", API + "/tokens/{id}", tokens.RevokeToken),
+)

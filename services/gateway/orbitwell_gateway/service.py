@@ -1,0 +1,58 @@
+"""Serving the application on a socket."""
+
+import asyncio
+import errno
+import socket
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+
+import uvicorn
+
+from orbitwell_common.errors import CannotStart
+from orbitwell_common.runtime.host import Host
+from orbitwell_common.settings import Settings
+from orbitwell_gateway.app import build_app
+
+
+def listen(settings: Settings) -> socket.socket:
+    """Take the port before anything slow is started, so that a clash is reported at once."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=1024)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise CannotStart(
+                f"Port {settings.port} is already in use. Stop what holds it, or choose another --port."
+            ) from None
+        raise CannotStart(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are the command's business: it stops the gateway first and the services after it."""
+        yield
+
+
+@asynccontextmanager
+async def running(host: Host, listener: socket.socket, owner_token: str) -> AsyncIterator[None]:
+    # No access log: a query string can hold what someone searched for.
+    config = uvicorn.Config(
+        build_app(host, owner_token),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=3,
+    )
+    server = _Server(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        await serving

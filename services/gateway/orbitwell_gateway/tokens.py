@@ -1,0 +1,134 @@
+"""Who may do what. Only hashes of tokens are stored."""
+
+import hashlib
+import hmac
+import time
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from orbitwell_common import limits
+from orbitwell_common.clock import Clock
+from orbitwell_common.errors import Forbidden, NotFound, Unauthorised, Unavailable
+from orbitwell_common.ids import new_id, new_secret
+from orbitwell_common.kv.port import KeyValue
+from orbitwell_common.messages.base import Done, Id, Request
+from orbitwell_common.records import Label
+
+# How long another gateway may go on accepting a revoked token.
+_FRESH_SECONDS = 2.0
+
+
+class Token(Struct, frozen=True, kw_only=True):
+    """With a `space`, the token reaches that one alone."""
+
+    id: str
+    name: str
+    created: datetime
+    space: str | None = None
+
+
+class NewToken(Token, frozen=True, kw_only=True):
+    """`token` is shown this once."""
+
+    token: str
+
+
+class TokenList(Struct, frozen=True):
+    items: tuple[Token, ...]
+
+
+class CreateToken(Request[NewToken], frozen=True):
+    """Make a token, for all spaces or for one. Only the owner may."""
+
+    name: Label = "unnamed"
+    space: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.space is not None:
+            limits.check_space(self.space)
+
+
+class ListTokens(Request[TokenList], frozen=True):
+    """List the tokens that are in force. Only the owner may."""
+
+
+class RevokeToken(Request[Done], frozen=True):
+    """Revoke a token. Only the owner may."""
+
+    id: Id
+
+
+@dataclass(frozen=True)
+class Caller:
+    """The owner has no token record."""
+
+    token: Token | None
+
+    def require_owner(self) -> None:
+        if self.token is not None:
+            raise Forbidden("Only the owner's token may do this.")
+
+    def require_space(self, space: str) -> None:
+        if self.token and self.token.space not in (None, space):
+            raise Forbidden(f"This token is bound to the space {self.token.space!r}.")
+
+
+class Tokens:
+    def __init__(self, kv: KeyValue, owner_token: str, clock: Clock) -> None:
+        self._kv = kv
+        self._owner = _key(owner_token)
+        self._clock = clock
+        self._known: dict[str, tuple[Token, float]] = {}
+
+    async def authenticate(self, secret: str | None) -> Caller:
+        if not secret:
+            raise Unauthorised(
+                "Send `Authorization: Bearer TOKEN`. The owner's is in the file `token` in the data folder."
+            )
+        key = _key(secret)
+        if hmac.compare_digest(key, self._owner):
+            return Caller(None)
+        token, checked = self._known.get(key, (None, 0.0))
+        if token is None or time.monotonic() - checked > _FRESH_SECONDS:
+            try:
+                entry = await self._kv.get(key)
+            except Unavailable:
+                if token is None:
+                    raise
+                # A token that was good outlasts an outage of the broker.
+            else:
+                token = msgspec.json.decode(entry.value, type=Token) if entry else None
+            if token is None:
+                self._known.pop(key, None)
+                raise Unauthorised("The token is not known here, or has been revoked.")
+            self._known[key] = token, time.monotonic()
+        return Caller(token)
+
+    async def create(self, _space: str, request: CreateToken) -> NewToken:
+        secret = new_secret()
+        token = Token(id=new_id(), name=request.name, space=request.space, created=self._clock())
+        await self._kv.put(_key(secret), msgspec.json.encode(token))
+        return NewToken(**asdict(token), token=secret)
+
+    async def list(self, _space: str, _request: ListTokens) -> TokenList:
+        return TokenList(tuple(sorted((await self._all()).values(), key=lambda token: token.created)))
+
+    async def revoke(self, _space: str, request: RevokeToken) -> Done:
+        for key, token in (await self._all()).items():
+            if token.id == request.id:
+                await self._kv.delete(key)
+                self._known.pop(key, None)
+                return Done()
+        raise NotFound(f"There is no token {request.id!r}.")
+
+    async def _all(self) -> dict[str, Token]:
+        entries = {key: await self._kv.get(key) for key in await self._kv.keys("tokens")}
+        return {key: msgspec.json.decode(entry.value, type=Token) for key, entry in entries.items() if entry}
+
+
+def _key(secret: str) -> str:
+    return f"tokens.{hashlib.sha256(secret.encode()).hexdigest()}"
