@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCE := libs services benchmarks tests conftest.py
+
+.PHONY: run up install test lint format bench schemas pins
+
+# ARGS are passed on, as in: make run ARGS="--port 8000"
+run: install
+	$(BIN)/orbitwell serve $(ARGS)
+
+up: install
+	@[ -n "$$ORBITWELL_NATS_URL" ] || scripts/install-nats $(BIN)
+	$(BIN)/orbitwell up $(ARGS)
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Orbitwell needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
+	@[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile -r requirements.txt
+	$(BIN)/pip install --quiet --no-deps -e .
+	@touch $@
+
+.venv/installed-dev: .venv/installed requirements-dev.txt
+	$(BIN)/pip install --quiet --no-compile -r requirements-dev.txt
+	@touch $@
+
+test: .venv/installed-dev
+	@scripts/install-nats $(BIN)
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check $(SOURCE)
+	$(BIN)/ruff format --check $(SOURCE)
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: .venv/installed-dev
+	$(BIN)/ruff format $(SOURCE)
+	$(BIN)/ruff check --fix $(SOURCE)
+
+# DATA is the folder of public benchmark data; docs/benchmarks.md says what goes in it.
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
+
+schemas: install
+	$(BIN)/python -m orbitwell_common.events.schemas schemas
+
+pins: install
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml -o requirements.txt
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra dev \
+		-c requirements.txt -o requirements-dev.txt

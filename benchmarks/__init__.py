@@ -1,0 +1,1 @@
+"""Benchmarks, which drive a real instance through HTTP. docs/benchmarks.md gives the methods and the figures."""

@@ -1,0 +1,74 @@
+"""Fixtures for every test folder: the real servers, and a host on each topology."""
+
+import os
+import secrets
+from contextlib import asynccontextmanager
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from orbitwell_cli import wiring
+from orbitwell_cli.broker import own_broker
+from orbitwell_common.models.local import LocalEmbedder
+from orbitwell_common.settings import Settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def nats_store(tmp_path_factory):
+    return tmp_path_factory.mktemp("nats")
+
+
+@pytest.fixture(scope="session")
+def nats_url(nats_store):
+    with own_broker(nats_store) as (_, url):
+        yield url
+
+
+@pytest.fixture(scope="session")
+def opensearch_url():
+    if url := os.environ.get("ORBITWELL_TEST_OPENSEARCH_URL"):
+        return url
+    reason = "OpenSearch is left out: no server is set. Run `scripts/with-opensearch make test` to include it."
+    return pytest.fail(reason) if os.environ.get("ORBITWELL_TEST_ALL") else pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    return LocalEmbedder(Settings(data=tmp_path_factory.mktemp("unused")))
+
+
+@pytest.fixture
+def open_nats_host(nats_url, tmp_path):
+    """Opens any number of replicas on one new log, each with a data folder of its own."""
+    prefix = f"t{secrets.token_hex(6)}"
+
+    def open_replica(replica="one", **overrides):
+        (data := tmp_path / replica).mkdir(exist_ok=True)
+        return wiring.nats_host(Settings(data=data, nats_prefix=prefix, **overrides), nats_url, replica)
+
+    return open_replica
+
+
+@pytest.fixture(params=["embedded", "nats"])
+def open_host(request, tmp_path):
+    """Opens, and reopens, one new log."""
+    if request.param == "nats":
+        return request.getfixturevalue("open_nats_host")
+
+    @asynccontextmanager
+    async def open_embedded(**overrides):
+        async with wiring.embedded_host(Settings(data=tmp_path, **overrides)) as host:
+            yield host
+
+    return open_embedded
+
+
+@pytest.fixture
+async def host(open_host):
+    async with open_host() as opened:
+        yield opened

@@ -1,0 +1,66 @@
+"""What tests in several folders use."""
+
+import asyncio
+import json
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+def files_holding(folder, word):
+    """`grep` skips the holes of sparse files, which Python would read."""
+    found = subprocess.run(["grep", "-rliaF", "--", word, str(folder)], capture_output=True, text=True)
+    assert found.returncode in (0, 1) or "No such file" in found.stderr, found.stderr
+    return found.stdout.splitlines()
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+async def soon(condition, seconds=30):
+    async with asyncio.timeout(seconds):
+        while not await condition():  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+
+def child_processes(instance):
+    """The processes of `orbitwell up`, by name."""
+    listed = subprocess.run(["ps", "-Aww", "-o", "pid=,ppid=,args="], capture_output=True, text=True, check=True)
+    rows = [line.split() for line in listed.stdout.splitlines()]
+    return {
+        words[words.index("service") + 1] if "service" in words else "nats-server": int(pid)
+        for pid, parent, *words in rows
+        if int(parent) == instance.process.pid and "<defunct>" not in words
+    }
+
+
+@contextmanager
+def provider(answer):
+    """A scripted model provider on loopback. `answer(path, headers, body)` gives a status and a reply."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status, reply = answer(self.path, self.headers, body)
+            raw = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+            self.send_response(status)
+            self.send_header("Content-Length", str(len(raw)))
+            self.end_headers()
+            self.wfile.write(raw)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/v1"
+        finally:
+            server.shutdown()
