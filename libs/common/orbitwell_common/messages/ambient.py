@@ -1,0 +1,85 @@
+"""Ambient recall: what the gate is asked, and what it answers."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from orbitwell_common.messages.base import Id, Request, Time
+from orbitwell_common.records import Label, Labels, Layer
+
+Slot = Literal["direct", "lensing", "association", "contradiction", "persona", "dormant"]
+Route = Literal["search", "filler", "just_now", "day"]
+Ids = Annotated[tuple[Id, ...], Meta(max_length=2000)]
+
+
+class Card(Struct, frozen=True, kw_only=True):
+    """One memory or turn in the block. `text` is the excerpt that the block shows."""
+
+    id: str
+    ref: str | None
+    slot: Slot
+    layer: Layer
+    text: str
+    at: datetime
+    title: str | None = None
+    source: str | None = None
+    confidence: float | None = None
+    """For a card that the gate weighed: how likely it is to be evidence."""
+    note: str | None = None
+    """Why it is there, for a card that accompanies a direct one."""
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    """What became of one candidate. `reason` is `admitted`, or why it was not."""
+
+    id: str
+    reason: str
+    confidence: float
+    text: str
+    score: dict[str, float]
+    signals: dict[str, float]
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    route: Route
+    query: str
+    threshold: float
+    candidates: tuple[Verdict, ...]
+
+
+class Reminded(Struct, frozen=True, kw_only=True):
+    """`block` is empty when there is nothing to say. `reason` is `admitted`, or why there is not."""
+
+    recall_id: str
+    block: str
+    cards: tuple[Card, ...]
+    reason: str
+    explanation: Explanation | None = None
+
+
+class Ambient(Request[Reminded], frozen=True, kw_only=True):
+    """Recall what bears on a prompt, or nothing. It is passive, and keeps a cooldown only for a `session_id`.
+
+    `history` is the user's earlier prompts, oldest first. `recently_surfaced` counts how often each id has been shown.
+    `exclude_ids` and `exclude_conversation` name what the model can already see.
+    """
+
+    service = "gate"
+
+    prompt: str
+    session_id: Label | None = None
+    history: tuple[str, ...] | None = None
+    recently_surfaced: dict[str, Annotated[int, Meta(ge=0, le=10**6)]] | Ids | None = None
+    now: Time | None = None
+    max_cards: Annotated[int, Meta(ge=0, le=10)] = 2
+    max_tokens: Annotated[int, Meta(ge=120, le=20_000)] = 900
+    mode: Literal["graph", "bucket"] = "graph"
+    exclude_tags: Labels = ()
+    exclude_ids: Ids = ()
+    exclude_conversation: Label | None = None
+    explain: bool = False
+
+    def needs_writer(self) -> bool:
+        """A session's cooldown is kept by one replica."""
+        return self.session_id is not None
