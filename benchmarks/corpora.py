@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -71,6 +72,15 @@ def _dialogue(name: str, file: dict[str, Any]) -> Dialogue:
         if item["category"] <= 4 and (evidence := frozenset(re.findall(r"D\d+:\d+", " ".join(item["evidence"]))) & refs)
     ]
     return Dialogue(name, (talk["speaker_a"], talk["speaker_b"]), sessions, questions)
+
+
+def unanswerable(file: Dialogue, files: Sequence[Dialogue]) -> list[str]:
+    """The next file's questions about single facts and times, asked about this file's speakers."""
+    other = files[(files.index(file) + 1) % len(files)]
+    names = dict(zip(other.speakers, file.speakers, strict=True))
+    pattern = re.compile(rf"\b({'|'.join(map(re.escape, names))})\b")
+    asked = [question.text for question in other.questions if question.category in (2, 4)]
+    return [pattern.sub(lambda match: names[match[1]], text) for text in asked]
 
 
 def passages(data: Path) -> list[Passages]:

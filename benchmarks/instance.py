@@ -119,5 +119,8 @@ class Space:
     def found(self, query: str, **fields: Any) -> list[str]:
         return [hit["id"] for hit in self.recall(query, **fields)]
 
+    def ambient(self, prompt: str, **fields: Any) -> dict[str, Any]:
+        return dict(self.call("POST", "ambient", prompt=prompt, **fields))
+
     def state(self) -> dict[str, Any]:
         return dict(self.call("GET", "state"))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from rich import box
@@ -38,3 +38,7 @@ def local_time(iso: str, pattern: str = "%Y-%m-%d %H:%M") -> str:
 def excerpt(text: str, length: int = 300) -> str:
     line = " ".join(text.split())
     return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def score_parts(parts: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {part:+.2f}" for name, part in parts.items())

@@ -1,5 +1,6 @@
 """The things that a space holds, as events carry them and replies show them."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
@@ -46,6 +47,10 @@ class Memory(Struct, frozen=True, kw_only=True):
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
 
+    def passages(self, moments: Iterable[Span]) -> list[str]:
+        """What the embedder reads."""
+        return [self.text[start:end] for start, end in moments]
+
 
 class Turn(Struct, frozen=True, kw_only=True):
     """One message of a conversation, word for word."""
@@ -59,6 +64,10 @@ class Turn(Struct, frozen=True, kw_only=True):
     speaker: str | None = None
     ref: str | None = None
     source: str | None = None
+
+    def passages(self, moments: Iterable[Span]) -> list[str]:
+        speaker = f"{self.speaker}: " if self.speaker else ""
+        return [speaker + self.text[start:end] for start, end in moments]
 
 
 class Relation(Struct, frozen=True, kw_only=True):
@@ -92,6 +101,12 @@ class SpaceSettings(Struct, frozen=True, kw_only=True):
     user_aliases: tuple[str, ...] = ()
     agent_name: str | None = None
     agent_aliases: tuple[str, ...] = ()
+    quote_turns: bool = True
+    """Ambient recall may quote a turn. Otherwise it shows memories only."""
+    excluded_tags: tuple[str, ...] = ()
+    """Ambient recall never shows a memory with one of these."""
+    word_map: bool = False
+    """Words that keep company with the query's count as a weak hint."""
 
     @property
     def zone(self) -> ZoneInfo:

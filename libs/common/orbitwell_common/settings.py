@@ -40,6 +40,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     query_embedding_seconds: Positive = 3.0
     """After this, recall goes on by words alone."""
     model_cache: Path | None = None
+    reranker: str | None = None
+    """A cross-encoder for the best few candidates: a hub model, a folder, or the model to ask `reranker_url` for."""
+    reranker_url: HttpUrl | None = None
+    reranker_key: str | None = None
 
     nats_url: str | None = None
     nats_prefix: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*$")] = "orbitwell"
@@ -70,6 +74,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     @property
     def retention(self) -> Retention:
         return Retention(self.observation_days * 86_400, self.observation_mib * MIB)
+
+    @property
+    def default_embedder(self) -> bool:
+        """The gate comes fitted for it, and has to be calibrated for any other."""
+        return self.generation == DEFAULT_EMBEDDER
 
     @property
     def generation(self) -> str:

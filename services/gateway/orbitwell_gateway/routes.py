@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from orbitwell_common.messages import reads, writes
+from orbitwell_common.messages import ambient, reads, writes
 from orbitwell_common.messages.base import Request
 from orbitwell_gateway import feed, tokens
 
@@ -49,10 +49,13 @@ ROUTES = (
     Route("GET", SPACE + "/turns/{id}", reads.GetTurn),
     Route("DELETE", SPACE + "/turns/{id}", writes.EraseTurn),
     Route("POST", SPACE + "/recall", reads.Recall),
+    Route("POST", SPACE + "/ambient", ambient.Ambient),
+    Route("GET", SPACE + "/word-map", reads.GetWordMap),
     Route("GET", SPACE + "/settings", writes.GetSettings),
     Route("PATCH", SPACE + "/settings", writes.ChangeSettings),
     Route("GET", SPACE + "/state", reads.GetState),
     Route("GET", SPACE + "/events", feed.ReadEvents),
+    Route("POST", API + "/calibrate", ambient.Calibrate),
     Route("POST", API + "/tokens", tokens.CreateToken),
     Route("GET", API + "/tokens", tokens.ListTokens),
     Route("DELETE", API + "/tokens/{id}", tokens.RevokeToken),

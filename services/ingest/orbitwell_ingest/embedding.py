@@ -23,13 +23,10 @@ class _Work:
 
 def passages(event: Event) -> list[str]:
     match event:
-        case MemoryRemembered(memory, moments):
-            return [memory.text[start:end] for start, end in moments]
+        case MemoryRemembered(item, moments) | TurnRecorded(item, moments):
+            return item.passages(moments)
         case MemoryEdited(changes=changes, moments=edited) if isinstance(changes.text, str) and edited:
             return [changes.text[start:end] for start, end in edited]
-        case TurnRecorded(turn, moments):
-            speaker = f"{turn.speaker}: " if turn.speaker else ""
-            return [speaker + turn.text[start:end] for start, end in moments]
     raise TypeError(f"{type(event).__name__} holds no text")
 
 

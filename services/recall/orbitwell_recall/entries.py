@@ -1,14 +1,17 @@
 """How a memory or a turn stands in the indexes."""
 
+from datetime import date
 from functools import lru_cache
+from zoneinfo import ZoneInfo
 
 import numpy as np
 from msgspec import Struct
 
 from orbitwell_common.ids import derived_id
-from orbitwell_common.records import Memory, Span, Turn
-from orbitwell_common.text.terms import term_ids
+from orbitwell_common.records import Layer, Memory, Span, Turn
+from orbitwell_common.text.terms import fold, term_id, terms
 from orbitwell_recall.indexes.ports import Terms
+from orbitwell_recall.marks import marks
 
 Item = Memory | Turn
 
@@ -32,17 +35,22 @@ class Entry(Struct, frozen=True, kw_only=True):
         return {key: np.frombuffer(packed, "<i8") for key, packed in zip(self.keys, self.terms, strict=True)}
 
 
+def layer_of(item: Item) -> Layer:
+    return "memory" if isinstance(item, Memory) else "turn"
+
+
 def first_key(space: str, id: str) -> int:
     return int(derived_id(space, id)[:16], 16) >> 2
 
 
 @lru_cache(maxsize=1024)
-def packed_terms(text: str) -> bytes:
+def packed_terms(text: str, day: date) -> bytes:
     """Cached, so that a long text can be read in a thread before the fold asks for it."""
-    return np.array(term_ids(text), "<i8").tobytes()
+    return np.array([term_id(term) for term in (*terms(text), *marks(fold(text), day))], "<i8").tobytes()
 
 
-def moment_terms(item: Item, moments: tuple[Span, ...]) -> tuple[bytes, ...]:
+def moment_terms(item: Item, moments: tuple[Span, ...], zone: ZoneInfo) -> tuple[bytes, ...]:
     """A title counts towards every moment."""
-    title = packed_terms(item.title) if isinstance(item, Memory) and item.title else b""
-    return tuple(title + packed_terms(item.text[start:end]) for start, end in moments)
+    day = item.at.astimezone(zone).date()
+    title = packed_terms(item.title, day) if isinstance(item, Memory) and item.title else b""
+    return tuple(title + packed_terms(item.text[start:end], day) for start, end in moments)

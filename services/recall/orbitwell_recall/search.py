@@ -1,47 +1,157 @@
-"""Gathering candidates from both indexes, and ranking them by meaning and by word."""
+"""One search from end to end: read the query, gather candidates, weigh them, and reorder the best."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
 import numpy as np
 
 from orbitwell_common.models.port import Vectors
-from orbitwell_common.text.terms import term_ids
-from orbitwell_recall.entries import Entry
+from orbitwell_common.records import Memory
+from orbitwell_common.text.terms import stem
+from orbitwell_recall import ranking
+from orbitwell_recall.entries import Item
 from orbitwell_recall.indexes.ports import VectorIndex
+from orbitwell_recall.pool import Pool, gather
+from orbitwell_recall.ranking import Ranked
+from orbitwell_recall.reading import Reading, parts_of, read
+from orbitwell_recall.scale import Scale
 from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.signals import Signals, measure
+from orbitwell_recall.wordmap import neighbours
 
-POOL = 150
+Embed = Callable[[str], Awaitable[Vectors | None]]
+"""Gives None when the embedder does not answer."""
+Rerank = Callable[[list[tuple[str, str]]], Awaitable[list[float] | None]]
+
+# How many of the best are checked for rivals and copies, and how many a reranker reads.
+_REORDERED, _RIVALS, _RERANKED = 20, 6, 4
+_RERANK_WEIGHT = 0.5
+_HINTS = 12
+# The places whose scores show what an ordinary candidate reaches.
+_BACKGROUND = slice(5, 10)
+
+
+async def no_meaning(_text: str) -> None:
+    """In place of an embedder, for a search by words alone."""
 
 
 @dataclass(frozen=True)
-class Ranked:
-    entry: Entry
-    moment: int
-    parts: dict[str, float]
+class Question:
+    query: str
+    now: datetime
+    limit: int
+    among: Collection[int] | None = None
+    keep: Callable[[Item], bool] = lambda _: True
+    context: str | None = None
 
 
-async def search(
-    shelf: Shelf, vectors: VectorIndex, query: str, vector: Vectors | None, among: Collection[int] | None
-) -> list[Ranked]:
-    terms = sorted(set(term_ids(query)))[:500]
-    held = np.array(await shelf.text.frequencies(terms))
-    idf = np.log(1 + (len(shelf.owners) - held + 0.5) / (held + 0.5))
-    keys = await shelf.text.search(dict(zip(terms, idf.tolist(), strict=True)), POOL, among)
-    cosines: dict[int, float] = {}
-    if vector is not None:
-        cosines = await vectors.search(shelf.space, vector, POOL, among)
-        if missing := set(keys) - cosines.keys():
-            cosines |= await vectors.search(shelf.space, vector, len(missing), missing)
-    keys = sorted(key for key in {*keys, *cosines} if key in shelf.owners)
-    ranked: dict[str, Ranked] = {}
-    for key in keys:
-        entry = shelf.owners[key]
-        own = np.frombuffer(entry.terms[key - entry.key], "<i8")
-        counts = (own[:, None] == np.array(terms, np.int64)).sum(0)
-        norm = 1.2 * (0.5 + 0.5 * len(own) * len(shelf.owners) / max(1, shelf.term_count))
-        words = float(idf @ (counts * 2.2 / (counts + norm))) / max(float(idf.sum()), 1e-9)
-        new = Ranked(entry, key - entry.key, {"meaning": cosines.get(key, 0.0), "words": 1.5 * words})
-        if entry.id not in ranked or sum(new.parts.values()) > sum(ranked[entry.id].parts.values()):
-            ranked[entry.id] = new
-    return sorted(ranked.values(), key=lambda hit: -sum(hit.parts.values()))
+@dataclass(frozen=True)
+class Found:
+    ranked: list[Ranked]
+    vector: Vectors | None
+    degraded: list[str]
+
+
+@dataclass(frozen=True)
+class Search:
+    shelf: Shelf
+    index: VectorIndex
+    embed: Embed
+    scale: Scale = field(default_factory=Scale)
+    rerank: Rerank | None = None
+    weights: Mapping[str, float] = field(default_factory=lambda: ranking.WEIGHTS)
+
+    async def run(self, question: Question) -> Found:
+        readings = self.readings(question)
+        if self.shelf.settings.word_map:
+            hints = [each.word for each in await neighbours(self.shelf, question.query, _HINTS) if each.together > 1]
+            readings[0] = replace(readings[0], hints=tuple(stem(word) or word for word in hints))
+        vectors = await asyncio.gather(*(self.embed(reading.text) for reading in readings))
+        whole, *parts = [await self._rank(*pair, question) for pair in zip(readings, vectors, strict=True)]
+        degraded = ["meaning"] if vectors[0] is None else []
+        ranked = _merged(whole, parts)
+        if self.rerank and ranked and not await self._rerank(self.rerank, ranked[:_RERANKED]):
+            degraded.append("reranker")
+        ranked = ranking.diversified(ranked[:_REORDERED]) + ranked[_REORDERED:]
+        await self._settle_rivals(ranked[:_RIVALS])
+        # The shelf may have changed while the indexes and the reranker were asked.
+        ranked = ranking.with_successors(self.shelf, [hit for hit in ranked if self.shelf.live(hit.item.id)])
+        return Found([hit for hit in ranked if _wanted(hit, question)][: question.limit], vectors[0], degraded)
+
+    def readings(self, question: Question) -> list[Reading]:
+        """Of the whole query, and then of its parts."""
+        names, today = self.shelf.names(), question.now.astimezone(self.shelf.settings.zone).date()
+        if question.context:
+            return [read(f"{question.context} {question.query}", names, today, follow_up=question.query)]
+        return [read(text, names, today) for text in (question.query, *parts_of(question.query))]
+
+    async def measured(
+        self, reading: Reading, vector: Vectors | None, among: Collection[int] | None
+    ) -> tuple[Pool, Signals]:
+        pool = await gather(self.shelf, self.index, reading, vector, among)
+        if not pool.keys:
+            return pool, {}
+        return pool, measure(self.shelf, reading, pool, self.scale(pool.cosines), float(self.scale(pool.floor)))
+
+    async def _rank(self, reading: Reading, vector: Vectors | None, question: Question) -> list[Ranked]:
+        pool, signals = await self.measured(reading, vector, question.among)
+        if not pool.keys:
+            return []
+        scores, names, table = ranking.scores(signals, self.weights), list(signals), np.array(list(signals.values())).T
+        best: dict[str, Ranked] = {}
+        for row in np.argsort(-scores, kind="stable").tolist():
+            entry = self.shelf.owners[pool.keys[row]]
+            if entry.id not in best:
+                own = dict(zip(names, table[row].tolist(), strict=True))
+                parts = {name: weight * own[name] for name, weight in self.weights.items() if own[name]}
+                hit = Ranked(self.shelf.item(entry.id), entry, pool.keys[row] - entry.key, reading, parts, own)
+                if _wanted(hit, question):
+                    best[entry.id] = hit
+            if len(best) == question.limit + _REORDERED:
+                break
+        return _with_standing(ranking.in_order(list(best.values())))
+
+    async def _rerank(self, rerank: Rerank, hits: list[Ranked]) -> bool:
+        """The few change places among themselves, and none falls behind those that the reranker has not read."""
+        if (logits := await rerank([(hit.reading.asked, hit.text) for hit in hits])) is None:
+            return False
+        for hit, logit in zip(hits, logits, strict=True):
+            hit.signals["reranker"] = logit
+            hit.parts["reranker"] = _RERANK_WEIGHT * (logit - min(logits))
+        return True
+
+    async def _settle_rivals(self, hits: list[Ranked]) -> None:
+        if pairs := ranking.rival_pairs(hits):
+            vectors = await self.index.fetch([hit.key for hit in hits])
+            pairs = [(old, new) for old, new in pairs if old.key in vectors and new.key in vectors]
+            ranking.newer_first(pairs, self.scale([vectors[old.key] @ vectors[new.key] for old, new in pairs]).tolist())
+
+
+def _wanted(hit: Ranked, question: Question) -> bool:
+    expired = isinstance(hit.item, Memory) and hit.item.expired(question.now)
+    return not expired and (question.among is None or hit.key in question.among) and question.keep(hit.item)
+
+
+def _with_standing(ranked: list[Ranked]) -> list[Ranked]:
+    """How each stands among the others. The runner-up is no yardstick, since one fact is often stored twice."""
+    scores = [hit.score for hit in ranked]
+    background = float(np.mean(scores[_BACKGROUND] or scores[1:][-1:] or [0.0]))
+    for hit, score in zip(ranked, scores, strict=True):
+        hit.signals |= {"score": score, "lead": score - background, "behind": scores[0] - score}
+    return ranked
+
+
+def _merged(whole: list[Ranked], parts: list[list[Ranked]]) -> list[Ranked]:
+    """The best answer to each part of a compound query comes right behind the best answer to all of it."""
+    by_id = {hit.item.id: hit for hit in whole}
+    for part in parts:
+        for place, hit in enumerate(part[:2]):
+            known = by_id.get(hit.item.id)
+            clear = place == 0 and hit.signals["lead"] > 0.5 * whole[0].signals["lead"] if whole else False
+            score = max(known.score if known else -np.inf, whole[0].score - 0.01 if clear else -np.inf)
+            if score > -np.inf and (known is None or score > known.score or hit.score > known.signals["score"]):
+                hit.parts["compound"] = score - hit.score
+                by_id[hit.item.id] = hit
+    return ranking.in_order(list(by_id.values()))

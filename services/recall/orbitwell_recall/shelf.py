@@ -1,29 +1,30 @@
 """One space as recall holds it: the fold of its events, and the look-ups that ranking needs."""
 
-from bisect import bisect_left, insort
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
+from typing import get_args
 
 from msgspec.structs import replace
 
 from orbitwell_common.events import Envelope
 from orbitwell_common.events import memories as events
+from orbitwell_common.events.gate import GateCalibrated
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.models.port import unpack
 from orbitwell_common.patches import patched
-from orbitwell_common.records import Comment, Memory, Relation, SpaceSettings, Span, Turn
+from orbitwell_common.records import Comment, Memory, Relation, Role, SpaceSettings, Span, Turn
+from orbitwell_common.runtime.calibration import Calibration, keep_calibration
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Tables
+from orbitwell_common.text.terms import fold
 from orbitwell_recall.entries import Entry, Item, first_key, moment_terms
 from orbitwell_recall.indexes.ports import TextIndex
 from orbitwell_recall.outbox import Outbox
+from orbitwell_recall.timeline import Timeline
 
-ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences)
-
-Place = tuple[datetime, int, str]
-"""A turn's place in its conversation: its time, then its arrival, then its id."""
+ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration)
 
 
 class Shelf:
@@ -37,8 +38,10 @@ class Shelf:
         self.comments = tables[Comment]
         self.owners: dict[int, Entry] = {}
         """The entry of each moment that can be found."""
+        self.persona: set[str] = set()
         self.term_count = 0
-        self.conversations: defaultdict[str, list[Place]] = defaultdict(list)
+        self.timeline = Timeline()
+        self._speakers = Counter(turn.speaker for turn in self.turns if turn.speaker)
         self._links: defaultdict[str, set[str]] = defaultdict(set)
         self._remarks: defaultdict[str, set[str]] = defaultdict(set)
         self._generation = generation
@@ -46,8 +49,7 @@ class Shelf:
         findable = [entry for entry in self.entries if self.findable(entry)]
         for entry in findable:
             self._enter(entry)
-        for turn in self.turns:
-            insort(self.conversations[turn.conversation_id], self._place(turn))
+        self.timeline.fill((self.item(entry.id), entry.seq) for entry in self.entries)
         for relation in self.relations:
             self._link(relation)
         for comment in self.comments:
@@ -85,11 +87,30 @@ class Shelf:
         newer = [link for link in self.relations_of(id) if link.type == "supersedes" and link.target == id]
         return max(newer, key=lambda link: link.created).source if newer else None
 
-    def index_in_conversation(self, turn: Turn) -> int:
-        return bisect_left(self.conversations[turn.conversation_id], self._place(turn))
+    def successors(self, id: str) -> list[str]:
+        """From the next to the latest. Memories that supersede each other in a ring have none."""
+        chain = [id]
+        while newer := self.successor(chain[-1]):
+            if newer in chain:
+                return []
+            chain.append(newer)
+        return chain[1:]
 
-    def _place(self, turn: Turn) -> Place:
-        return turn.at, self.entries[turn.id].seq, turn.id
+    def names(self) -> dict[str, str]:
+        """For each name or alias that a query may use, the speaker that it means."""
+        settings = self.settings
+        names = {speaker: fold(speaker) for speaker in self._speakers if fold(speaker) not in get_args(Role)}
+        for name, aliases in (
+            (settings.user_name, settings.user_aliases),
+            (settings.agent_name, settings.agent_aliases),
+        ):
+            names |= {alias: fold(name) for alias in (name, *aliases)} if name else {}
+        return {name: speaker for name, speaker in names.items() if name.strip()}
+
+    def speaker_of(self, turn: Turn) -> str:
+        if turn.speaker:
+            return fold(turn.speaker)
+        return fold((self.settings.user_name if turn.role == "user" else self.settings.agent_name) or "")
 
     def apply(self, seq: int, envelope: Envelope) -> None:
         match envelope.event:
@@ -99,7 +120,7 @@ class Shelf:
             case events.TurnRecorded(turn, moments):
                 self.turns.put(turn)
                 self._add(seq, turn, moments)
-                insort(self.conversations[turn.conversation_id], self._place(turn))
+                self._speakers.update([turn.speaker] if turn.speaker else [])
             case events.MemoryEdited(id) as edit if id in self.memories:
                 self._edit(edit, envelope.time)
             case events.MemoryForgotten(id) if id in self.memories:
@@ -123,24 +144,31 @@ class Shelf:
                 self._remarks[comment.memory_id].add(comment.id)
             case SettingsChanged() as change:
                 change_settings(self.tables, change)
+            case GateCalibrated() as calibrated:
+                keep_calibration(self.tables, calibrated)
             case events.ContentErased(ids):
                 self.erase(ids)
 
     def _add(self, seq: int, item: Item, moments: tuple[Span, ...]) -> None:
         key = first_key(self.space, item.id)
         self.entries.put(
-            entry := Entry(id=item.id, key=key, seq=seq, moments=moments, terms=moment_terms(item, moments))
+            entry := Entry(
+                id=item.id, key=key, seq=seq, moments=moments, terms=moment_terms(item, moments, self.settings.zone)
+            )
         )
+        self.timeline.add(item, seq)
         self._show(entry)
 
     def _edit(self, edit: events.MemoryEdited, time: datetime) -> None:
         memory = replace(patched(self.memories[edit.id], edit.changes), updated=time)
-        self.memories.put(memory)
         entry = self.entries[edit.id]
+        self.timeline.remove(self.memories[edit.id], entry.seq)
+        self.timeline.add(memory, entry.seq)
+        self.memories.put(memory)
         if edit.moments is not None:
             self._outbox.drop_vectors(entry.keys)
             entry = replace(entry, moments=edit.moments, embedded=0)
-        self._replace(replace(entry, terms=moment_terms(memory, entry.moments)))
+        self._replace(replace(entry, terms=moment_terms(memory, entry.moments, self.settings.zone)))
 
     def _replace(self, entry: Entry) -> None:
         self._hide(self.entries[entry.id])
@@ -159,9 +187,12 @@ class Shelf:
 
     def _enter(self, entry: Entry) -> None:
         self.owners.update(dict.fromkeys(entry.keys, entry))
+        if entry.id in self.memories and KINDS[self.memories[entry.id].kind].persona:
+            self.persona.add(entry.id)
         self.term_count += sum(map(len, entry.terms)) // 8
 
     def _hide(self, entry: Entry) -> None:
+        self.persona.discard(entry.id)
         if entry.key in self.owners:
             for key in entry.keys:
                 del self.owners[key]
@@ -179,9 +210,10 @@ class Shelf:
 
     def erase(self, ids: Iterable[str]) -> None:
         for id in ids:
-            if turn := self.turns.get(id):
-                del self.conversations[turn.conversation_id][self.index_in_conversation(turn)]
+            if (turn := self.turns.get(id)) and turn.speaker:
+                self._speakers -= Counter([turn.speaker])
             if entry := self.entries.pop(id):
+                self.timeline.remove(self.item(id), entry.seq)
                 self._hide(entry)
                 self._outbox.drop_vectors(entry.keys)
             elif comment := self.comments.pop(id):

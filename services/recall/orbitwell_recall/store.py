@@ -4,9 +4,10 @@ import asyncio
 
 from orbitwell_common.events import Envelope
 from orbitwell_common.events.memories import MemoryEdited, MemoryRemembered, TurnRecorded
+from orbitwell_common.patches import patched
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.store import Store
-from orbitwell_recall.entries import packed_terms
+from orbitwell_recall.entries import moment_terms
 from orbitwell_recall.indexes.ports import TextIndex, VectorIndex
 from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.shelf import ROWS, Shelf
@@ -14,7 +15,7 @@ from orbitwell_recall.shelf import ROWS, Shelf
 NAME = "recall"
 
 # Raise this when the tokeniser or its word lists change, so that stored terms are made again.
-_TOKENISER = 1
+_TOKENISER = 2
 _MANY_MOMENTS = 8
 
 
@@ -31,15 +32,16 @@ class Catalogue(Store[Shelf]):
         )
 
     async def prepare(self, envelope: Envelope) -> None:
+        shelf = await self.space(envelope.space)
         match envelope.event:
             case MemoryRemembered(item, moments) | TurnRecorded(item, moments):
-                text = item.text
-            case MemoryEdited(_, changes, tuple() as moments) if isinstance(changes.text, str):
-                text = changes.text
+                pass
+            case MemoryEdited(id, changes, edited) if id in shelf.memories:
+                item, moments = patched(shelf.memories[id], changes), edited or shelf.entries[id].moments
             case _:
                 return
         if len(moments) > _MANY_MOMENTS:
-            await asyncio.to_thread(lambda: [packed_terms(text[start:end]) for start, end in moments])
+            await asyncio.to_thread(moment_terms, item, moments, shelf.settings.zone)
 
     async def publish(self) -> None:
         await self._outbox.send()

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from orbitwell_cli.commands.options import Data, Json
 from orbitwell_cli.output import print_json, print_line
 from orbitwell_client.discovery import data_folder
+from orbitwell_common.messages.base import STORES
 
 if TYPE_CHECKING:
     from orbitwell_common.settings import Settings
@@ -41,7 +42,7 @@ def up(data: Data = None, port: Port = None, host: Address = None) -> None:
 
 
 def service(
-    name: Annotated[str, Argument(help="gateway, ingest or recall.")],
+    name: Annotated[str, Argument(help=f"One of: {', '.join(STORES)}, gateway.")],
     data: Data = None,
     port: Port = None,
     host: Address = None,

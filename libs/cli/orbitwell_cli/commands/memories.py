@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from orbitwell_cli.commands.options import Data, Json, Space, connect
-from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table
+from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table, score_parts
 from orbitwell_client.connection import RequestFailed
 from orbitwell_common.errors import Invalid
 from orbitwell_common.text.decoding import decode_text
@@ -86,7 +86,7 @@ def _describe(hit: dict[str, Any]) -> str:
     if hit["superseded_by"]:
         text += f" (superseded by {hit['superseded_by']})"
     if hit["explanation"]:
-        text += "\n" + ", ".join(f"{name} {part:+.2f}" for name, part in hit["explanation"].items())
+        text += "\n" + score_parts(hit["explanation"])
     return text
 
 

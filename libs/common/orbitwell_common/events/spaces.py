@@ -15,6 +15,9 @@ class SettingsChanges(Struct, frozen=True, kw_only=True):
     user_aliases: Labels | UnsetType = UNSET
     agent_name: Label | UnsetType | None = UNSET
     agent_aliases: Labels | UnsetType = UNSET
+    quote_turns: bool | UnsetType = UNSET
+    excluded_tags: Labels | UnsetType = UNSET
+    word_map: bool | UnsetType = UNSET
 
 
 class SettingsChanged(Event, frozen=True):

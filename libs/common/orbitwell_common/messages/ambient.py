@@ -83,3 +83,18 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     def needs_writer(self) -> bool:
         """A session's cooldown is kept by one replica."""
         return self.session_id is not None
+
+
+class Calibrated(Struct, frozen=True):
+    """How the refitted gate does on the built-in examples: the share of each group of prompts that it speaks for."""
+
+    embedder: str
+    answerable: float
+    unanswerable: float
+    off_topic: float
+
+
+class Calibrate(Request[Calibrated], frozen=True):
+    """Refit the gate for the active embedder, on built-in examples in three languages. It reads no one's memories."""
+
+    service, writes, patience = "gate", True, 1800.0

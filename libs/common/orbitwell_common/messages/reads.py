@@ -159,3 +159,32 @@ class OwnTerms(Request[tuple[int, ...]], frozen=True):
     service = "recall"
 
     id: Id
+
+
+class Live(Request[tuple[str, ...]], frozen=True):
+    """Those of the ids that are neither forgotten nor erased."""
+
+    service = "recall"
+
+    ids: tuple[str, ...]
+
+
+class Neighbour(Struct, frozen=True):
+    """`together` counts the moments in which it stands with the words asked for, and `moments` all that hold it."""
+
+    word: str
+    together: int
+    moments: int
+
+
+class WordMap(Struct, frozen=True):
+    items: tuple[Neighbour, ...]
+
+
+class GetWordMap(Request[WordMap], frozen=True):
+    """List the words that keep company with those of `q`."""
+
+    service = "recall"
+
+    q: Label
+    limit: PageSize = 20

@@ -218,6 +218,9 @@ class ChangeSettings(Request[SpaceSettings], frozen=True, kw_only=True):
     user_aliases: Labels | UnsetType = UNSET
     agent_name: Label | UnsetType | None = UNSET
     agent_aliases: Labels | UnsetType = UNSET
+    quote_turns: bool | UnsetType = UNSET
+    excluded_tags: Labels | UnsetType = UNSET
+    word_map: bool | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if self.time_zone is not UNSET and self.time_zone not in _zones():

@@ -30,12 +30,13 @@ class Encoder:
         # Spinning after a run would take a core from the search that follows it.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self.tables: dict[str, Vectors] = {}
         if self._card.assembled:
             self._words = np.load(folder / "words.npy", mmap_mode="r")
             self.tables = dict(np.load(folder / "tables.npz"))
 
-    def encode(self, texts: Sequence[str]) -> Vectors:
-        """One pooled row for each text."""
+    def encode(self, texts: Sequence[str | tuple[str, str]]) -> Vectors:
+        """One pooled row for each text, or pair of texts."""
         encodings = [self._tokenizer.encode(text, encode_special_tokens=True) for text in texts]
         pooled: dict[int, Vectors] = {}
         for batch in _batches([len(encoding) for encoding in encodings]):

@@ -17,6 +17,8 @@ from orbitwell_common.models import hub
 
 # Raise this when what `_prepare` writes changes.
 _RECIPE = 1
+# A cross-encoder's last two layers, as BERT and RoBERTa name them.
+_SCORING_HEADS = (("pooler.dense", "classifier"), ("classifier.dense", "classifier.out_proj"))
 
 
 class Card(msgspec.Struct, frozen=True):
@@ -76,7 +78,8 @@ def _prepare(name: str, target: Path, precision: Literal["int8", "float32"]) -> 
             "Choose another, or serve it yourself and set ORBITWELL_EMBEDDER_URL."
         )
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
-    first = _read_json(source / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
+    scores_pairs = any(name.endswith("ForSequenceClassification") for name in config.get("architectures", []))
+    first = scores_pairs or _read_json(source / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
     card = Card(assembled, min(256, config.get("max_position_embeddings", 512) - 2), "first" if first else "mean")
     (target / "card.json").write_bytes(msgspec.json.encode(card))
 
@@ -96,11 +99,15 @@ def _assemble(file: Path, config: dict[str, Any], target: Path, precision: Liter
         np.save(target / "words.npy", weight("embeddings.word_embeddings.weight").astype(np.float16))
         # RoBERTa counts positions from after its padding id.
         skipped = 0 if config["model_type"] == "bert" else config["pad_token_id"] + 1
-        np.savez(
-            target / "tables.npz",
-            positions=weight("embeddings.position_embeddings.weight")[skipped:],
-            segments=weight("embeddings.token_type_embeddings.weight"),
-        )
+        tables: dict[str, Any] = {
+            "positions": weight("embeddings.position_embeddings.weight")[skipped:],
+            "segments": weight("embeddings.token_type_embeddings.weight"),
+        }
+        for dense, out in _SCORING_HEADS:
+            if f"{out}.weight" in names:
+                tables |= {"dense": weight(f"{dense}.weight"), "dense_bias": weight(f"{dense}.bias")}
+                tables |= {"out": weight(f"{out}.weight"), "out_bias": weight(f"{out}.bias")}
+        np.savez(target / "tables.npz", **tables)
 
 
 def _read_json(file: Path) -> Any:

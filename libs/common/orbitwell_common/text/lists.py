@@ -19,5 +19,10 @@ def word_list(package: str, key: str) -> list[str]:
     return [word for entry in entries for word in (entry.split() if isinstance(entry, str) else entry)]
 
 
+def word_entries(package: str, key: str) -> list[tuple[str, Any]]:
+    """The rows of a table in every language."""
+    return [row for language in LANGUAGES for row in _load(package, language).get(key, {}).items()]
+
+
 def word_table(package: str, key: str) -> dict[str, Any]:
-    return {word: value for language in LANGUAGES for word, value in _load(package, language).get(key, {}).items()}
+    return dict(word_entries(package, key))

@@ -17,12 +17,12 @@ from orbitwell_common.text.lists import word_list
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}\ufe00-\ufe0f]]"
-_TOKEN = regex.compile(rf"([{UNSPACED}]+)|({_LETTER}+(?:'{_LETTER}+)*)|(\p{{Emoji_Presentation}})", regex.V1)
-_HAN = regex.compile(r"\p{Han}")
+TOKEN = regex.compile(rf"([{UNSPACED}]+)|({_LETTER}+(?:'{_LETTER}+)*)|(\p{{Emoji_Presentation}})", regex.V1)
+HAN = regex.compile(r"\p{Han}")
 _CLITIC = regex.compile(r"'(?:s|d|m|ll|re|ve)$")
 _ACCENT = regex.compile(r"(?<=\p{Latin})\p{M}+")
 
-_STOP = frozenset(word_list(__package__, "stop"))
+STOP = frozenset(word_list(__package__, "stop"))
 _BASE = {form: forms[0] for forms in map(str.split, word_list(__package__, "irregular")) for form in forms[1:]}
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemming = threading.Lock()
@@ -35,23 +35,24 @@ def fold(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     found: list[str] = []
-    for run, word, emoji in _TOKEN.findall(fold(text)):
+    for run, word, emoji in TOKEN.findall(fold(text)):
         if run:
-            found.extend(term for term in _pieces(run) if term not in _STOP)
-        elif term := emoji or _stem(word):
+            found.extend(term for term in _pieces(run) if term not in STOP)
+        elif term := emoji or stem(word):
             found.append(term)
     return found
 
 
 def _pieces(run: str) -> Iterator[str]:
     yield from (run[start : start + 2] for start in range(len(run) - 1))
-    yield from _HAN.findall(run)
+    yield from HAN.findall(run)
 
 
 @lru_cache(maxsize=65_536)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
+    """Empty for a stop word."""
     word = _CLITIC.sub("", word)
-    if word in _STOP:
+    if word in STOP:
         return ""
     if not word.isascii():
         word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))

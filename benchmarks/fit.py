@@ -1,0 +1,196 @@
+"""Fit the weights of the ranking and of the gate, and show what each signal earns."""
+
+import argparse
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from statistics import mean
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks import corpora
+from benchmarks.stages import Lesson, lessons
+from orbitwell_common.messages.finding import Rehearse
+from orbitwell_common.models.local import LocalEmbedder
+from orbitwell_common.models.port import Embedder
+from orbitwell_common.settings import Settings
+from orbitwell_gate.calibration import FALSE_ALARMS, Group, Trial, built_in_examples, levelled, rates, regress
+from orbitwell_gate.confidence import FITTED
+from orbitwell_recall import ranking
+from orbitwell_recall.rehearsal import NOW, findings, rehearse
+from orbitwell_recall.rerankers import LocalReranker
+from orbitwell_recall.search import Embed, Question, Rerank, Search, no_meaning
+
+Weights = dict[str, float]
+
+RANKING = (
+    *("meaning", "words", "concepts", "window", "speaker", "answer", "asks"),
+    *("period", "names_day", "asked_meaning", "conversation_meaning", "conversation_words"),
+)
+GATE = {
+    "meaning": ("meaning", "floor", "named_meaning", "foreign_meaning"),
+    "standing": ("score", "lead", "behind", "size", "named_score", "named_behind"),
+    "what matches": ("matched", "matched_name", "window", "words", "concepts", "conversation_words"),
+    "what is missing": (
+        *("lacking", "lacking_name", "lacking_concept", "lacking_unseen", "lacking_answer"),
+        *("statement_lacking", "impersonal_lacking", "named_lacking", "foreign_lacking"),
+    ),
+    "wording": ("question", "first_person", "recollective", "general", "no_pronoun_needed", "impersonal_question"),
+    "dates": ("off_period", "retold"),
+    "the kind of text": ("turn", "length", "foreign", "speaker"),
+}
+_EMPHASIS: dict[Group, float] = {"off_topic": 3.0}
+_LOCOMO_FALSE_ALARMS = 0.095
+_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Listing:
+    """One answerable prompt's pool: a row of signals and a ref for each candidate."""
+
+    lesson: Lesson
+    signals: NDArray[np.float64]
+    refs: list[str | None]
+    evidence: frozenset[str]
+
+    def found(self, weights: Weights, k: int) -> float:
+        order = np.argsort(-self.signals @ np.array([weights.get(name, 0.0) for name in RANKING]))
+        return len(self.evidence.intersection(list(dict.fromkeys(self.refs[row] for row in order))[:k])) / len(
+            self.evidence
+        )
+
+
+async def listings(lesson: Lesson, embed: Embed) -> list[Listing]:
+    shelf, made = lesson.stage.shelf, []
+    search = Search(shelf, lesson.stage.index, embed)
+    for _, prompt, evidence in lesson.prompts:
+        if evidence:
+            reading = search.readings(Question(prompt, NOW, 0))[0]
+            pool, signals = await search.measured(reading, await embed(reading.text), None)
+            refs = [shelf.item(shelf.owners[key].id).ref for key in pool.keys]
+            made.append(Listing(lesson, np.array([signals[name] for name in RANKING]).T, refs, evidence))
+    return made
+
+
+def fit_ranking(pools: Sequence[Listing], names: Sequence[str]) -> Weights:
+    """Maximise the softmax likelihood of the evidence within each pool, by Newton's method."""
+    columns = [RANKING.index(name) for name in names]
+    data = [(pool.signals[:, columns], np.array([ref in pool.evidence for ref in pool.refs])) for pool in pools]
+    weights = np.zeros(len(names))
+    for _ in range(12):
+        slope, curvature = 0.3 * weights, 0.3 * np.eye(len(names))
+        for x, right in data:
+            if right.any():
+                odds = np.exp(x @ weights - (x @ weights).max())
+                p = odds / odds.sum()
+                # Half way between the best of the evidence and all of it.
+                aim = (right * odds / odds[right].sum() + right / right.sum()) / 2
+                slope += (p - aim) @ x
+                curvature += (x.T * p) @ x - np.outer(p @ x, p @ x)
+        step = np.linalg.solve(curvature, slope)
+        weights -= step / max(1.0, np.abs(step).max() / 2)
+    return dict(zip(names, weights.round(2).tolist(), strict=True))
+
+
+def _fold(lesson: Lesson) -> int:
+    """A person's notes are held out in all their forms at once. The passage sets are never held out."""
+    return int(lesson.name) % _FOLDS if lesson.name.isdigit() else -1
+
+
+def ranking_row(pools: Sequence[Listing], names: Sequence[str]) -> list[float]:
+    fits = [fit_ranking([pool for pool in pools if _fold(pool.lesson) != fold], names) for fold in range(_FOLDS)]
+    columns = (("LoCoMo", 5), ("LoCoMo", 10), ("passages", 1), ("notes", 2))
+    return [mean(p.found(fits[_fold(p.lesson)], k) for p in pools if p.lesson.kind == kind) for kind, k in columns]
+
+
+Tried = list[tuple[Lesson, Trial]]
+
+
+async def trials(course: Sequence[Lesson], embed: Embed, weights: Weights, rerank: Rerank | None = None) -> Tried:
+    tried = []
+    for lesson in course:
+        search = Search(lesson.stage.shelf, lesson.stage.index, embed, rerank=rerank, weights=weights)
+        tried += [(lesson, Trial.of(*prompt, await findings(search, prompt[1]))) for prompt in lesson.prompts]
+    return tried
+
+
+def fit_gate(tried: Tried, names: Sequence[str]) -> Weights:
+    """Prompts that name a speaker are levelled apart from the others, whose near misses are nearer."""
+    weights = regress(
+        [trial for _, trial in tried], dict.fromkeys(("bias", "names_speaker", *names), 0.0), 0.3, _EMPHASIS
+    )
+    unnamed = levelled((trial for lesson, trial in tried if lesson.kind == "notes"), weights, FALSE_ALARMS)
+    named = (trial for lesson, trial in tried if lesson.kind == "LoCoMo")
+    return levelled(named, unnamed, _LOCOMO_FALSE_ALARMS, "names_speaker")
+
+
+def gate_rates(tried: Tried, names: Sequence[str]) -> dict[str, dict[Group, float]]:
+    """Each lesson is judged by weights that were fitted without it."""
+    fits = [fit_gate([pair for pair in tried if _fold(pair[0]) != fold], names) for fold in range(_FOLDS)]
+    spoke: dict[str, dict[Group, list[bool]]] = defaultdict(lambda: defaultdict(list))
+    for lesson, trial in tried:
+        spoke[lesson.kind][trial.group].append(trial.spoke(fits[_fold(lesson)]))
+    return {kind: {group: mean(each) for group, each in groups.items()} for kind, groups in spoke.items()}
+
+
+def ablate(title: str, parts: Mapping[str, Sequence[str]], row: Callable[[list[str]], list[float]]) -> None:
+    print(title)
+    for left_out in ("nothing", *parts):
+        names = [name for part, names in parts.items() if part != left_out for name in names]
+        print(f"| {left_out} | {' | '.join(f'{figure:.3f}' for figure in row(names))} |", flush=True)
+
+
+def _write(package: str, name: str, content: object) -> None:
+    Path(str(files(package) / name)).write_text(json.dumps(content, indent=1) + "\n")
+
+
+async def fit(options: argparse.Namespace, embedder: Embedder) -> None:
+    examples, embed = built_in_examples(), embedder.embed_query
+    course = await lessons(corpora.dialogues(options.data), corpora.passages(options.data), examples, embedder)
+    pools = [pool for lesson in course if lesson.kind != "ten notes" for pool in await listings(lesson, embed)]
+    weights = fit_ranking(pools, RANKING) if options.write else ranking.FITTED
+    tried = await trials(course, embed, weights)
+    names = [name for part in GATE.values() for name in part]
+    if options.write:
+        models = dict(FITTED.weights)
+        models["meaning"] = fit_gate(tried, names)
+        models["words"] = fit_gate(
+            await trials(course, no_meaning, weights), [n for n in names if n not in GATE["meaning"]]
+        )
+        if options.reranker:
+            reranked = await trials(
+                course, embed, weights, LocalReranker(options.reranker, Settings(data=Path())).score
+            )
+            models["reranker"] = fit_gate(reranked, [*names, "reranker"])
+            print("With the reranker, held out:", gate_rates(reranked, [*names, "reranker"]))
+        rehearsed = await rehearse(Rehearse(tuple(example.rehearsal() for example in examples), ()), embedder, None)
+        _write("orbitwell_recall", "ranking.json", weights)
+        _write("orbitwell_gate", "confidence.json", {"quantiles": rehearsed.quantiles, "weights": models})
+        print(
+            "Fitted:", rates((trial for _, trial in tried), models["meaning"]), "\nHeld out:", gate_rates(tried, names)
+        )
+        return
+
+    def gate_row(names: list[str]) -> list[float]:
+        by_kind = gate_rates(tried, names)
+        return [rate for kind in ("LoCoMo", "notes") for rate in by_kind[kind].values()]
+
+    ablate(
+        "Ranking without: LoCoMo recall@5, @10; passages hit@1; notes recall@2",
+        {name: [name] for name in RANKING},
+        lambda names: ranking_row(pools, names),
+    )
+    ablate("Gate without: answerable, unanswerable, off-topic on LoCoMo, then on notes", GATE, gate_row)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.fit", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True, help="see docs/benchmarks.md")
+    parser.add_argument("--write", action="store_true", help="replace the weights in the source, instead of ablating")
+    parser.add_argument("--reranker", metavar="MODEL", help="with --write, also fit the model for a reranker")
+    asyncio.run(fit(parser.parse_args(), LocalEmbedder(Settings(data=Path()))))

@@ -1,0 +1,41 @@
+"""What the gate records."""
+
+from msgspec import Struct
+
+from orbitwell_common.events.envelope import Event
+
+
+class Judgement(Struct, frozen=True):
+    """`reason` is the slot that a candidate got, or why it got none."""
+
+    id: str
+    reason: str
+    confidence: float | None = None
+
+
+class GateDecision(Event, frozen=True):
+    """It holds ids and no text. The prompt is in the recall that `recall_id` names."""
+
+    streams = ("observations",)
+
+    recall_id: str
+    route: str
+    reason: str
+    judgements: tuple[Judgement, ...]
+
+
+class ContextAdmitted(GateDecision, frozen=True):
+    """A prompt got a block."""
+
+
+class ContextWithheld(GateDecision, frozen=True):
+    """A prompt got silence."""
+
+
+class GateCalibrated(Event, frozen=True):
+    """An embedder's cosines have the `quantiles` where the default's have `reference`; `weights` is the gate's fit."""
+
+    generation: str
+    quantiles: tuple[float, ...]
+    reference: tuple[float, ...]
+    weights: dict[str, float]

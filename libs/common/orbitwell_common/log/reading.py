@@ -1,0 +1,32 @@
+"""Reading one space's events straight from the log."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+from orbitwell_common.events import Envelope, decode
+from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.ids import partition_of
+from orbitwell_common.log.port import Log, Stream
+
+
+async def events_of(log: Log, stream: Stream, space: str) -> AsyncIterator[tuple[int, Envelope]]:
+    async with aclosing(log.read(stream, partition=partition_of(space))) as batches:
+        async for batch in batches:
+            for seq, body in batch:
+                if body and (envelope := decode(body)).space == space:
+                    yield seq, envelope
+
+
+def recall_id(event: RecallPerformed, seq: int) -> str:
+    """It holds the recall's place in the log, so that finding it again needs no index."""
+    return f"{event.id}-{'o' if event.passive else 'f'}{seq}"
+
+
+async def logged_recall(log: Log, space: str, id: str) -> RecallPerformed | None:
+    if not (parts := re.fullmatch(r"(\w+)-([of])([1-9][0-9]{0,14})", id)):
+        return None
+    body = await log.get("observations" if parts[2] == "o" else "facts", int(parts[3]))
+    if not body or (envelope := decode(body)).space != space:
+        return None
+    return envelope.event if isinstance(envelope.event, RecallPerformed) and envelope.event.id == parts[1] else None

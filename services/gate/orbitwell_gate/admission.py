@@ -1,0 +1,121 @@
+"""Which candidates become direct cards, and why each of the others does not."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from orbitwell_common.messages.finding import Candidate, Excerpt
+from orbitwell_common.text.terms import fold, terms
+from orbitwell_gate.confidence import THRESHOLD
+from orbitwell_gate.dumps import is_dump
+
+ADMITTED = "admitted"
+
+# Once the gate speaks, a further card costs far less than a first one that is wrong.
+FURTHER_CARD = 0.12
+_NOVELTY = 0.7
+# These change the order of admitted cards, and admit nothing.
+_TURN_DAMPING, _LOG_DAMPING = 0.85, 0.5
+_CHAT_LOGS = frozenset({"openai", "chatgpt", "claude-web", "claude-code"})
+_SAME_TERMS = 0.7
+
+
+@dataclass(frozen=True)
+class Audience:
+    """What must not be shown to this caller, or not yet again."""
+
+    excluded_tags: frozenset[str] = frozenset()
+    visible: Collection[str] = ()
+    cooling: Collection[str] = ()
+    shown: Mapping[str, int] = field(default_factory=dict)
+
+    def novelty(self, id: str) -> float:
+        return _NOVELTY ** self.shown.get(id, 0)
+
+    def bar(self, excerpt: Excerpt) -> str | None:
+        """Why it may not be shown in any slot, if so."""
+        if not self.excluded_tags.isdisjoint(map(fold, excerpt.tags)):
+            return "excluded_tag"
+        return "dump" if is_dump(excerpt.text) else None
+
+    def repeat(self, id: str) -> str | None:
+        return "already_visible" if id in self.visible else "cooldown" if id in self.cooling else None
+
+
+@dataclass
+class Weighed:
+    candidate: Candidate
+    confidence: float
+    reason: str = ADMITTED
+
+    @property
+    def excerpt(self) -> Excerpt:
+        return self.candidate.excerpt
+
+
+def admit(
+    weighed: Sequence[Weighed], audience: Audience, max_cards: int, threshold: float = THRESHOLD
+) -> list[Weighed]:
+    """Set each candidate's reason, and return the admitted in the order that they are to be shown."""
+    for each in weighed:
+        each.reason = _refusal(each, audience, threshold) or ADMITTED
+    standing = [each for each in weighed if each.reason == ADMITTED]
+    # A weaker card stands only beside one that passes by itself.
+    speaks = any(each.confidence * audience.novelty(each.excerpt.id) >= threshold for each in standing)
+    said = [each for each in weighed if each.reason in ("already_visible", "cooldown")]
+    cards: list[Weighed] = []
+    for each in sorted(standing, key=lambda each: -_priority(each, audience)):
+        if not speaks or each.confidence * audience.novelty(each.excerpt.id) < _further(each, threshold):
+            each.reason = "shown_recently" if each.confidence >= threshold else _weakness(each.candidate)
+        elif any(_says_the_same(each.excerpt, other.excerpt) for other in (*said, *cards)):
+            each.reason = "repeats_a_card"
+        elif len(cards) == max_cards:
+            each.reason = "no_room"
+        else:
+            cards.append(each)
+    # Of rival facts recall has put the newer first, which confidence knows nothing of.
+    return sorted(cards, key=lambda each: "recency" not in each.candidate.score)
+
+
+def reason_for_silence(weighed: Sequence[Weighed]) -> str:
+    return max(weighed, key=lambda each: each.confidence).reason if weighed else "no_candidates"
+
+
+def _further(each: Weighed, threshold: float) -> float:
+    """A conversation spreads an answer over several turns. A memory has to stand more on its own."""
+    return threshold / THRESHOLD * (FURTHER_CARD / 3 if each.excerpt.layer == "turn" else FURTHER_CARD)
+
+
+def _refusal(each: Weighed, audience: Audience, threshold: float) -> str | None:
+    signals = each.candidate.signals
+    if bar := audience.bar(each.excerpt):
+        return bar
+    if each.excerpt.superseded and not signals["about_the_past"]:
+        return "superseded"
+    if signals["follow_up"] < 0.5:
+        return "topic_changed"
+    return (
+        audience.repeat(each.excerpt.id) if each.confidence >= _further(each, threshold) else _weakness(each.candidate)
+    )
+
+
+def _weakness(candidate: Candidate) -> str:
+    signals = candidate.signals
+    if not signals["matched"]:
+        return "meaning_only" if signals["meaning"] >= 0.4 else "unrelated"
+    if signals["off_period"]:
+        return "another_time"
+    if signals["lacking_name"] >= 0.5:
+        return "name_missing"
+    return "subject_missing" if signals["lacking"] >= 0.5 else "weak_evidence"
+
+
+def _priority(each: Weighed, audience: Audience) -> float:
+    excerpt = each.excerpt
+    damping = (_LOG_DAMPING if excerpt.source in _CHAT_LOGS else 1) * (_TURN_DAMPING if excerpt.layer == "turn" else 1)
+    rival = 2 if "recency" in each.candidate.score else 1
+    return each.confidence * audience.novelty(excerpt.id) * damping * rival
+
+
+def _says_the_same(one: Excerpt, other: Excerpt) -> bool:
+    first, second = set(terms(one.text)), set(terms(other.text))
+    return len(first & second) > _SAME_TERMS * len(first | second)

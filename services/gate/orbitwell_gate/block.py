@@ -1,0 +1,129 @@
+"""Writing the block: cards under their slots, then the manifest, within a budget of tokens."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import get_args
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace as edited
+
+from orbitwell_common.messages.ambient import Card, Slot
+from orbitwell_common.messages.finding import Excerpt
+from orbitwell_common.patches import shared_fields
+from orbitwell_common.text.block import CLOSING, MARKER, OPENING
+from orbitwell_common.text.tokens import estimate_tokens, shorten
+from orbitwell_gate.slots import Pick
+
+_HEADINGS: dict[Slot, str] = {
+    "direct": "Direct",
+    "lensing": "Lensing (has helped with similar prompts)",
+    "association": "Associations (linked to a direct card; not evidence)",
+    "contradiction": "Contradictions",
+    "persona": "Persona (a stated value or intention)",
+    "dormant": "Dormant (long unused; may be out of date)",
+}
+# Tokens for the text of a direct memory, of a quoted turn, and of anything that accompanies them.
+_MEMORY, _QUOTE, _SUMMARY = 320, 140, 70
+_SHORTEST = 20
+_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
+
+
+@dataclass(frozen=True)
+class Block:
+    text: str = ""
+    cards: tuple[Card, ...] = ()
+
+
+def plain(text: str) -> str:
+    """One line that can open no tag and no comment, whatever a user has written."""
+    line = " ".join(_UNSEEN.sub(" ", text).split())
+    return re.sub(r"<(?=\s*[/!?]|\w)", "&lt;", line).replace("-->", "--&gt;").replace("ambient-ids", "ambient ids")
+
+
+@dataclass(frozen=True)
+class Writer:
+    now: datetime
+    zone: ZoneInfo
+    contradicting: set[frozenset[str | None]]
+
+    def write(self, picks: Sequence[Pick], max_tokens: int) -> Block:
+        """A card that does not fit is dropped whole. None may take so much that the other direct ones have no room."""
+        direct = sum(pick.slot == "direct" for pick in picks)
+        share = max(_SHORTEST, (max_tokens - 60) // max(direct, 1) - 45)
+        kept: list[Pick] = []
+        for pick in picks:
+            ids = [each.excerpt.id for each in kept if each.slot == "direct"]
+            if pick.slot == "direct" or (ids and pick.beside in (None, *ids)):
+                size = _SUMMARY if pick.slot != "direct" else _QUOTE if pick.excerpt.layer == "turn" else _MEMORY
+                short = replace(pick, excerpt=edited(pick.excerpt, text=shorten(pick.excerpt.text, min(size, share))))
+                bare = replace(short, origin=None, excerpt=edited(short.excerpt, comment=None))
+                fitting = (each for each in (short, bare) if estimate_tokens(self._text([*kept, each])) <= max_tokens)
+                kept += [each] if (each := next(fitting, None)) else []
+        kept.sort(key=lambda pick: get_args(Slot).index(pick.slot))
+        cards = tuple(
+            Card(
+                **shared_fields(pick.excerpt, Card),
+                slot=pick.slot,
+                confidence=pick.confidence,
+                note="; ".join(self._notes(pick, kept)) or None,
+            )
+            for pick in kept
+        )
+        return Block(self._text(kept), cards) if kept else Block()
+
+    def _text(self, picks: Sequence[Pick]) -> str:
+        lines, manifest = [OPENING, MARKER], []
+        for slot in get_args(Slot):
+            if own := [pick for pick in picks if pick.slot == slot]:
+                lines.append(_HEADINGS[slot])
+                manifest.append(f"{slot}={','.join(pick.excerpt.id for pick in own)}")
+            for number, pick in enumerate(own, 1):
+                label = ", ".join([*self._provenance(pick.excerpt), *self._notes(pick, picks)])
+                lines.append(f"{f'{number}.' if slot == 'direct' else '-'} [{label}] {_body(pick.excerpt)}")
+                if pick.origin and pick.origin.path == ("derived_from",):
+                    lines.append(f"   derived from: {shorten(plain(pick.origin.excerpt.text), _SUMMARY)}")
+                if pick.excerpt.comment and slot == "direct":
+                    lines.append(f"   later comment, not evidence: {shorten(plain(pick.excerpt.comment), _SUMMARY)}")
+        return "\n".join([*lines, f"<!-- ambient-ids {' '.join(manifest)} -->", CLOSING])
+
+    def _provenance(self, excerpt: Excerpt) -> list[str]:
+        local = excerpt.at.astimezone(self.zone)
+        age = _age((self.now.astimezone(self.zone).date() - local.date()).days)
+        if excerpt.layer == "turn":
+            return [f"{_label(excerpt.speaker or excerpt.role or '')} said", f"{local:%Y-%m-%d %H:%M}", age]
+        doubt = [f"certainty {excerpt.certainty:.2f}"] if excerpt.certainty < 1 else []
+        return [f"memory from {_label(excerpt.source or '')}", f"{local:%Y-%m-%d}", age, *doubt]
+
+    def _notes(self, pick: Pick, picks: Sequence[Pick]) -> list[str]:
+        numbers = {each.excerpt.id: n for n, each in enumerate((p for p in picks if p.slot == "direct"), 1)}
+        notes = [f"contradicts {n}" for id, n in numbers.items() if {id, pick.excerpt.id} in self.contradicting]
+        if pick.slot == "association" and pick.beside:
+            notes.append(f"from {numbers[pick.beside]} by {' then '.join(map(_label, pick.path))}")
+        if pick.excerpt.superseded:
+            notes.append("no longer current")
+        if pick.origin and pick.origin.path == ("supersedes",):
+            notes.append(f"replaces a memory of {pick.origin.excerpt.at.astimezone(self.zone):%Y-%m-%d}")
+        return notes
+
+
+def _label(text: str) -> str:
+    return re.sub(r"[\[\],]", " ", plain(text[:40]))
+
+
+def _body(excerpt: Excerpt) -> str:
+    if excerpt.layer == "turn":
+        return f"“{plain(excerpt.text)}”"
+    return (
+        f"{shorten(plain(excerpt.title), _SHORTEST)}: {plain(excerpt.text)}" if excerpt.title else plain(excerpt.text)
+    )
+
+
+def _age(days: int) -> str:
+    if days == 0:
+        return "today"
+    length, name = (365, "year") if abs(days) >= 730 else (30, "month") if abs(days) >= 60 else (1, "day")
+    count = abs(days) // length
+    span = f"{count} {name}{'s' * (count > 1)}"
+    return f"{span} ago" if days > 0 else f"in {span}"

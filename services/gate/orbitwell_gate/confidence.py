@@ -1,0 +1,103 @@
+"""How likely a candidate is to be evidence for a prompt: a logistic model over recall's signals and the wording."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib.resources import files
+from typing import Literal
+
+import msgspec
+import regex
+
+from orbitwell_common.messages.finding import Candidate
+from orbitwell_common.text.sentences import is_question
+from orbitwell_common.text.terms import fold
+from orbitwell_gate.routing import says
+
+Weights = Mapping[str, float]
+Sight = Literal["meaning", "words", "reranker"]
+"""The most that recall could use. There is a model for each."""
+
+THRESHOLD = 0.3
+"""The confidence that a first card needs."""
+
+
+class Models(msgspec.Struct, frozen=True):
+    """Written by `benchmarks.fit`. `quantiles` are those of the default embedder's cosines on the examples."""
+
+    quantiles: tuple[float, ...]
+    weights: dict[Sight, dict[str, float]]
+
+
+FITTED = msgspec.json.decode((files(__package__) / "confidence.json").read_bytes(), type=Models)
+
+# Set, not fitted: what the assistant said is poor evidence for a question about the user, and the reverse.
+_SET = {"role": 1.5}
+_KANA, _HAN = regex.compile(r"[\p{Hiragana}\p{Katakana}]"), regex.compile(r"\p{Han}")
+
+
+def _script(text: str) -> str:
+    return "kana" if _KANA.search(text) else "han" if _HAN.search(text) else "spaced"
+
+
+@lru_cache(maxsize=16)
+def _wording(prompt: str) -> dict[str, float]:
+    folded = fold(prompt)
+    first_person = says("first_person", folded)
+    return {
+        "question": is_question(folded),
+        "first_person": first_person,
+        "recollective": says("recollective", folded),
+        "general": says("general", folded),
+        # Japanese leaves out "I", so its absence says little.
+        "no_pronoun_needed": _script(prompt) == "kana" and not first_person,
+    }
+
+
+def features(candidate: Candidate) -> dict[str, float]:
+    signals, wording = candidate.signals, _wording(candidate.asked)
+    # Across languages no word can match, so meaning has to carry more and missing words less.
+    foreign = float(_script(candidate.asked) != _script(candidate.excerpt.text))
+    impersonal = not (signals["personal"] or wording["recollective"])
+    return {
+        **signals,
+        **wording,
+        "bias": 1.0,
+        "foreign": foreign,
+        "foreign_meaning": foreign * signals["meaning"],
+        "foreign_lacking": foreign * signals["lacking"],
+        "statement_lacking": (1 - wording["question"]) * signals["lacking"],
+        "impersonal_question": impersonal * wording["question"],
+        "impersonal_lacking": impersonal * signals["lacking"],
+        "named_meaning": signals["names_speaker"] * signals["meaning"],
+        "named_lacking": signals["names_speaker"] * signals["lacking"],
+        "named_score": signals["names_speaker"] * signals["score"],
+        "named_behind": signals["names_speaker"] * signals["behind"],
+    }
+
+
+def sight(candidate: Candidate, *, by_meaning: bool) -> Sight:
+    return "words" if not by_meaning else "reranker" if "reranker" in candidate.signals else "meaning"
+
+
+def log_odds(found: Mapping[str, float], weights: Weights) -> float:
+    return sum(weight * found.get(name, 0.0) for table in (weights, _SET) for name, weight in table.items())
+
+
+def probability(odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(odds / 2)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """The fitted models, as they stand for one embedder and one space."""
+
+    calibrated: Weights | None = None
+
+    def confidence(self, candidate: Candidate, by_meaning: bool) -> float:
+        seen = sight(candidate, by_meaning=by_meaning)
+        weights = FITTED.weights[seen]
+        if self.calibrated and seen != "words" and ("reranker" in self.calibrated) == (seen == "reranker"):
+            weights = dict(self.calibrated)
+        return probability(log_odds(features(candidate), weights))

@@ -1,0 +1,107 @@
+"""Which requests the gate answers."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import structlog
+
+from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.clock import read_time
+from orbitwell_common.errors import Unavailable
+from orbitwell_common.events.gate import GateCalibrated
+from orbitwell_common.events.spaces import INSTANCE
+from orbitwell_common.messages.ambient import Ambient, Calibrate, Calibrated, Reminded
+from orbitwell_common.messages.finding import Rehearse
+from orbitwell_common.messages.upkeep import CatchUp
+from orbitwell_common.runtime.calibration import calibration_of
+from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.worker import spawn
+from orbitwell_gate.calibration import Trial, built_in_examples, rates, refit
+from orbitwell_gate.confidence import FITTED, Judge
+from orbitwell_gate.reminding import Reminding
+from orbitwell_gate.sessions import Sessions
+from orbitwell_gate.store import ROWS, Post
+
+NAME = "gate"
+
+logger = structlog.get_logger()
+
+_CALIBRATE_AGAIN_SECONDS = 1800
+
+
+@asynccontextmanager
+async def projection(host: Host) -> AsyncIterator[Store[Post]]:
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: Post(tables))) as store:
+        yield store
+
+
+@asynccontextmanager
+async def running(host: Host) -> AsyncIterator[None]:
+    async with projection(host) as store:
+        gate = Gate(Node(NAME, host, store))
+        async with gate.node.running(gate.handlers()):
+            yield
+
+
+class Gate:
+    def __init__(self, node: Node[Post]) -> None:
+        self.node = node
+        self._host = node.host
+        self._sessions = Sessions()
+        self._may_calibrate_at = 0.0
+
+    def handlers(self) -> Handlers:
+        return {Ambient: self.ambient, Calibrate: self.calibrate}
+
+    async def ambient(self, space: str, request: Ambient) -> Reminded:
+        settings = (await self.node.view(space)).settings
+        now = read_time(request.now, settings.zone, "now") if request.now else self._host.clock()
+        session = self._sessions.get(space, request.session_id)
+        reminding = Reminding(self._host.bus, space, request, settings, session, await self._judge(), now)
+        reminded, decision = await reminding.run()
+        session.note((card.id for card in reminded.cards), now)
+        try:
+            await self._host.observe(NAME, space, decision)
+        except Unavailable as error:
+            logger.warning("decision made but not logged", cause=str(error))
+        return reminded
+
+    async def _judge(self) -> Judge:
+        """The first prompt under a new embedder starts its calibration. Until that ends, words alone are weighed."""
+        settings = self._host.settings
+        calibration = await calibration_of(self.node.store, settings.generation)
+        if calibration is None and not settings.default_embedder and time.monotonic() >= self._may_calibrate_at:
+            self._may_calibrate_at = time.monotonic() + _CALIBRATE_AGAIN_SECONDS
+            spawn(self._calibrate_unasked())
+        return Judge(calibration.weights if calibration else None)
+
+    async def _calibrate_unasked(self) -> None:
+        logger.info("calibrating the gate for a new embedder")
+        await self._host.bus.ask(INSTANCE, Calibrate())
+
+    async def calibrate(self, _space: str, _request: Calibrate) -> Calibrated:
+        examples = await asyncio.to_thread(built_in_examples)
+        request = Rehearse(tuple(example.rehearsal() for example in examples), FITTED.quantiles)
+        rehearsed = await self._host.bus.ask(INSTANCE, request)
+
+        def fit() -> tuple[dict[str, float], Calibrated]:
+            trials = [
+                Trial.of(*prompt, findings)
+                for example, found in zip(examples, rehearsed.findings, strict=True)
+                for prompt, findings in zip(example.prompts(), found, strict=True)
+            ]
+            reranked = any("reranker" in found for trial in trials for found in trial.features)
+            weights = refit(trials, FITTED.weights["reranker" if reranked else "meaning"])
+            spoke = rates(trials, weights)
+            return weights, Calibrated(generation, spoke["answerable"], spoke["unanswerable"], spoke["off_topic"])
+
+        generation = self._host.settings.generation
+        weights, result = await asyncio.to_thread(fit)
+        event = GateCalibrated(generation, rehearsed.quantiles, FITTED.quantiles, weights)
+        await self.node.commit(INSTANCE, lambda _: ([event], None))
+        await self._host.bus.ask(INSTANCE, CatchUp(), "recall")
+        return result

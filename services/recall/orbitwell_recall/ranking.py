@@ -1,0 +1,116 @@
+"""From signals to an order: the weighted sum, and the rules that reorder the best candidates."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib.resources import files
+
+import msgspec
+import numpy as np
+
+from orbitwell_common.records import Memory
+from orbitwell_recall.entries import Entry, Item
+from orbitwell_recall.pool import Floats
+from orbitwell_recall.reading import Reading
+from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.signals import Signals
+
+FITTED = msgspec.json.decode((files(__package__) / "ranking.json").read_bytes(), type=dict[str, float])
+"""Written by `benchmarks.fit`. One point of score is a factor of e in the odds of being the answer."""
+WEIGHTS = FITTED | {"hints": 0.3}
+
+# How far a replaced memory, or an older rival, is put behind the one that replaces it.
+_STEP = 0.25
+# Two facts are rivals from this cosine on, and the newer wins unless it trails by more than this many points:
+# first if it says that something has changed, then if it does not.
+_RIVALS = {True: (0.40, 4.0), False: (0.72, 1.5)}
+_RIVALS_APART = timedelta(hours=1)
+# A text that shares this much of its terms with a better one adds little.
+_SAME_TERMS, _REPEAT = 0.8, -2.0
+
+
+@dataclass
+class Ranked:
+    """A memory or turn, at its best moment."""
+
+    item: Item
+    entry: Entry
+    moment: int
+    reading: Reading
+    parts: dict[str, float]
+    signals: dict[str, float]
+
+    @property
+    def score(self) -> float:
+        return sum(self.parts.values())
+
+    @property
+    def key(self) -> int:
+        return self.entry.key + self.moment
+
+    @property
+    def text(self) -> str:
+        return self.item.text[slice(*self.entry.moments[self.moment])]
+
+
+def scores(signals: Signals, weights: Mapping[str, float]) -> Floats:
+    return np.asarray(sum(weight * signals[name] for name, weight in weights.items()))
+
+
+def in_order(ranked: Sequence[Ranked]) -> list[Ranked]:
+    """Ties go to the newer, and then by id, so that the order is the same after a replay."""
+    return sorted(ranked, key=lambda hit: (-round(hit.score, 6), -hit.item.at.timestamp(), hit.item.id))
+
+
+def with_successors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
+    """What answers for a superseded memory answers for its successor, which takes its place."""
+    by_id = {hit.item.id: hit for hit in ranked}
+    for old in ranked:
+        chain = shelf.successors(old.item.id)
+        for steps, id in enumerate(chain, 1):
+            entry, new = shelf.entries[id], by_id.get(id)
+            if shelf.findable(entry) and (new is None or new.score < old.score + steps * _STEP):
+                parts = old.parts | {"supersedes": old.parts.get("supersedes", 0.0) + steps * _STEP}
+                by_id[id] = Ranked(shelf.item(id), entry, new.moment if new else 0, old.reading, parts, old.signals)
+    return in_order(list(by_id.values()))
+
+
+def rival_pairs(ranked: Sequence[Ranked]) -> list[tuple[Ranked, Ranked]]:
+    """An older and a newer fact, the older ahead, that would change places if they proved to be about one thing."""
+    return [
+        (old, new)
+        for place, old in enumerate(ranked)
+        for new in ranked[place + 1 :]
+        if _states_a_present_fact(old)
+        and _states_a_present_fact(new)
+        and new.item.at - old.item.at > (timedelta() if new.signals["changed"] else _RIVALS_APART)
+        and old.score - new.score < _RIVALS[bool(new.signals["changed"])][1]
+    ]
+
+
+def _states_a_present_fact(hit: Ranked) -> bool:
+    reading = hit.reading
+    about_now = not reading.about_the_past and not reading.periods
+    return about_now and (isinstance(hit.item, Memory) or hit.item.role == reading.role == "user")
+
+
+def newer_first(pairs: Sequence[tuple[Ranked, Ranked]], cosines: Sequence[float]) -> None:
+    for (old, new), cosine in zip(pairs, cosines, strict=True):
+        on_topic = new.signals["matched"] >= 0.7 * old.signals["matched"]
+        if on_topic and cosine >= _RIVALS[bool(new.signals["changed"])][0] and new.score <= old.score:
+            new.parts = new.parts | {"recency": new.parts.get("recency", 0.0) + old.score - new.score + _STEP}
+
+
+def diversified(ranked: Sequence[Ranked]) -> list[Ranked]:
+    """A near copy of a better hit steps back. Of a memory and a turn that say the same, the turn does."""
+    seen: list[tuple[Ranked, set[int]]] = []
+    for hit in ranked:
+        terms = set(memoryview(hit.entry.terms[hit.moment]).cast("q"))
+        for better, known in seen:
+            if len(terms & known) > _SAME_TERMS * len(terms | known):
+                curated = isinstance(hit.item, Memory) and not isinstance(better.item, Memory)
+                copy = better if curated else hit
+                copy.parts = copy.parts | {"repeat": _REPEAT}
+                break
+        seen.append((hit, terms))
+    return in_order(ranked)

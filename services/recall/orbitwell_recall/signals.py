@@ -1,0 +1,218 @@
+"""What speaks for each candidate, as numbers that mean the same in a store of any size."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbitwell_common.records import Turn
+from orbitwell_common.text.terms import fold, term_id, terms
+from orbitwell_recall import marks
+from orbitwell_recall.entries import Entry, Item
+from orbitwell_recall.pool import Floats, Pool, concept_marks
+from orbitwell_recall.reading import Reading, Unit
+from orbitwell_recall.shelf import Shelf
+
+Signals = dict[str, Floats]
+
+# BM25's saturation, and its share of length normalisation.
+_K1, _B = 1.2, 0.5
+# How well a unit is met by its character alone, by another word for it, and by the concept that it falls under.
+_ALONE, _SYNONYM, _BROADER = 0.6, 0.9, 0.4
+# People tell of a day for about a week after it.
+_RETOLD = timedelta(days=7)
+
+
+class _Counts:
+    """How often each candidate holds each of some terms."""
+
+    def __init__(self, packed: Sequence[bytes], wanted: Iterable[str]) -> None:
+        ordered = sorted(set(wanted), key=term_id)
+        self._columns = {term: column for column, term in enumerate(ordered)}
+        self.lengths = np.array([len(moment) // 8 for moment in packed])
+        ids, held = np.array([term_id(term) for term in ordered], np.int64), np.frombuffer(b"".join(packed), "<i8")
+        columns = np.minimum(ids.searchsorted(held), len(ids) - 1)
+        cells = (np.repeat(np.arange(len(packed)), self.lengths) * len(ids) + columns)[ids[columns] == held]
+        self._counts = np.bincount(cells, minlength=len(packed) * len(ids)).reshape(len(packed), len(ids))
+
+    def of(self, terms: Iterable[str]) -> NDArray[np.intp]:
+        return self._counts[:, [self._columns[term] for term in terms]]
+
+    def any(self, terms: Iterable[str]) -> Floats:
+        return np.asarray(self.of(terms).any(axis=1), float)
+
+    def best(self, options: Sequence[Sequence[tuple[str, float]]]) -> Floats:
+        """A column for each list of options: the greatest strength among the terms that the candidate holds."""
+        if not options:
+            return np.zeros((len(self.lengths), 0))
+        flat = [option for listed in options for option in (*listed, (marks.ASKS, 0.0))]
+        strengths = (self.of(term for term, _ in flat) > 0) * np.array([strength for _, strength in flat])
+        starts = np.cumsum([0] + [len(listed) + 1 for listed in options[:-1]])
+        return np.maximum.reduceat(strengths, starts, axis=1)
+
+
+def measure(shelf: Shelf, reading: Reading, pool: Pool, cosines: Floats, floor: float) -> Signals:
+    """`cosines` and `floor` are the pool's, on the scale of the default embedder."""
+    entries = [shelf.owners[key] for key in pool.keys]
+    items = [shelf.item(entry.id) for entry in entries]
+    literal, loose = [_literal(unit) for unit in reading.units], [_loose(unit, pool) for unit in reading.units]
+    days = [mark for period in reading.periods if period.grain == "day" for mark in marks.marks_for_day(period)]
+    wants = [marks.answer_mark(kind) for kind in reading.wants]
+    named = [term for speaker in reading.speakers for term in terms(speaker)]
+    counts = _Counts(
+        [entry.terms[key - entry.key] for key, entry in zip(pool.keys, entries, strict=True)],
+        [
+            *(term for options in (*literal, *loose) for term, _ in options),
+            *(*reading.terms, *days, *wants, *named),
+            *(*reading.hints, marks.ASKS, marks.CHANGED),
+        ],
+    )
+    weights = np.array([unit.share * _rarity(unit, pool) for unit in reading.units])
+    shares = weights / max(weights.sum(), 1e-9)
+    met_literally = counts.best(literal)
+    met = np.maximum(met_literally, counts.best(loose))
+    words = _bm25(counts, reading, pool, shelf.term_count / max(len(shelf.owners), 1))
+    is_turn = np.array([isinstance(item, Turn) for item in items], float)
+    asks = counts.any([marks.ASKS]) * is_turn
+    answers = counts.any(wants)
+    signals = {
+        "meaning": cosines,
+        "words": words,
+        "concepts": (met - met_literally) @ shares,
+        "speaker": _speaker(shelf, reading, items, counts.any(named)),
+        "role": np.array(
+            [reading.role is None or getattr(item, "role", reading.role) == reading.role for item in items], float
+        )
+        - 1,
+        "answer": answers,
+        "length": is_turn * (np.log1p(counts.lengths) - 3.3),
+        "asks": asks,
+        "hints": np.minimum(counts.of(reading.hints).sum(axis=1) / 3, 1.0),
+        "floor": np.full(len(items), floor),
+        "size": np.full(len(items), np.log10(min(max(len(shelf.owners), 10), 1000) / 100)),
+        "turn": is_turn,
+        "changed": counts.any([marks.CHANGED]),
+    }
+    signals |= _dates(reading, pool, items, counts.any(days))
+    around, met_around = _context(shelf, entries, items, np.maximum(cosines - floor, 0), words, met, asks)
+    signals |= around | {"window": met_around["window"] @ shares, "conversation_words": met_around["group"] @ shares}
+    return signals | _shortfalls(reading, pool, weights, met, met_around["window"], answers)
+
+
+def _literal(unit: Unit) -> list[tuple[str, float]]:
+    alone = [(unit.alone, _ALONE if unit.exact and not unit.senses else _SYNONYM)] if unit.alone else []
+    return [(term, 1.0) for term in unit.exact] + alone
+
+
+def _loose(unit: Unit, pool: Pool) -> list[tuple[str, float]]:
+    """A concept that half the store falls under says little."""
+    return [
+        (mark, (_SYNONYM if sense.is_name else _BROADER) * min(1.0, 0.3 + pool.rarity.get(mark, 0.0)))
+        for sense in unit.senses
+        for mark in concept_marks(sense)
+    ]
+
+
+def _rarity(unit: Unit, pool: Pool) -> float:
+    return min(pool.rarity.get(term, 1.0) for term, _ in _literal(unit))
+
+
+def _bm25(counts: _Counts, reading: Reading, pool: Pool, mean_length: float) -> Floats:
+    """Damped by the length of the query, so that a long one does not drown every other signal."""
+    known = [term for term in reading.terms if term in pool.rarity and term not in pool.unseen]
+    rarity, frequency = np.array([pool.rarity[term] for term in known]), counts.of(known)
+    damping = _K1 * (1 - _B + _B * counts.lengths / max(mean_length, 1))
+    score = (frequency * (_K1 + 1) / (frequency + damping[:, None])) @ rarity
+    return np.asarray(score / max(rarity.sum(), 1.0) ** 0.25)
+
+
+def _speaker(shelf: Shelf, reading: Reading, items: list[Item], mentions: Floats) -> Floats:
+    """A turn counts if a named speaker said it, the first named most; a memory, if it names one or is the user's."""
+    if not reading.speakers:
+        return np.zeros(len(items))
+    credit = {speaker: 0.5 if place else 1.0 for place, speaker in enumerate(reading.speakers)}
+    the_users = 0.7 * credit.get(fold(shelf.settings.user_name or ""), 0.0)
+    return np.array(
+        [
+            credit.get(shelf.speaker_of(item), 0.0) if isinstance(item, Turn) else max(mention, the_users)
+            for item, mention in zip(items, mentions, strict=True)
+        ]
+    )
+
+
+def _dates(reading: Reading, pool: Pool, items: list[Item], names_the_day: Floats) -> Signals:
+    if not reading.periods:
+        return dict.fromkeys(("period", "retold", "names_day", "off_period"), np.zeros(len(items)))
+    within = np.array([any(start <= item.at < end for start, end in pool.periods) for item in items], float)
+    retold = np.array([any(end <= item.at < end + _RETOLD for _, end in pool.periods) for item in items], float)
+    is_turn = np.array([isinstance(item, Turn) for item in items], float)
+    return {
+        "period": within * (0.3 + 0.7 * is_turn),
+        "retold": retold * is_turn,
+        "names_day": names_the_day,
+        "off_period": is_turn * (1 - np.maximum.reduce([within, retold, names_the_day])),
+    }
+
+
+def _context(
+    shelf: Shelf,
+    entries: list[Entry],
+    items: list[Item],
+    closeness: Floats,
+    words: Floats,
+    met: Floats,
+    asks: Floats,
+) -> tuple[Signals, Signals]:
+    """Credit from the turns around a turn, and from its conversation. A memory's context is its own moments."""
+    # A long turn is seen from its neighbours by its best moment.
+    rows = {entries[row].id: row for row in np.argsort(closeness + words, kind="stable").tolist()}
+    beside = {step: np.full(len(items), -1) for step in (-2, -1, 1, 2)}
+    for row, entry in enumerate(entries):
+        for step, other in shelf.timeline.around(entry.id):
+            beside[step][row] = rows.get(other, -1)
+
+    def at(values: Floats, step: int) -> Floats:
+        return np.asarray(np.concatenate([values, np.zeros_like(values[:1])])[beside[step]])
+
+    groups: dict[str, int] = {}
+    names = (f"/{item.conversation_id}" if isinstance(item, Turn) else item.id for item in items)
+    group = np.array([groups.setdefault(name, len(groups)) for name in names])
+
+    def best_in_group(values: Floats) -> Floats:
+        best = np.zeros((len(groups), *values.shape[1:]))
+        np.maximum.at(best, group, values)
+        return np.asarray(best[group])
+
+    signals = {
+        "asked_meaning": at(closeness * asks, -1),
+        "conversation_meaning": best_in_group(closeness),
+    }
+    window = np.maximum.reduce([met, at(met, -1), at(met, -2), 0.7 * at(met, 1), 0.5 * at(met, 2)])
+    return signals, {"window": window, "group": best_in_group(met)}
+
+
+def _shortfalls(reading: Reading, pool: Pool, weights: Floats, met: Floats, window: Floats, answers: Floats) -> Signals:
+    """What the query asks for and the candidate lacks. Ranking has no use for these; the gate has."""
+    known_concept = np.array([any(sense.is_name for sense in unit.senses) for unit in reading.units], float)
+    proper = np.array([unit.proper for unit in reading.units], float)
+    unseen = np.array([pool.unseen.issuperset(term for term, _ in _literal(unit)) for unit in reading.units], float)
+    lacking = (window == 0) * weights
+    own = (
+        np.array([not reading.follow_up.isdisjoint(term for term, _ in _literal(unit)) for unit in reading.units])
+        * weights
+    )
+    everywhere = np.ones(len(met))
+    return {
+        "follow_up": (met > 0) @ own / own.sum() if own.any() else everywhere,
+        "matched": np.log1p(met @ weights),
+        "lacking": np.log1p(lacking.sum(axis=1)),
+        "lacking_concept": np.minimum(lacking @ known_concept, 1.5),
+        "lacking_name": np.minimum(lacking @ proper, 1.0),
+        "lacking_unseen": np.log1p(lacking @ unseen),
+        "lacking_answer": bool(reading.wants) * (1 - answers),
+        "matched_name": np.minimum(met @ (weights * proper), 1.0),
+        "personal": everywhere * bool(reading.role or reading.speakers),
+        "about_the_past": everywhere * reading.about_the_past,
+        "names_speaker": everywhere * bool(reading.speakers),
+    }
