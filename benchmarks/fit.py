@@ -5,7 +5,7 @@ import asyncio
 import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from statistics import mean
@@ -20,7 +20,7 @@ from orbitwell_common.models.local import LocalEmbedder
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.settings import Settings
 from orbitwell_gate.calibration import FALSE_ALARMS, Group, Trial, built_in_examples, levelled, rates, regress
-from orbitwell_gate.confidence import FITTED
+from orbitwell_gate.confidence import FITTED, NAMED
 from orbitwell_recall import ranking
 from orbitwell_recall.rehearsal import NOW, findings, rehearse
 from orbitwell_recall.rerankers import LocalReranker
@@ -33,18 +33,24 @@ RANKING = (
     *("period", "names_day", "asked_meaning", "conversation_meaning", "conversation_words"),
 )
 GATE = {
-    "meaning": ("meaning", "floor", "named_meaning", "foreign_meaning"),
-    "standing": ("score", "lead", "behind", "size", "named_score", "named_behind"),
-    "what matches": ("matched", "matched_name", "window", "words", "concepts", "conversation_words"),
+    "meaning": ("meaning", "floor", "foreign_meaning", "statement_meaning"),
+    "standing": ("score", "lead", "behind", "size"),
+    "what matches": (
+        *("matched", "matched_name", "matched_concept", "strongest", "statement_strongest"),
+        *("window", "words", "concepts", "conversation_words"),
+    ),
     "what is missing": (
         *("lacking", "lacking_name", "lacking_concept", "lacking_unseen", "lacking_answer"),
-        *("statement_lacking", "impersonal_lacking", "named_lacking", "foreign_lacking"),
+        *("statement_lacking", "impersonal_lacking", "foreign_lacking"),
     ),
     "wording": ("question", "first_person", "recollective", "general", "no_pronoun_needed", "impersonal_question"),
     "dates": ("off_period", "retold"),
     "the kind of text": ("turn", "length", "foreign", "speaker"),
 }
-_EMPHASIS: dict[Group, float] = {"off_topic": 3.0}
+# These hardly vary among questions about a named speaker, so their weights would be accidents.
+_NOT_FOR_NAMED = ("statement", "foreign", "impersonal", "size", "turn", *GATE["wording"])
+# Reference passages are there so that a clear match passes whatever the wording. They are not what most people store.
+_EMPHASIS = {"passages": 0.3}
 _LOCOMO_FALSE_ALARMS = 0.095
 _FOLDS = 3
 
@@ -72,8 +78,11 @@ async def listings(lesson: Lesson, embed: Embed) -> list[Listing]:
         if evidence:
             reading = search.readings(Question(prompt, NOW, 0))[0]
             pool, signals = await search.measured(reading, await embed(reading.text), None)
-            refs = [shelf.item(shelf.owners[key].id).ref for key in pool.keys]
-            made.append(Listing(lesson, np.array([signals[name] for name in RANKING]).T, refs, evidence))
+            # An item stands for itself by its best moment, or all of a long text's moments would count as evidence.
+            order = np.argsort(signals["words"] + 3 * signals["meaning"]).tolist()
+            rows = {shelf.owners[pool.keys[row]].id: row for row in order}
+            table = np.array([signals[name] for name in RANKING]).T[list(rows.values())]
+            made.append(Listing(lesson, table, [shelf.item(id).ref for id in rows], evidence))
     return made
 
 
@@ -120,13 +129,12 @@ async def trials(course: Sequence[Lesson], embed: Embed, weights: Weights, reran
 
 
 def fit_gate(tried: Tried, names: Sequence[str]) -> Weights:
-    """Prompts that name a speaker are levelled apart from the others, whose near misses are nearer."""
-    weights = regress(
-        [trial for _, trial in tried], dict.fromkeys(("bias", "names_speaker", *names), 0.0), 0.3, _EMPHASIS
-    )
-    unnamed = levelled((trial for lesson, trial in tried if lesson.kind == "notes"), weights, FALSE_ALARMS)
-    named = (trial for lesson, trial in tried if lesson.kind == "LoCoMo")
-    return levelled(named, unnamed, _LOCOMO_FALSE_ALARMS, "names_speaker")
+    named = [NAMED + name for name in ("bias", *names) if not name.startswith(_NOT_FOR_NAMED)]
+    weighted = [replace(trial, emphasis=trial.emphasis * _EMPHASIS.get(lesson.kind, 1.0)) for lesson, trial in tried]
+    weights = regress(weighted, dict.fromkeys(("bias", *names, *named), 0.0), 0.3)
+    weights = levelled((trial for lesson, trial in tried if lesson.kind == "notes"), weights, FALSE_ALARMS)
+    dialogues = (trial for lesson, trial in tried if lesson.kind == "LoCoMo")
+    return levelled(dialogues, weights, _LOCOMO_FALSE_ALARMS, NAMED + "bias")
 
 
 def gate_rates(tried: Tried, names: Sequence[str]) -> dict[str, dict[Group, float]]:

@@ -1,7 +1,7 @@
 """Fitting the gate's model to labelled prompts."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Literal
@@ -19,6 +19,7 @@ Group = Literal["answerable", "unanswerable", "off_topic"]
 
 FALSE_ALARMS = 0.125
 """The share of the examples' unanswerable prompts that a fitted gate speaks for. A third of them are near misses."""
+_OFF_TOPIC_EMPHASIS = 5.0
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -53,12 +54,14 @@ class Trial:
     findings: Findings
     evidence: frozenset[str]
     features: list[dict[str, float]]
+    emphasis: float = 1.0
 
     @classmethod
     def of(cls, group: Group, prompt: str, evidence: frozenset[str], findings: Findings) -> "Trial":
         if is_filler(fold(prompt)):
             findings = msgspec.structs.replace(findings, candidates=())
-        return cls(group, findings, evidence, [features(each) for each in findings.candidates])
+        emphasis = _OFF_TOPIC_EMPHASIS if group == "off_topic" else 1.0
+        return cls(group, findings, evidence, [features(each) for each in findings.candidates], emphasis)
 
     def spoke(self, weights: Weights) -> bool:
         """For an answerable prompt: with the evidence."""
@@ -74,12 +77,10 @@ def rates(trials: Iterable[Trial], weights: Weights) -> dict[Group, float]:
     return {group: sum(spoke) / len(spoke) for group, spoke in outcomes.items()}
 
 
-def regress(
-    trials: Sequence[Trial], prior: Weights, stiffness: float, emphasis: Mapping[Group, float] = {}
-) -> dict[str, float]:
+def regress(trials: Sequence[Trial], prior: Weights, stiffness: float) -> dict[str, float]:
     """Logistic regression by Newton's method, over the features that `prior` names and held towards its values."""
     rows = [
-        (found, each.excerpt.ref in trial.evidence, emphasis.get(trial.group, 1.0))
+        (found, each.excerpt.ref in trial.evidence, trial.emphasis)
         for trial in trials
         for each, found in zip(trial.findings.candidates, trial.features, strict=True)
     ]
@@ -108,4 +109,4 @@ def levelled(trials: Iterable[Trial], weights: Weights, false_alarms: float, nam
 
 def refit(trials: Sequence[Trial], fitted: Weights) -> dict[str, float]:
     """For another embedder. The examples are few, so the weights move only as far as they clearly ask."""
-    return levelled(trials, regress(trials, fitted, stiffness=10.0, emphasis={"off_topic": 3.0}), FALSE_ALARMS)
+    return levelled(trials, regress(trials, fitted, stiffness=10.0), FALSE_ALARMS)

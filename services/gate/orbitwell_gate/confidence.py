@@ -19,6 +19,7 @@ Weights = Mapping[str, float]
 Sight = Literal["meaning", "words", "reranker"]
 """The most that recall could use. There is a model for each."""
 
+NAMED = "named."
 THRESHOLD = 0.3
 """The confidence that a first card needs."""
 
@@ -56,25 +57,27 @@ def _wording(prompt: str) -> dict[str, float]:
 
 
 def features(candidate: Candidate) -> dict[str, float]:
+    """A prompt about a named speaker's turns is weighed apart: it reads nothing like a person asking about themself."""
     signals, wording = candidate.signals, _wording(candidate.asked)
     # Across languages no word can match, so meaning has to carry more and missing words less.
     foreign = float(_script(candidate.asked) != _script(candidate.excerpt.text))
     impersonal = not (signals["personal"] or wording["recollective"])
-    return {
+    statement = 1 - wording["question"]
+    found = {
         **signals,
         **wording,
         "bias": 1.0,
+        "first_person": max(wording["first_person"], signals["names_speaker"]),
         "foreign": foreign,
         "foreign_meaning": foreign * signals["meaning"],
         "foreign_lacking": foreign * signals["lacking"],
-        "statement_lacking": (1 - wording["question"]) * signals["lacking"],
+        "statement_lacking": statement * signals["lacking"],
+        "statement_strongest": statement * signals["strongest"],
+        "statement_meaning": statement * signals["meaning"],
         "impersonal_question": impersonal * wording["question"],
         "impersonal_lacking": impersonal * signals["lacking"],
-        "named_meaning": signals["names_speaker"] * signals["meaning"],
-        "named_lacking": signals["names_speaker"] * signals["lacking"],
-        "named_score": signals["names_speaker"] * signals["score"],
-        "named_behind": signals["names_speaker"] * signals["behind"],
     }
+    return {NAMED + name: value for name, value in found.items()} if signals["names_speaker"] * signals["turn"] else found
 
 
 def sight(candidate: Candidate, *, by_meaning: bool) -> Sight:

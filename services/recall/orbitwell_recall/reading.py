@@ -76,6 +76,8 @@ def read(query: str, names: Mapping[str, str], today: date, follow_up: str = "")
         for unit in units:
             if start <= unit.span[0] < end:
                 unit.senses += senses
+                # 婆 in 外婆 is no evidence for 老婆: a listed word is met whole, or through its concept.
+                unit.alone = unit.alone if end - start == 1 or not unit.exact else None
     capitalised = {fold(word) for word in regex.findall(r"(?<=[\p{L},] )\p{Lu}\w+", unnamed)}
     for unit in units:
         word = subject[slice(*unit.span)].removesuffix("'s")

@@ -196,6 +196,7 @@ def _shortfalls(reading: Reading, pool: Pool, weights: Floats, met: Floats, wind
     """What the query asks for and the candidate lacks. Ranking has no use for these; the gate has."""
     known_concept = np.array([any(sense.is_name for sense in unit.senses) for unit in reading.units], float)
     proper = np.array([unit.proper for unit in reading.units], float)
+    weighty = np.array([bool(unit.senses) or unit.proper for unit in reading.units], float)
     unseen = np.array([pool.unseen.issuperset(term for term, _ in _literal(unit)) for unit in reading.units], float)
     lacking = (window == 0) * weights
     own = (
@@ -206,6 +207,8 @@ def _shortfalls(reading: Reading, pool: Pool, weights: Floats, met: Floats, wind
     return {
         "follow_up": (met > 0) @ own / own.sum() if own.any() else everywhere,
         "matched": np.log1p(met @ weights),
+        "strongest": (met * weights / [unit.share for unit in reading.units] * weighty).max(axis=1, initial=0),
+        "matched_concept": np.minimum(met @ (weights * known_concept), 2.0),
         "lacking": np.log1p(lacking.sum(axis=1)),
         "lacking_concept": np.minimum(lacking @ known_concept, 1.5),
         "lacking_name": np.minimum(lacking @ proper, 1.0),
