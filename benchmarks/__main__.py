@@ -3,20 +3,27 @@
 import argparse
 import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import corpora, retrieval
+from benchmarks import corpora, gate, retrieval
 from benchmarks.instance import Instance
+
+PARTS = ("retrieval", "gate")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"some of {', '.join(PARTS)}; all by default")
     parser.add_argument(
         "--data", type=Path, default=os.environ.get("ORBITWELL_BENCH_DATA"), help="see docs/benchmarks.md"
     )
     parser.add_argument("--topology", choices=["serve", "up"], default="serve")
     parser.add_argument("--opensearch", default=os.environ.get("ORBITWELL_TEST_OPENSEARCH_URL"), metavar="URL")
+    parser.add_argument("--reranker", metavar="MODEL")
     options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"{min(unknown)} is not one of {', '.join(PARTS)}")
     if options.data is None:
         parser.error(
             "name the folder of benchmark data: make bench DATA=FOLDER. docs/benchmarks.md says what goes in it"
@@ -24,17 +31,28 @@ def main() -> None:
     dialogues, passages = corpora.dialogues(options.data), corpora.passages(options.data)
     if not dialogues and not passages:
         parser.error(f"{options.data} has no locomo/*.json and no squad/*.json")
-    settings = {"opensearch_url": options.opensearch} if options.opensearch else {}
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        Instance(Path(scratch) / "data", options.topology, settings) as instance,
-    ):
-        print(f"Topology {options.topology}, text index {'OpenSearch' if options.opensearch else 'embedded'}")
-        everything: list[corpora.Dialogue | corpora.Passages] = [*dialogues, *passages]
-        for corpus in everything:
-            corpus.load_into(instance.space(corpus.name))
-        for name, figure in retrieval.measure(instance, dialogues, passages).items():
-            print(f"  {figure:6.3f}  {name}", flush=True)
+    print(f"Topology {options.topology}, text index {'OpenSearch' if options.opensearch else 'embedded'}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for figures in measure(options, Path(scratch), dialogues, passages):
+            for name, figure in figures.items():
+                print(f"  {figure:6.3f}  {name}", flush=True)
+
+
+def measure(
+    options: argparse.Namespace, scratch: Path, dialogues: list[corpora.Dialogue], passages: list[corpora.Passages]
+) -> Iterator[retrieval.Figures]:
+    parts = options.parts or PARTS
+    settings = {"opensearch_url": options.opensearch or "", "reranker": options.reranker or ""}
+    with Instance(scratch / "data", options.topology, settings) as instance:
+        for dialogue in dialogues:
+            dialogue.load_into(instance.space(dialogue.name))
+        if "retrieval" in parts:
+            for file in passages:
+                file.load_into(instance.space(file.name))
+            yield retrieval.measure(instance, dialogues, passages)
+        if "gate" in parts:
+            yield gate.on_dialogues(instance, dialogues)
+            yield gate.on_notes(instance)
 
 
 main()

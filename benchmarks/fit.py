@@ -33,22 +33,23 @@ RANKING = (
     *("period", "names_day", "asked_meaning", "conversation_meaning", "conversation_words"),
 )
 GATE = {
-    "meaning": ("meaning", "floor", "foreign_meaning", "statement_meaning"),
+    "meaning": ("meaning", "foreign_meaning"),
     "standing": ("score", "lead", "behind", "size"),
     "what matches": (
-        *("matched", "matched_name", "matched_concept", "strongest", "statement_strongest"),
+        *("matched", "strongest", "statement_strongest"),
         *("window", "words", "concepts", "conversation_words"),
     ),
     "what is missing": (
-        *("lacking", "lacking_name", "lacking_concept", "lacking_unseen", "lacking_answer"),
-        *("statement_lacking", "impersonal_lacking", "foreign_lacking"),
+        *("lacking", "lacking_name", "lacking_unseen", "lacking_answer"),
+        *("statement_lacking", "impersonal_lacking"),
     ),
     "wording": ("question", "first_person", "recollective", "general", "no_pronoun_needed", "impersonal_question"),
     "dates": ("off_period", "retold"),
     "the kind of text": ("turn", "length", "foreign", "speaker"),
 }
-# These hardly vary among questions about a named speaker, so their weights would be accidents.
+# These hardly vary within one of the two kinds of prompt, so their weights there would be accidents.
 _NOT_FOR_NAMED = ("statement", "foreign", "impersonal", "size", "turn", *GATE["wording"])
+_ONLY_FOR_NAMED = ("speaker", *GATE["dates"])
 # Reference passages are there so that a clear match passes whatever the wording. They are not what most people store.
 _EMPHASIS = {"passages": 0.3}
 _LOCOMO_FALSE_ALARMS = 0.095
@@ -130,8 +131,9 @@ async def trials(course: Sequence[Lesson], embed: Embed, weights: Weights, reran
 
 def fit_gate(tried: Tried, names: Sequence[str]) -> Weights:
     named = [NAMED + name for name in ("bias", *names) if not name.startswith(_NOT_FOR_NAMED)]
+    others = [name for name in ("bias", *names) if name not in _ONLY_FOR_NAMED]
     weighted = [replace(trial, emphasis=trial.emphasis * _EMPHASIS.get(lesson.kind, 1.0)) for lesson, trial in tried]
-    weights = regress(weighted, dict.fromkeys(("bias", *names, *named), 0.0), 0.3)
+    weights = regress(weighted, dict.fromkeys((*others, *named), 0.0), 0.3)
     weights = levelled((trial for lesson, trial in tried if lesson.kind == "notes"), weights, FALSE_ALARMS)
     dialogues = (trial for lesson, trial in tried if lesson.kind == "LoCoMo")
     return levelled(dialogues, weights, _LOCOMO_FALSE_ALARMS, NAMED + "bias")

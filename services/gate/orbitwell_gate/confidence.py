@@ -59,7 +59,7 @@ def _wording(prompt: str) -> dict[str, float]:
 def features(candidate: Candidate) -> dict[str, float]:
     """A prompt about a named speaker's turns is weighed apart: it reads nothing like a person asking about themself."""
     signals, wording = candidate.signals, _wording(candidate.asked)
-    # Across languages no word can match, so meaning has to carry more and missing words less.
+    # Across languages no word can match, so meaning has to carry more.
     foreign = float(_script(candidate.asked) != _script(candidate.excerpt.text))
     impersonal = not (signals["personal"] or wording["recollective"])
     statement = 1 - wording["question"]
@@ -70,14 +70,14 @@ def features(candidate: Candidate) -> dict[str, float]:
         "first_person": max(wording["first_person"], signals["names_speaker"]),
         "foreign": foreign,
         "foreign_meaning": foreign * signals["meaning"],
-        "foreign_lacking": foreign * signals["lacking"],
         "statement_lacking": statement * signals["lacking"],
         "statement_strongest": statement * signals["strongest"],
-        "statement_meaning": statement * signals["meaning"],
         "impersonal_question": impersonal * wording["question"],
         "impersonal_lacking": impersonal * signals["lacking"],
     }
-    return {NAMED + name: value for name, value in found.items()} if signals["names_speaker"] * signals["turn"] else found
+    return (
+        {NAMED + name: value for name, value in found.items()} if signals["names_speaker"] * signals["turn"] else found
+    )
 
 
 def sight(candidate: Candidate, *, by_meaning: bool) -> Sight:

@@ -89,7 +89,6 @@ def measure(shelf: Shelf, reading: Reading, pool: Pool, cosines: Floats, floor: 
         "length": is_turn * (np.log1p(counts.lengths) - 3.3),
         "asks": asks,
         "hints": np.minimum(counts.of(reading.hints).sum(axis=1) / 3, 1.0),
-        "floor": np.full(len(items), floor),
         "size": np.full(len(items), np.log10(min(max(len(shelf.owners), 10), 1000) / 100)),
         "turn": is_turn,
         "changed": counts.any([marks.CHANGED]),
@@ -194,7 +193,6 @@ def _context(
 
 def _shortfalls(reading: Reading, pool: Pool, weights: Floats, met: Floats, window: Floats, answers: Floats) -> Signals:
     """What the query asks for and the candidate lacks. Ranking has no use for these; the gate has."""
-    known_concept = np.array([any(sense.is_name for sense in unit.senses) for unit in reading.units], float)
     proper = np.array([unit.proper for unit in reading.units], float)
     weighty = np.array([bool(unit.senses) or unit.proper for unit in reading.units], float)
     unseen = np.array([pool.unseen.issuperset(term for term, _ in _literal(unit)) for unit in reading.units], float)
@@ -208,13 +206,10 @@ def _shortfalls(reading: Reading, pool: Pool, weights: Floats, met: Floats, wind
         "follow_up": (met > 0) @ own / own.sum() if own.any() else everywhere,
         "matched": np.log1p(met @ weights),
         "strongest": (met * weights / [unit.share for unit in reading.units] * weighty).max(axis=1, initial=0),
-        "matched_concept": np.minimum(met @ (weights * known_concept), 2.0),
         "lacking": np.log1p(lacking.sum(axis=1)),
-        "lacking_concept": np.minimum(lacking @ known_concept, 1.5),
         "lacking_name": np.minimum(lacking @ proper, 1.0),
         "lacking_unseen": np.log1p(lacking @ unseen),
         "lacking_answer": bool(reading.wants) * (1 - answers),
-        "matched_name": np.minimum(met @ (weights * proper), 1.0),
         "personal": everywhere * bool(reading.role or reading.speakers),
         "about_the_past": everywhere * reading.about_the_past,
         "names_speaker": everywhere * bool(reading.speakers),

@@ -7,6 +7,7 @@ from qdrant_client import AsyncQdrantClient
 
 from orbitwell_cli.broker import free_port
 from orbitwell_common.errors import Unavailable
+from orbitwell_recall.indexes.arrays import ArrayIndex
 from orbitwell_recall.indexes.edge import EdgeIndex
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
@@ -17,21 +18,20 @@ pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 AXES = np.eye(4, dtype=np.float32)
 QUERY = np.array([0.8, 0.5, 0.3, 0.1], np.float32)
 BIG = 2**62 - 1
+STORED = ["edge", "qdrant-client"]
 
 
-@pytest.fixture(params=["edge", "qdrant-client"])
-def open_vectors(request, tmp_path):
-    async def opened():
-        if request.param == "edge":
-            return aclosing(await EdgeIndex.open(tmp_path / "vectors"))
-        return aclosing(await QdrantIndex.open(AsyncQdrantClient(path=str(tmp_path)), "test"))
-
-    return opened
+async def open_vectors(kind, folder):
+    if kind == "edge":
+        return aclosing(await EdgeIndex.open(folder / "vectors"))
+    return aclosing(
+        ArrayIndex() if kind == "arrays" else await QdrantIndex.open(AsyncQdrantClient(path=str(folder)), "test")
+    )
 
 
-@pytest.fixture
-async def vectors(open_vectors):
-    async with await open_vectors() as index:
+@pytest.fixture(params=[*STORED, "arrays"])
+async def vectors(request, tmp_path):
+    async with await open_vectors(request.param, tmp_path) as index:
         yield index
 
 
@@ -76,12 +76,13 @@ async def test_a_vector_can_be_replaced_regrouped_and_deleted(vectors):
     assert {key: list(row) for key, row in (await vectors.fetch([1, 3])).items()} == {1: [0, 0, 0, 1]}
 
 
-async def test_vectors_outlast_reopening_and_clearing_changes_the_identity(open_vectors):
-    async with await open_vectors() as index:
+@pytest.mark.parametrize("kind", STORED)
+async def test_vectors_outlast_reopening_and_clearing_changes_the_identity(kind, tmp_path):
+    async with await open_vectors(kind, tmp_path) as index:
         identity = index.identity
         await index.put("a", [1], AXES[:1])
         await index.flush()
-    async with await open_vectors() as index:
+    async with await open_vectors(kind, tmp_path) as index:
         assert (index.identity, list(await index.search("a", QUERY, 5))) == (identity, [1])
         await index.clear()
         assert index.identity != identity
