@@ -143,7 +143,28 @@ def test_a_superseded_memory_is_never_shown_as_current(space, ids):
 
 
 def test_twenty_facts_about_one_cat_are_each_found(space):
-    things = ["tuna", "string", "boxes", "thunder", "vets", "radiators", "moths", "yoghurt", "socks", "mirrors", "cucumbers", "baths", "pigeons", "tinsel", "pianos", "stairs", "slippers", "spiders", "carpets", "guests"]
+    things = [
+        "tuna",
+        "string",
+        "boxes",
+        "thunder",
+        "vets",
+        "radiators",
+        "moths",
+        "yoghurt",
+        "socks",
+        "mirrors",
+        "cucumbers",
+        "baths",
+        "pigeons",
+        "tinsel",
+        "pianos",
+        "stairs",
+        "slippers",
+        "spiders",
+        "carpets",
+        "guests",
+    ]
     ids = space.remember_all([{"text": f"Miso the cat has strong views on {thing}."} for thing in things])
     assert [space.found(f"what does Miso think of {thing}?")[0] for thing in things] == ids
 
