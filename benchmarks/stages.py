@@ -9,7 +9,8 @@ from orbitwell_common.models.port import Embedder
 from orbitwell_common.records import Turn
 from orbitwell_gate.calibration import Example, Group
 from orbitwell_recall.entries import Item
-from orbitwell_recall.rehearsal import WRITTEN, Stage, notes, staged
+from orbitwell_recall.rehearsal import WRITTEN, notes, staged
+from orbitwell_recall.stage import Stage
 
 Prompt = tuple[Group, str, frozenset[str]]
 

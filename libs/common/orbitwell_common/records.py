@@ -70,6 +70,10 @@ class Turn(Struct, frozen=True, kw_only=True):
         return [speaker + self.text[start:end] for start, end in moments]
 
 
+MERGED_INTO = "merged_into"
+"""The type of the relation from an absorbed memory to the one that stands for it."""
+
+
 class Relation(Struct, frozen=True, kw_only=True):
     """A typed link from one memory to another."""
 

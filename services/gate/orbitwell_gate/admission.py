@@ -12,6 +12,7 @@ ADMITTED = "admitted"
 
 # Once the gate speaks, a further card costs far less than a first one that is wrong.
 FURTHER_CARD = 0.12
+_WHISPER, _NEAR_MISSES = 0.06, ("no_room", "weak_evidence", "subject_missing")
 _NOVELTY = 0.7
 # These change the order of admitted cards, and admit nothing.
 _TURN_DAMPING, _LOG_DAMPING = 0.85, 0.5
@@ -76,6 +77,15 @@ def admit(
     return sorted(cards, key=lambda each: "recency" not in each.candidate.score)
 
 
+def whispers(weighed: Sequence[Weighed]) -> list[Excerpt]:
+    """Dormant memories that share words with the prompt and only just missed being cards."""
+    return [
+        each.excerpt
+        for each in sorted(weighed, key=lambda each: -each.confidence)
+        if each.excerpt.dormant and each.confidence >= _WHISPER and each.reason in _NEAR_MISSES
+    ]
+
+
 def reason_for_silence(weighed: Sequence[Weighed]) -> str:
     return max(weighed, key=lambda each: each.confidence).reason if weighed else "no_candidates"
 
@@ -91,6 +101,8 @@ def _refusal(each: Weighed, audience: Audience, threshold: float) -> str | None:
         return bar
     if each.excerpt.superseded and not signals["about_the_past"]:
         return "superseded"
+    if signals["confirmed"] < -0.5:
+        return "marked_wrong"
     if signals["follow_up"] < 0.5:
         return "topic_changed"
     return (

@@ -101,6 +101,8 @@ class Writer:
         notes = [f"contradicts {n}" for id, n in numbers.items() if {id, pick.excerpt.id} in self.contradicting]
         if pick.slot == "association" and pick.beside:
             notes.append(f"from {numbers[pick.beside]} by {' then '.join(map(_label, pick.path))}")
+        if pick.note:
+            notes.append(pick.note)
         if pick.excerpt.superseded:
             notes.append("no longer current")
         if pick.origin and pick.origin.path == ("supersedes",):

@@ -34,7 +34,8 @@ class Models(msgspec.Struct, frozen=True):
 FITTED = msgspec.json.decode((files(__package__) / "confidence.json").read_bytes(), type=Models)
 
 # Set, not fitted: what the assistant said is poor evidence for a question about the user, and the reverse.
-_SET = {"role": 1.5}
+# A verdict on nearly the same question outweighs everything else.
+_SET = {"role": 1.5, "confirmed": 14.0, NAMED + "confirmed": 14.0}
 _KANA, _HAN = regex.compile(r"[\p{Hiragana}\p{Katakana}]"), regex.compile(r"\p{Han}")
 
 
@@ -97,10 +98,12 @@ class Judge:
     """The fitted models, as they stand for one embedder and one space."""
 
     calibrated: Weights | None = None
+    shift: float = 0.0
+    """What the space's feedback has added to the log-odds."""
 
     def confidence(self, candidate: Candidate, by_meaning: bool) -> float:
         seen = sight(candidate, by_meaning=by_meaning)
         weights = FITTED.weights[seen]
         if self.calibrated and seen != "words" and ("reranker" in self.calibrated) == (seen == "reranker"):
             weights = dict(self.calibrated)
-        return probability(log_odds(features(candidate), weights))
+        return probability(log_odds(features(candidate), weights) + self.shift)

@@ -14,7 +14,7 @@ from orbitwell_common.text.block import without_blocks
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.terms import fold
 from orbitwell_gate import slots
-from orbitwell_gate.admission import ADMITTED, Audience, Weighed, admit, reason_for_silence
+from orbitwell_gate.admission import ADMITTED, Audience, Weighed, admit, reason_for_silence, whispers
 from orbitwell_gate.block import Block, Writer
 from orbitwell_gate.confidence import THRESHOLD, Judge
 from orbitwell_gate.routing import Plan, route
@@ -109,7 +109,7 @@ class Reminding:
             accompany = Accompany(query=self._prompt, now=self._now, direct=confidences, walk=request.mode == "graph")
             company = await self._bus.ask(self._space, accompany)
         writer = Writer(self._now, self._settings.zone, slots.contradicting(company))
-        block = writer.write(slots.fill(direct, company, self._audience), request.max_tokens)
+        block = writer.write(slots.fill(direct, company, whispers(weighed), self._audience), request.max_tokens)
         return _Outcome(findings.recall_id, weighed, block, "nothing_then" if plan.within else "no_candidates")
 
     async def _read(self, plan: Plan) -> _Outcome:

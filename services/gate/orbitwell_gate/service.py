@@ -1,4 +1,4 @@
-"""Which requests the gate answers."""
+"""Which requests the gate answers, and the reactor that refits it."""
 
 import asyncio
 import time
@@ -10,21 +10,26 @@ import structlog
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.clock import read_time
 from orbitwell_common.errors import Unavailable
-from orbitwell_common.events.gate import GateCalibrated
+from orbitwell_common.events import decode
+from orbitwell_common.events.field import FeedbackGiven
+from orbitwell_common.events.gate import GateCalibrated, GateRefitted
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.ambient import Ambient, Calibrate, Calibrated, Reminded
-from orbitwell_common.messages.finding import Rehearse
+from orbitwell_common.messages.finding import Find, Rehearse
 from orbitwell_common.messages.upkeep import CatchUp
 from orbitwell_common.runtime.calibration import calibration_of
-from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.host import Caused, Host
 from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.worker import spawn
 from orbitwell_gate.calibration import Trial, built_in_examples, rates, refit
 from orbitwell_gate.confidence import FITTED, Judge
+from orbitwell_gate.refitting import refitted
 from orbitwell_gate.reminding import Reminding
 from orbitwell_gate.sessions import Sessions
-from orbitwell_gate.store import ROWS, Post
+from orbitwell_gate.store import REFIT, ROWS, Post
 
 NAME = "gate"
 
@@ -43,7 +48,7 @@ async def projection(host: Host) -> AsyncIterator[Store[Post]]:
 async def running(host: Host) -> AsyncIterator[None]:
     async with projection(host) as store:
         gate = Gate(Node(NAME, host, store))
-        async with gate.node.running(gate.handlers()):
+        async with gate.node.running(gate.handlers(), [gate.refitting]):
             yield
 
 
@@ -51,6 +56,7 @@ class Gate:
     def __init__(self, node: Node[Post]) -> None:
         self.node = node
         self._host = node.host
+        self.refitting = Reactor(REFIT, node.store, self._refit)
         self._sessions = Sessions()
         self._may_calibrate_at = 0.0
 
@@ -58,10 +64,11 @@ class Gate:
         return {Ambient: self.ambient, Calibrate: self.calibrate}
 
     async def ambient(self, space: str, request: Ambient) -> Reminded:
-        settings = (await self.node.view(space)).settings
+        post = await self.node.view(space)
+        settings = post.settings
         now = read_time(request.now, settings.zone, "now") if request.now else self._host.clock()
         session = self._sessions.get(space, request.session_id)
-        reminding = Reminding(self._host.bus, space, request, settings, session, await self._judge(), now)
+        reminding = Reminding(self._host.bus, space, request, settings, session, await self._judge(post), now)
         reminded, decision = await reminding.run()
         session.note((card.id for card in reminded.cards), now)
         try:
@@ -70,14 +77,34 @@ class Gate:
             logger.warning("decision made but not logged", cause=str(error))
         return reminded
 
-    async def _judge(self) -> Judge:
+    async def _judge(self, post: Post) -> Judge:
         """The first prompt under a new embedder starts its calibration. Until that ends, words alone are weighed."""
         settings = self._host.settings
         calibration = await calibration_of(self.node.store, settings.generation)
         if calibration is None and not settings.default_embedder and time.monotonic() >= self._may_calibrate_at:
             self._may_calibrate_at = time.monotonic() + _CALIBRATE_AGAIN_SECONDS
             spawn(self._calibrate_unasked())
-        return Judge(calibration.weights if calibration else None)
+        return Judge(calibration.weights if calibration else None, post.shift)
+
+    async def _refit(self, space: str, owed: list[Owed]) -> None:
+        """The gate is judged on what it would have done without the feedback's own cue."""
+        (cause,) = owed
+        envelope = decode(body) if (body := await self._host.log.get("facts", cause.seq)) else None
+        verdicts = []
+        if envelope and isinstance(feedback := envelope.event, FeedbackGiven):
+            judge = await self._judge(await self.node.store.space(space))
+            findings = await self._host.bus.ask(space, Find(query=feedback.query, now=envelope.time, dry_run=True))
+            verdicts = [
+                (judge.confidence(each, findings.by_meaning), each.excerpt.id in feedback.used)
+                for each in findings.candidates
+                if each.excerpt.id in (*feedback.used, *feedback.wrong)
+            ]
+
+        def decide(post: Post) -> tuple[list[Caused], None]:
+            event = Caused(GateRefitted(refitted(post.shift, verdicts)), cause.id)
+            return [event] if cause.id in post.tables[Owed] else [], None
+
+        await self.node.commit(space, decide)
 
     async def _calibrate_unasked(self) -> None:
         logger.info("calibrating the gate for a new embedder")

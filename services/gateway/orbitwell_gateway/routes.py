@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from orbitwell_common.messages import ambient, reads, writes
+from orbitwell_common.messages import ambient, field, reads, views, writes
 from orbitwell_common.messages.base import Request
 from orbitwell_gateway import feed, tokens
 
@@ -35,11 +35,13 @@ class Route:
 ROUTES = (
     Route("POST", SPACE + "/memories", writes.Remember),
     Route("POST", SPACE + "/memories/batch", writes.RememberMany),
+    Route("POST", SPACE + "/memories/merge", writes.Merge),
     Route("GET", SPACE + "/memories", reads.ListMemories),
     Route("GET", SPACE + "/memories/{id}", reads.GetMemory),
     Route("PATCH", SPACE + "/memories/{id}", writes.EditMemory),
     Route("DELETE", SPACE + "/memories/{id}", writes.ForgetMemory),
     Route("POST", SPACE + "/memories/{id}/restore", writes.RestoreMemory),
+    Route("POST", SPACE + "/memories/{id}/unmerge", writes.Unmerge),
     Route("POST", SPACE + "/memories/{id}/relations", writes.Relate),
     Route("DELETE", SPACE + "/memories/{id}/relations/{target}", writes.Unrelate),
     Route("POST", SPACE + "/memories/{id}/comments", writes.AddComment),
@@ -50,6 +52,12 @@ ROUTES = (
     Route("DELETE", SPACE + "/turns/{id}", writes.EraseTurn),
     Route("POST", SPACE + "/recall", reads.Recall),
     Route("POST", SPACE + "/ambient", ambient.Ambient),
+    Route("POST", SPACE + "/explore", views.Explore),
+    Route("POST", SPACE + "/feedback", field.Feedback),
+    Route("DELETE", SPACE + "/learning", field.ResetAllLearning),
+    Route("DELETE", SPACE + "/learning/{id}", field.ResetLearning),
+    Route("GET", SPACE + "/why/{id}", field.Why),
+    Route("GET", SPACE + "/views/{name}", views.GetView),
     Route("GET", SPACE + "/word-map", reads.GetWordMap),
     Route("GET", SPACE + "/settings", writes.GetSettings),
     Route("PATCH", SPACE + "/settings", writes.ChangeSettings),

@@ -13,7 +13,7 @@ from orbitwell_common.events import memories as events
 from orbitwell_common.events.spaces import SettingsChanged, SettingsChanges
 from orbitwell_common.messages.writes import ChangeSettings, EraseComment, Unrelate
 from orbitwell_common.patches import given, patched
-from orbitwell_common.records import Comment, Relation, SpaceSettings
+from orbitwell_common.records import MERGED_INTO, Comment, Relation, SpaceSettings
 from orbitwell_ingest.drafts import MemoryDraft
 from orbitwell_ingest.store import Item, Ledger, Remark, comment_key, link_id, memory_key, ref_hash
 
@@ -102,8 +102,29 @@ def forget(ledger: Ledger, id: str) -> tuple[list[Event], None]:
     return [] if gone else [events.MemoryForgotten(id)], None
 
 
-def restore(ledger: Ledger, id: str) -> tuple[list[Event], None]:
-    return [events.MemoryRestored(id)] if memory(ledger, id, forgotten_too=True).forgotten else [], None
+def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]:
+    return [events.MemoryRestored(id)] if memory(ledger, id, forgotten_too=True).forgotten or faded else [], None
+
+
+def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime) -> tuple[list[Event], None]:
+    merged = {link.source: link.target for link in ledger.links if link.type == MERGED_INTO}
+    for id in (survivor, *absorbed):
+        if merged.get(memory(ledger, id).id, survivor) != survivor:
+            raise Conflict(f"The memory {id!r} is merged into {merged[id]!r}. Unmerge it first.")
+    fresh = (id for id in absorbed if id not in merged)
+    return [events.MemoriesRelated(relation(id, survivor, MERGED_INTO, now)) for id in fresh], None
+
+
+def unmerge(ledger: Ledger, id: str) -> tuple[list[Event], None]:
+    memory(ledger, id)
+    links = [link for link in ledger.links if link.type == MERGED_INTO and id in (link.source, link.target)]
+    return [events.MemoriesUnrelated(link.id) for link in links], None
+
+
+def absorbed_by(ledger: Ledger, id: str) -> list[str]:
+    """Those furthest from it first."""
+    sources = [link.source for link in ledger.links if link.type == MERGED_INTO and link.target == id]
+    return [member for source in sources for member in (*absorbed_by(ledger, source), source)]
 
 
 def relation(source: str, target: str, type: str, now: datetime) -> Relation:
@@ -114,6 +135,8 @@ def relate(ledger: Ledger, new: Relation) -> tuple[list[Event], int | None]:
     """Also gives the place in the log of the link that stands, if it is an earlier one."""
     if memory(ledger, new.source) == memory(ledger, new.target):
         raise Invalid("A memory cannot be related to itself.")
+    if new.type == MERGED_INTO:
+        raise Invalid(f"`{MERGED_INTO}` is made by merging. Use POST /memories/merge.")
     known = ledger.links.get(new.id)
     if known and known.confidence >= new.confidence:
         return [], known.seq

@@ -14,6 +14,7 @@ from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
 from orbitwell_common.ids import new_id
 from orbitwell_common.messages import writes
 from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.reads import GetMemory
 from orbitwell_common.messages.upkeep import CatchUp
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.patches import shared_fields
@@ -67,6 +68,8 @@ class Ingest:
             writes.EraseTurn: self.erase_turn,
             writes.Relate: self.relate,
             writes.Unrelate: self.unrelate,
+            writes.Merge: self.merge,
+            writes.Unmerge: self.unmerge,
             writes.AddComment: self.comment,
             writes.EraseComment: self.erase_comment,
             writes.ChangeSettings: self.change_settings,
@@ -99,7 +102,9 @@ class Ingest:
         return (await self._indexed(space, [(request.id, False)]))[0]
 
     async def restore(self, space: str, request: writes.RestoreMemory) -> writes.Written:
-        await self.node.commit(space, lambda ledger: decisions.restore(ledger, request.id))
+        forgotten = decisions.memory(await self.node.view(space), request.id, forgotten_too=True).forgotten
+        faded = not forgotten and (await self.node.host.bus.ask(space, GetMemory(request.id))).faded
+        await self.node.commit(space, lambda ledger: decisions.restore(ledger, request.id, faded=faded))
         return (await self._indexed(space, [(request.id, False)]))[0]
 
     async def _indexed(self, space: str, stored: decisions.Stored) -> tuple[writes.Written, ...]:
@@ -122,7 +127,8 @@ class Ingest:
 
     async def forget(self, space: str, request: writes.ForgetMemory) -> Done:
         if request.erase:
-            await self.eraser.erase(space, request.id, partial(decisions.memory, id=request.id, forgotten_too=True))
+            for id in (*decisions.absorbed_by(await self.node.view(space), request.id), request.id):
+                await self.eraser.erase(space, id, partial(decisions.memory, id=id, forgotten_too=True))
         else:
             await self.node.commit(space, lambda ledger: decisions.forget(ledger, request.id))
         return Done()
@@ -143,6 +149,18 @@ class Ingest:
 
     async def unrelate(self, space: str, request: writes.Unrelate) -> Done:
         await self.node.commit(space, lambda ledger: decisions.unrelate(ledger, request))
+        return Done()
+
+    async def merge(self, space: str, request: writes.Merge) -> writes.Merged:
+        views = [await self.node.host.bus.ask(space, GetMemory(id)) for id in dict.fromkeys(request.ids)]
+        # One that is absorbed already goes last, so that a retry chooses the same survivor.
+        survivor = request.keep or max(views, key=lambda view: (not view.merged_into, view.mass, view.last_active)).id
+        absorbed = tuple(view.id for view in views if view.id != survivor)
+        await self.node.commit(space, lambda ledger: decisions.merge(ledger, survivor, absorbed, self._now()))
+        return writes.Merged(survivor, absorbed)
+
+    async def unmerge(self, space: str, request: writes.Unmerge) -> Done:
+        await self.node.commit(space, lambda ledger: decisions.unmerge(ledger, request.id))
         return Done()
 
     async def comment(self, space: str, request: writes.AddComment) -> Comment:

@@ -14,6 +14,7 @@ from orbitwell_common.errors import NotFound
 from orbitwell_common.messages.reads import ListMemories, MemoryPage, MemoryView, Recall, SearchTurns, TurnPage
 from orbitwell_common.records import Memory, Turn
 from orbitwell_common.text.terms import fold, term_ids
+from orbitwell_recall import fading
 from orbitwell_recall.entries import Entry, Item
 from orbitwell_recall.shelf import Shelf
 
@@ -21,22 +22,29 @@ T = TypeVar("T")
 Test = Callable[[Item], bool]
 
 
-def memory_view(shelf: Shelf, memory: Memory) -> MemoryView:
+def memory_view(shelf: Shelf, memory: Memory, now: datetime) -> MemoryView:
+    uses, last_active = fading.activity(shelf, memory)
+    survivor = shelf.survivor(memory.id)
     return MemoryView(
         **asdict(memory),
+        mass=shelf.mass(memory.id),
+        uses=uses,
+        last_active=last_active,
+        faded=fading.faded(shelf, memory.id, now),
         forgotten=not shelf.live(memory.id),
+        merged_into=None if survivor == memory.id else survivor,
         superseded_by=shelf.successor(memory.id),
         relations=tuple(shelf.relations_of(memory.id)),
         comments=tuple(shelf.comments_on(memory.id)),
     )
 
 
-def get_memory(shelf: Shelf, id: str) -> MemoryView:
+def get_memory(shelf: Shelf, id: str, now: datetime) -> MemoryView:
     if (memory := shelf.memories.get(id)) is None:
         raise NotFound(f"This space has no memory {id!r}.")
     if not shelf.live(id):
         raise NotFound(f"The memory {id!r} is forgotten. Restore it to read it.")
-    return memory_view(shelf, memory)
+    return memory_view(shelf, memory, now)
 
 
 def get_turn(shelf: Shelf, id: str) -> Turn:
@@ -47,7 +55,13 @@ def get_turn(shelf: Shelf, id: str) -> Turn:
 
 def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryPage:
     def state(memory: Memory) -> str:
-        return "forgotten" if not shelf.live(memory.id) else "expired" if memory.expired(now) else "live"
+        if not shelf.live(memory.id):
+            return "forgotten"
+        if shelf.survivor(memory.id) != memory.id:
+            return "merged"
+        if memory.expired(now):
+            return "expired"
+        return "faded" if request.state == "faded" and fading.faded(shelf, memory.id, now) else "live"
 
     tests = [
         *_equal(request, "source", "kind", "ref", "pinned", "anchor"),
@@ -64,7 +78,7 @@ def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryP
     ]
     found.sort(key=lambda memory: (memory.at, shelf.entries[memory.id].seq), reverse=True)
     page, following = _page(found, request.offset, request.limit)
-    return MemoryPage(tuple(memory_view(shelf, memory) for memory in page), len(found), following)
+    return MemoryPage(tuple(memory_view(shelf, memory, now) for memory in page), len(found), following)
 
 
 def search_turns(shelf: Shelf, request: SearchTurns) -> TurnPage:
@@ -138,7 +152,9 @@ def lasting_state(shelf: Shelf) -> list[object]:
         shelf.turns.in_order(),
         shelf.relations.in_order(),
         shelf.comments.in_order(),
-        [(entry.id, entry.moments, entry.embedded, entry.forgotten) for entry in shelf.entries.in_order()],
+        [(each.id, each.moments, each.embedded, each.forgotten, each.restored) for each in shelf.entries.in_order()],
+        shelf.learned.field.bodies.in_order(),
+        shelf.learned.field.ties.in_order(),
     ]
 
 

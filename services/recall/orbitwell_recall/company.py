@@ -3,11 +3,17 @@
 from msgspec.structs import replace
 
 from orbitwell_common.messages.finding import Accompany, Companion, Company
+from orbitwell_common.runtime.field import tie_weight
+from orbitwell_recall import fading
+from orbitwell_recall.entries import first_key
 from orbitwell_recall.excerpts import excerpt
 from orbitwell_recall.graph import diffuse
+from orbitwell_recall.nudges import nearest_moved
 from orbitwell_recall.search import Question, Search
 
-_ASSOCIATIONS, _PERSONA = 6, 10
+_ASSOCIATIONS, _PERSONA, _LENSED = 6, 10, 10
+# Ties of this weight in all give a resonance of one half.
+_RESONANT = 2.0
 
 
 async def company(search: Search, request: Accompany) -> Company:
@@ -15,12 +21,10 @@ async def company(search: Search, request: Accompany) -> Company:
     reading = search.readings(Question(request.query, request.now, 0))[0]
 
     def current(id: str) -> bool:
-        memory = shelf.memories.get(id)
-        standing = memory is not None and shelf.findable(shelf.entries[id]) and not memory.expired(request.now)
-        return standing and shelf.successor(id) is None
+        return id in shelf.memories and fading.current(shelf, id, request.now)
 
     def salience(id: str) -> float:
-        if not current(id):
+        if not current(id) or fading.faded(shelf, id, request.now):
             return 0.0
         memory = shelf.memories[id]
         closed = memory.resolved or memory.digested
@@ -48,16 +52,29 @@ async def company(search: Search, request: Accompany) -> Company:
     ]
     persona = [companion(id) for id in sorted(shelf.persona) if current(id) and id not in direct]
 
-    keys = {each.excerpt.id: shelf.entries[each.excerpt.id].key for each in (*associations, *persona)}
-    vector = await search.embed(reading.text) if keys else None
-    cosines = {} if vector is None else await search.index.search(shelf.space, vector, len(keys), set(keys.values()))
+    vector = await search.embed(reading.text) if associations or persona or shelf.learned.moved else None
+    moved = await nearest_moved(shelf, search.index, vector, _LENSED)
+    lensed = [companion(id) for id in moved if id not in direct and salience(id)]
+    keys = {each.excerpt.id: first_key(shelf.space, each.excerpt.id) for each in (*associations, *persona, *lensed)}
+    cosines = {}
+    if vector is not None and keys:
+        cosines = await search.index.search(shelf.space, vector, len(keys), set(keys.values()))
 
     def measured(companions: list[Companion]) -> list[Companion]:
         return [
             replace(each, closeness=float(search.scale(cosines.get(keys[each.excerpt.id], 0.0)))) for each in companions
         ]
 
+    def through_the_field(each: Companion) -> Companion:
+        ties = shelf.learned.field.ties_of(each.excerpt.id)
+        weight = sum(tie_weight(ties[id], request.now) for id in direct if id in ties)
+        closeness = float(search.scale(moved[each.excerpt.id]))
+        return replace(
+            each, closeness=closeness, gap=closeness - each.closeness, resonance=weight / (weight + _RESONANT)
+        )
+
     return Company(
+        lensed=tuple(sorted(map(through_the_field, measured(lensed)), key=lambda each: -each.gap)),
         associations=tuple(measured(associations)),
         contradictions=tuple(contradictions),
         origins=tuple(origins),

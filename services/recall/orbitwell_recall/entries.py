@@ -1,6 +1,6 @@
 """How a memory or a turn stands in the indexes."""
 
-from datetime import date
+from datetime import date, datetime
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -26,6 +26,7 @@ class Entry(Struct, frozen=True, kw_only=True):
     """For each moment, its term ids as little-endian int64."""
     embedded: int = 0
     forgotten: bool = False
+    restored: datetime | None = None
 
     @property
     def keys(self) -> range:

@@ -1,6 +1,7 @@
 """What the gate gets to see of a memory or turn, and the reads that need no ranking."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -11,6 +12,7 @@ from orbitwell_common.text.dates import Period
 from orbitwell_common.text.sentences import is_question, sentences
 from orbitwell_common.text.terms import fold, term_id, term_ids
 from orbitwell_recall.entries import Item, layer_of
+from orbitwell_recall.fading import dormant, may_surface
 from orbitwell_recall.marks import marks_for_day
 from orbitwell_recall.ranking import Ranked
 from orbitwell_recall.shelf import Shelf
@@ -31,13 +33,13 @@ def excerpt(shelf: Shelf, item: Item, moment: int = 0) -> Excerpt:
     )
 
 
-def candidates(shelf: Shelf, ranked: Iterable[Ranked]) -> tuple[Candidate, ...]:
-    return tuple(
-        Candidate(
-            excerpt=excerpt(shelf, hit.item, hit.moment), asked=hit.reading.asked, score=hit.parts, signals=hit.signals
-        )
-        for hit in ranked
-    )
+def candidates(shelf: Shelf, ranked: Iterable[Ranked], now: datetime) -> tuple[Candidate, ...]:
+    def candidate(hit: Ranked) -> Candidate:
+        asleep = dormant(shelf, hit.item.id, now) and may_surface(shelf, hit.item.id, now)
+        shown = replace(excerpt(shelf, hit.item, hit.moment), dormant=asleep)
+        return Candidate(excerpt=shown, asked=hit.reading.asked, score=hit.parts, signals=hit.signals)
+
+    return tuple(map(candidate, ranked))
 
 
 def may_be_quoted(item: Item, exclude_conversation: str | None) -> bool:
@@ -59,7 +61,7 @@ async def keys_within(shelf: Shelf, window: Window, *, told_later: bool) -> set[
 async def browse(shelf: Shelf, request: Browse) -> tuple[Candidate, ...]:
     keys = await keys_within(shelf, request.within, told_later=request.told_later)
     entries = {shelf.owners[key].id: shelf.owners[key] for key in keys if key in shelf.owners}
-    items = sorted(map(shelf.item, entries), key=lambda item: (item.at, entries[item.id].seq))
+    items = sorted(map(shelf.item, filter(shelf.shown, entries)), key=lambda item: (item.at, entries[item.id].seq))
     places = {item.id: place for place, item in enumerate(items)}
     words = set(term_ids(request.query))
 

@@ -34,7 +34,7 @@ class Path:
     confidence: float = 1.0
 
 
-def _weight(link: Relation) -> float:
+def relation_weight(link: Relation) -> float:
     return link.confidence * RELATION_WEIGHTS.get(link.type, RELATION_WEIGHTS["relates_to"])
 
 
@@ -48,10 +48,10 @@ def diffuse(
 
     def onward(path: Path) -> Iterator[Path]:
         here = path.ids[-1]
-        for link in sorted(relations_of(here), key=_weight, reverse=True)[:_FAN]:
+        for link in sorted(relations_of(here), key=relation_weight, reverse=True)[:_FAN]:
             there = link.target if link.source == here else link.source
             if link.confidence >= _LEAST_CONFIDENCE and there not in (*path.ids, *hits) and salience(there):
-                strength, confidence = path.strength * _weight(link), min(path.confidence, link.confidence)
+                strength, confidence = path.strength * relation_weight(link), min(path.confidence, link.confidence)
                 yield Path((*path.ids, there), (*path.types, link.type), strength, confidence)
 
     reached: dict[str, list[Path]] = {}

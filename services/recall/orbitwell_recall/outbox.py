@@ -25,6 +25,7 @@ class Outbox:
     def __init__(self, vectors: VectorIndex) -> None:
         self._vectors = vectors
         self._waiting: deque[_Additions | Callable[[], Awaitable[None]]] = deque()
+        self._last: dict[Callable[[VectorIndex], Awaitable[None]], None] = {}
 
     def put(self, group: str, text: SpaceText, moments: Mapping[int, Terms], vectors: Mapping[int, Vectors]) -> None:
         last = self._waiting[-1] if self._waiting else None
@@ -42,6 +43,10 @@ class Outbox:
     def regroup(self, keys: Sequence[int], group: str) -> None:
         self._waiting.append(partial(self._vectors.regroup, keys, group))
 
+    def afterwards(self, work: Callable[[VectorIndex], Awaitable[None]]) -> None:
+        """For work that reads the index. It is done once, however often it is asked for, when the rest is sent."""
+        self._last[work] = None
+
     async def send(self) -> None:
         while self._waiting:
             change = self._waiting[0]
@@ -52,3 +57,6 @@ class Outbox:
             else:
                 await change()
             self._waiting.popleft()
+        for work in list(self._last):
+            await work(self._vectors)
+            del self._last[work]

@@ -44,7 +44,12 @@ def concept_marks(sense: Sense) -> list[str]:
 
 
 async def gather(
-    shelf: Shelf, index: VectorIndex, reading: Reading, vector: Vectors | None, among: Collection[int] | None
+    shelf: Shelf,
+    index: VectorIndex,
+    reading: Reading,
+    vector: Vectors | None,
+    among: Collection[int] | None,
+    also: Collection[int],
 ) -> Pool:
     concepts = {mark for unit in reading.units for sense in unit.senses for mark in concept_marks(sense)}
     days = {mark for period in reading.periods if period.grain == "day" for mark in marks_for_day(period)}
@@ -73,7 +78,7 @@ async def gather(
         by_word += await shelf.text.search(weights, DEPTH // 4, dated)
 
     around = (id for key in seeds if key in shelf.owners for _, id in shelf.timeline.around(shelf.owners[key].id))
-    extra = {shelf.entries[id].key for id in around}
+    extra = {shelf.entries[id].key for id in around}.union(also)
     extra = extra if among is None else extra.intersection(among)
     if missing := {*by_word, *extra} - by_meaning.keys():
         by_meaning |= await nearest(len(missing), missing)

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from orbitwell_common.messages.finding import Find
 from orbitwell_common.messages.reads import Hit, Recall
 from orbitwell_common.patches import shared_fields
@@ -35,15 +37,24 @@ async def of_find(shelf: Shelf, request: Find) -> Question:
         among,
         lambda item: may_be_quoted(item, request.exclude_conversation),
         request.context and reduce_query(request.context, 400),
+        learned=not request.dry_run,
+    )
+
+
+def plain_hit(shelf: Shelf, id: str, score: float) -> Hit:
+    item = shelf.item(id)
+    return Hit(
+        **shared_fields(item, Hit),
+        layer=layer_of(item),
+        score=score,
+        moment=shelf.entries[id].moments[0],
+        superseded_by=shelf.successor(id),
     )
 
 
 def hit(shelf: Shelf, ranked: Ranked, *, explain: bool) -> Hit:
-    return Hit(
-        **shared_fields(ranked.item, Hit),
-        layer=layer_of(ranked.item),
-        score=ranked.score,
+    return replace(
+        plain_hit(shelf, ranked.item.id, ranked.score),
         moment=ranked.entry.moments[ranked.moment],
-        superseded_by=shelf.successor(ranked.item.id),
         explanation=ranked.parts if explain else None,
     )

@@ -1,7 +1,7 @@
 """From signals to an order: the weighted sum, and the rules that reorder the best candidates."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from importlib.resources import files
 
@@ -39,6 +39,8 @@ class Ranked:
     reading: Reading
     parts: dict[str, float]
     signals: dict[str, float]
+    force: float = 0.0
+    """Its chance of being the answer, whatever the field has learned, and what the wave fed it."""
 
     @property
     def score(self) -> float:
@@ -62,6 +64,17 @@ def in_order(ranked: Sequence[Ranked]) -> list[Ranked]:
     return sorted(ranked, key=lambda hit: (-round(hit.score, 6), -hit.item.at.timestamp(), hit.item.id))
 
 
+def with_survivors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
+    """What finds an absorbed memory finds the one that stands for it. `ranked` is best first."""
+    by_id: dict[str, Ranked] = {}
+    for hit in ranked:
+        if (id := shelf.survivor(hit.item.id)) == hit.item.id:
+            by_id.setdefault(id, hit)
+        elif shelf.shown(id):
+            by_id.setdefault(id, replace(hit, item=shelf.item(id), entry=shelf.entries[id], moment=0))
+    return list(by_id.values())
+
+
 def with_successors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
     """What answers for a superseded memory answers for its successor, which takes its place."""
     by_id = {hit.item.id: hit for hit in ranked}
@@ -71,7 +84,7 @@ def with_successors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
             entry, new = shelf.entries[id], by_id.get(id)
             if shelf.findable(entry) and (new is None or new.score < old.score + steps * _STEP):
                 parts = old.parts | {"supersedes": old.parts.get("supersedes", 0.0) + steps * _STEP}
-                by_id[id] = Ranked(shelf.item(id), entry, new.moment if new else 0, old.reading, parts, old.signals)
+                by_id[id] = replace(old, item=shelf.item(id), entry=entry, moment=new.moment if new else 0, parts=parts)
     return in_order(list(by_id.values()))
 
 

@@ -1,6 +1,5 @@
-"""Shelves that exist only in memory, and trying prompts on them."""
+"""Trying prompts on invented stores."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -12,38 +11,17 @@ from orbitwell_common.events.memories import MemoryRemembered, TextEmbedded, Tur
 from orbitwell_common.messages.finding import Findings, Rehearse, Rehearsed
 from orbitwell_common.models.port import Embedder, Vectors, pack
 from orbitwell_common.records import Memory, Turn
-from orbitwell_common.runtime.tables import Tables
 from orbitwell_common.text.moments import split_moments
 from orbitwell_recall.entries import Item
 from orbitwell_recall.excerpts import candidates, may_be_quoted
-from orbitwell_recall.indexes.arrays import ArrayIndex
-from orbitwell_recall.indexes.postings import PostingsIndex
-from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.scale import LEVELS, Scale
 from orbitwell_recall.search import Question, Rerank, Search
-from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.stage import Stage
 
 # Any fixed time will do, and makes a calibration repeatable.
 NOW = datetime(2026, 1, 15, tzinfo=UTC)
 WRITTEN = datetime(2025, 11, 3, tzinfo=UTC)
 _CANDIDATES = 4
-
-
-class Stage:
-    """A shelf with indexes of its own."""
-
-    def __init__(self, space: str, generation: str) -> None:
-        self.index = ArrayIndex()
-        self._outbox = Outbox(self.index)
-        self.shelf = Shelf(space, Tables(), generation, PostingsIndex(), self._outbox)
-
-    async def play(self, events: Sequence[tuple[int, Envelope]]) -> None:
-        def fold() -> None:
-            for seq, envelope in events:
-                self.shelf.apply(seq, envelope)
-
-        await asyncio.to_thread(fold)
-        await self._outbox.send()
 
 
 async def staged(items: Sequence[Item], embedder: Embedder) -> Stage:
@@ -71,7 +49,7 @@ def notes(texts: dict[str, str]) -> list[Item]:
 async def findings(search: Search, prompt: str) -> Findings:
     found = await search.run(Question(prompt, NOW, _CANDIDATES, keep=lambda item: may_be_quoted(item, None)))
     return Findings(
-        recall_id="", candidates=candidates(search.shelf, found.ranked), by_meaning=found.vector is not None
+        recall_id="", candidates=candidates(search.shelf, found.ranked, NOW), by_meaning=found.vector is not None
     )
 
 

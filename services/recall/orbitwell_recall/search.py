@@ -13,6 +13,7 @@ from orbitwell_common.text.terms import stem
 from orbitwell_recall import ranking
 from orbitwell_recall.entries import Item
 from orbitwell_recall.indexes.ports import VectorIndex
+from orbitwell_recall.nudges import Attraction, Nudge, attraction, nudges
 from orbitwell_recall.pool import Pool, gather
 from orbitwell_recall.ranking import Ranked
 from orbitwell_recall.reading import Reading, parts_of, read
@@ -45,6 +46,7 @@ class Question:
     among: Collection[int] | None = None
     keep: Callable[[Item], bool] = lambda _: True
     context: str | None = None
+    learned: bool = True
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,10 @@ class Search:
         ranked = ranking.diversified(ranked[:_REORDERED]) + ranked[_REORDERED:]
         await self._settle_rivals(ranked[:_RIVALS])
         # The shelf may have changed while the indexes and the reranker were asked.
-        ranked = ranking.with_successors(self.shelf, [hit for hit in ranked if self.shelf.live(hit.item.id)])
+        ranked = ranking.with_survivors(
+            self.shelf, ranking.in_order([hit for hit in ranked if self.shelf.live(hit.item.id)])
+        )
+        ranked = ranking.with_survivors(self.shelf, ranking.with_successors(self.shelf, ranked))
         return Found([hit for hit in ranked if _wanted(hit, question)][: question.limit], vectors[0], degraded)
 
     def readings(self, question: Question) -> list[Reading]:
@@ -88,26 +93,37 @@ class Search:
         return [read(text, names, today) for text in (question.query, *parts_of(question.query))]
 
     async def measured(
-        self, reading: Reading, vector: Vectors | None, among: Collection[int] | None
+        self, reading: Reading, vector: Vectors | None, among: Collection[int] | None, also: Collection[int] = ()
     ) -> tuple[Pool, Signals]:
-        pool = await gather(self.shelf, self.index, reading, vector, among)
+        pool = await gather(self.shelf, self.index, reading, vector, among, also)
         if not pool.keys:
             return pool, {}
         return pool, measure(self.shelf, reading, pool, self.scale(pool.cosines), float(self.scale(pool.floor)))
 
     async def _rank(self, reading: Reading, vector: Vectors | None, question: Question) -> list[Ranked]:
-        pool, signals = await self.measured(reading, vector, question.among)
+        shelf = self.shelf
+        near = await attraction(shelf, self.index, reading, vector) if question.learned else Attraction()
+        pool, signals = await self.measured(reading, vector, question.among, near.keys(shelf))
         if not pool.keys:
             return []
         scores, names, table = ranking.scores(signals, self.weights), list(signals), np.array(list(signals.values())).T
+        entries = [shelf.owners[key] for key in pool.keys]
+        forces = np.exp(scores - scores.max())
+        forces /= forces.sum()
+        nudged = await nudges(shelf, reading, pool, near, self.scale, forces, question.now) if question.learned else {}
+        totals = scores + np.array(
+            [sum(nudged[each.id].parts().values()) if each.id in nudged else 0 for each in entries]
+        )
         best: dict[str, Ranked] = {}
-        for row in np.argsort(-scores, kind="stable").tolist():
-            entry = self.shelf.owners[pool.keys[row]]
+        for row in np.argsort(-totals, kind="stable").tolist():
+            entry = entries[row]
             if entry.id not in best:
+                nudge = nudged.get(entry.id) or Nudge()
                 own = dict(zip(names, table[row].tolist(), strict=True))
-                parts = {name: weight * own[name] for name, weight in self.weights.items() if own[name]}
-                hit = Ranked(self.shelf.item(entry.id), entry, pool.keys[row] - entry.key, reading, parts, own)
-                if _wanted(hit, question):
+                parts = {name: weight * own[name] for name, weight in self.weights.items() if own[name]} | nudge.parts()
+                own |= {"score": float(scores[row]), "confirmed": nudge.confirmed}
+                moment, force = pool.keys[row] - entry.key, float(forces[row]) + nudge.fed
+                if _wanted(hit := Ranked(shelf.item(entry.id), entry, moment, reading, parts, own, force), question):
                     best[entry.id] = hit
             if len(best) == question.limit + _REORDERED:
                 break
@@ -135,11 +151,14 @@ def _wanted(hit: Ranked, question: Question) -> bool:
 
 
 def _with_standing(ranked: list[Ranked]) -> list[Ranked]:
-    """How each stands among the others. The runner-up is no yardstick, since one fact is often stored twice."""
-    scores = [hit.score for hit in ranked]
+    """How each stands among the others, by the unlearned score that the gate was fitted on.
+
+    The runner-up is no yardstick, since one fact is often stored twice.
+    """
+    scores = sorted((hit.signals["score"] for hit in ranked), reverse=True)
     background = float(np.mean(scores[_BACKGROUND] or scores[1:][-1:] or [0.0]))
-    for hit, score in zip(ranked, scores, strict=True):
-        hit.signals |= {"score": score, "lead": score - background, "behind": scores[0] - score}
+    for hit in ranked:
+        hit.signals |= {"lead": hit.signals["score"] - background, "behind": scores[0] - hit.signals["score"]}
     return ranked
 
 
@@ -151,7 +170,9 @@ def _merged(whole: list[Ranked], parts: list[list[Ranked]]) -> list[Ranked]:
             known = by_id.get(hit.item.id)
             clear = place == 0 and hit.signals["lead"] > 0.5 * whole[0].signals["lead"] if whole else False
             score = max(known.score if known else -np.inf, whole[0].score - 0.01 if clear else -np.inf)
-            if score > -np.inf and (known is None or score > known.score or hit.score > known.signals["score"]):
+            if score > -np.inf and (
+                known is None or score > known.score or hit.signals["score"] > known.signals["score"]
+            ):
                 hit.parts["compound"] = score - hit.score
                 by_id[hit.item.id] = hit
     return ranking.in_order(list(by_id.values()))

@@ -9,22 +9,26 @@ from msgspec.structs import replace
 
 from orbitwell_common.events import Envelope
 from orbitwell_common.events import memories as events
+from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
 from orbitwell_common.events.gate import GateCalibrated
+from orbitwell_common.events.recalls import RecallPerformed
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.models.port import unpack
 from orbitwell_common.patches import patched
-from orbitwell_common.records import Comment, Memory, Relation, Role, SpaceSettings, Span, Turn
+from orbitwell_common.records import MERGED_INTO, Comment, Memory, Relation, Role, SpaceSettings, Span, Turn
+from orbitwell_common.runtime import field
 from orbitwell_common.runtime.calibration import Calibration, keep_calibration
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_common.text.terms import fold
 from orbitwell_recall.entries import Entry, Item, first_key, moment_terms
 from orbitwell_recall.indexes.ports import TextIndex
+from orbitwell_recall.learned import Learned, Pole
 from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.timeline import Timeline
 
-ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration)
+ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration, Pole, *field.ROWS)
 
 
 class Shelf:
@@ -41,6 +45,7 @@ class Shelf:
         self.persona: set[str] = set()
         self.term_count = 0
         self.timeline = Timeline()
+        self.learned = Learned(space, tables, generation, outbox)
         self._speakers = Counter(turn.speaker for turn in self.turns if turn.speaker)
         self._links: defaultdict[str, set[str]] = defaultdict(set)
         self._remarks: defaultdict[str, set[str]] = defaultdict(set)
@@ -96,6 +101,28 @@ class Shelf:
             chain.append(newer)
         return chain[1:]
 
+    def survivor(self, id: str) -> str:
+        """The memory that stands for this one, forgotten or not: itself, unless it has been merged."""
+        onward = (link.target for link in self._merges(id) if link.source == id)
+        return self.survivor(target) if (target := next(onward, None)) else id
+
+    def absorbed(self, id: str) -> list[str]:
+        sources = (link.source for link in self._merges(id) if link.target == id)
+        return [member for source in sources for member in (source, *self.absorbed(source))]
+
+    def _merges(self, id: str) -> list[Relation]:
+        """They form no ring, since ingest lets no absorbed memory absorb another."""
+        links = (self.relations[link] for link in sorted(self._links.get(id, ())))
+        return [link for link in links if link.type == MERGED_INTO]
+
+    def shown(self, id: str) -> bool:
+        """It can be found, and as itself."""
+        return id in self.entries and self.findable(self.entries[id]) and self.survivor(id) == id
+
+    def mass(self, id: str) -> float:
+        """With what the memories that it absorbed have gained."""
+        return 1 + sum(self.learned.field.body(member).mass - 1 for member in (id, *self.absorbed(id)))
+
     def names(self) -> dict[str, str]:
         """For each name or alias that a query may use, the speaker that it means."""
         settings = self.settings
@@ -126,12 +153,21 @@ class Shelf:
             case events.MemoryForgotten(id) if id in self.memories:
                 self._replace(replace(self.entries[id], forgotten=True))
             case events.MemoryRestored(id) if id in self.memories:
-                self._replace(replace(self.entries[id], forgotten=False))
+                self._replace(replace(self.entries[id], forgotten=False, restored=envelope.time))
             case events.TextEmbedded(id, self._generation, first, count, packed) if id in self.entries:
                 entry = replace(self.entries[id], embedded=first + count)
                 self.entries.put(entry)
                 vectors = dict(zip(entry.keys[first:], unpack(packed, count), strict=False))
                 self._outbox.put(self._group(entry), self.text, {}, vectors)
+                self.learned.displaced(id)
+            case events.TextEmbedded(id, self._generation, vectors=packed) if id in self.learned.poles:
+                self.learned.embed(id, packed)
+            case RecallPerformed(forces=[_, *_]) | FeedbackGiven() as query:
+                self.learned.ask(query)
+            case FieldMoved() as moved if envelope.cause:
+                self.learned.move(seq, envelope.cause, moved)
+            case FieldReset(whose):
+                self.learned.reset(whose)
             case events.MemoriesRelated(relation) if (
                 relation.source in self.memories and relation.target in self.memories
             ):
@@ -148,6 +184,7 @@ class Shelf:
                 keep_calibration(self.tables, calibrated)
             case events.ContentErased(ids):
                 self.erase(ids)
+                self.learned.erase(ids)
 
     def _add(self, seq: int, item: Item, moments: tuple[Span, ...]) -> None:
         key = first_key(self.space, item.id)
@@ -167,6 +204,7 @@ class Shelf:
         self.memories.put(memory)
         if edit.moments is not None:
             self._outbox.drop_vectors(entry.keys)
+            self.learned.displaced(entry.id)
             entry = replace(entry, moments=edit.moments, embedded=0)
         self._replace(replace(entry, terms=moment_terms(memory, entry.moments, self.settings.zone)))
 

@@ -56,6 +56,7 @@ def recall(
     k: Annotated[int, Option("-k", "--k", help="How many hits.")] = 5,
     tags: Tags = None,
     passive: Annotated[bool, Option("--passive", help="Leave no lasting trace.")] = False,
+    as_of: Annotated[str | None, Option(help="See only what was known at this time, in ISO 8601.")] = None,
     explain: Annotated[bool, Option("--explain", help="Show the parts of each score.")] = False,
     space: Space = "default",
     data: Data = None,
@@ -63,7 +64,9 @@ def recall(
 ) -> None:
     """Find memories and turns by meaning and by word."""
     with connect(data, space) as instance:
-        found = instance.in_space("POST", "recall", query=query, k=k, tags=tags, passive=passive, explain=explain)
+        found = instance.in_space(
+            "POST", "recall", query=query, k=k, tags=tags, passive=passive, as_of=as_of, explain=explain
+        )
     if as_json:
         return print_json(found)
     if "meaning" in found["degraded"]:
@@ -102,7 +105,7 @@ def show(id: Id, space: Space = "default", data: Data = None, as_json: Json = Fa
             rows += [("relation", f"{link['source']} {link['type']} {link['target']}") for link in value]
         elif name == "comments":
             rows += [("comment", f"{comment['author'] or 'someone'}: {comment['text']}") for comment in value]
-        elif value and name in ("at", "created", "updated", "expires_at"):
+        elif value and name in ("at", "created", "updated", "last_active", "expires_at"):
             rows.append((name, local_time(value)))
         elif value:
             rows.append((name, ", ".join(value) if isinstance(value, list) else value))
@@ -128,7 +131,7 @@ def forget(
 
 
 def restore(id: Id, space: Space = "default", data: Data = None, as_json: Json = False) -> None:
-    """Bring back a forgotten memory."""
+    """Bring back a memory that is forgotten or has faded."""
     with connect(data, space) as instance:
         restored = instance.in_space("POST", "memories", id, "restore")
     return print_json(restored) if as_json else print_line(f"Restored {id}.")

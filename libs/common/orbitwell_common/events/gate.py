@@ -39,3 +39,9 @@ class GateCalibrated(Event, frozen=True):
     quantiles: tuple[float, ...]
     reference: tuple[float, ...]
     weights: dict[str, float]
+
+
+class GateRefitted(Event, frozen=True):
+    """After the feedback that is its cause, `shift` is added to the log-odds of every candidate in the space."""
+
+    shift: float

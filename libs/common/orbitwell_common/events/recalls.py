@@ -1,6 +1,15 @@
 """What recall records."""
 
+from msgspec import Struct
+
 from orbitwell_common.events.envelope import Event
+
+
+class Embedding(Struct, frozen=True):
+    """A query's vector, as little-endian float16."""
+
+    generation: str
+    vector: bytes
 
 
 class Query(Event, frozen=True):
@@ -23,3 +32,6 @@ class RecallPerformed(Query, frozen=True):
     streams = ("facts", "observations")
 
     passive: bool
+    forces: tuple[float, ...] = ()
+    """For the first few hits of an active recall: how much each deserved it, from 0 to about 1."""
+    embedding: Embedding | None = None

@@ -25,6 +25,8 @@ class Excerpt(Struct, frozen=True, kw_only=True):
     role: Role | None = None
     speaker: str | None = None
     superseded: bool = False
+    dormant: bool = False
+    """Light and long unused, but not yet faded."""
     comment: str | None = None
     """The latest remark on it."""
 
@@ -66,6 +68,8 @@ class Find(Request[Findings], frozen=True, kw_only=True):
     within: Window | None = None
     told_later: bool = False
     """With `within`, also what was said at another time and names that day."""
+    dry_run: bool = False
+    """Leave out what the field has learned, and log nothing."""
 
 
 class Browse(Request[Findings], frozen=True, kw_only=True):
@@ -98,6 +102,10 @@ class Companion(Struct, frozen=True, kw_only=True):
     path: tuple[str, ...] = ()
     confidence: float = 1.0
     """That of the weakest relation on the path."""
+    gap: float = 0.0
+    """How much of its closeness it owes to the field."""
+    resonance: float = 0.0
+    """How strongly it is tied to the direct hits, from 0 to 1."""
 
 
 class Company(Struct, frozen=True, kw_only=True):
@@ -106,6 +114,8 @@ class Company(Struct, frozen=True, kw_only=True):
     origins: tuple[Companion, ...] = ()
     """What a direct hit supersedes or is derived from."""
     persona: tuple[Companion, ...] = ()
+    lensed: tuple[Companion, ...] = ()
+    """What the field has moved towards the query."""
 
 
 class Accompany(Request[Company], frozen=True, kw_only=True):

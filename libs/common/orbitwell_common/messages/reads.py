@@ -16,7 +16,12 @@ class MemoryView(Memory, frozen=True, kw_only=True):
     """A memory with all that belongs to it."""
 
     mass: float = 1.0
+    uses: int = 0
+    last_active: datetime
+    faded: bool = False
+    """In the archive: found by direct evidence only."""
     forgotten: bool = False
+    merged_into: str | None = None
     superseded_by: str | None = None
     relations: tuple[Relation, ...] = ()
     comments: tuple[Comment, ...] = ()
@@ -28,6 +33,7 @@ class GetMemory(Request[MemoryView], frozen=True):
     service = "recall"
 
     id: Id
+    now: Time | None = None
 
 
 class MemoryPage(Struct, frozen=True):
@@ -37,7 +43,10 @@ class MemoryPage(Struct, frozen=True):
 
 
 class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
-    """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words."""
+    """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words.
+
+    The `faded` are some of the `live`.
+    """
 
     service = "recall"
 
@@ -51,7 +60,8 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     anchor: bool | None = None
     since: Time | None = None
     until: Time | None = None
-    state: Literal["live", "expired", "forgotten"] = "live"
+    state: Literal["live", "faded", "expired", "merged", "forgotten"] = "live"
+    now: Time | None = None
     limit: PageSize = 50
     offset: Offset = 0
 
@@ -116,14 +126,19 @@ class Recalled(Struct, frozen=True):
 
 
 class Recall(Request[Recalled], frozen=True, kw_only=True):
-    """Rank memories and turns by meaning and by word. It does not gate: the best `k` come back however weak."""
+    """Rank memories and turns by meaning and by word. It does not gate: the best `k` come back however weak.
 
-    service = "recall"
+    Unless it is `passive`, the field learns a little from it. With `as_of` it is passive, and sees the space as the log
+    had it then, less what has been forgotten or erased since.
+    """
+
+    service, patience = "recall", 60.0
 
     query: str
     k: Annotated[int, Meta(ge=1, le=limits.HITS)] = 5
     passive: bool = False
     now: Time | None = None
+    as_of: Time | None = None
     layer: Layer | None = None
     tags: Labels = ()
     exclude_tags: Labels = ()
@@ -138,7 +153,7 @@ class Recall(Request[Recalled], frozen=True, kw_only=True):
             raise Invalid("`query` is empty")
 
     def needs_writer(self) -> bool:
-        return not self.passive
+        return not self.passive and self.as_of is None
 
 
 class State(Struct, frozen=True):

@@ -112,7 +112,7 @@ class ForgetMemory(Request[Done], frozen=True):
 
 
 class RestoreMemory(Request[Written], frozen=True):
-    """Bring back a forgotten memory."""
+    """Bring back a memory that is forgotten or has faded."""
 
     service, writes = "ingest", True
 
@@ -181,6 +181,32 @@ class Unrelate(Request[Done], frozen=True):
     id: Id
     target: Id
     type: RelationType | None = None
+
+
+class Merged(Struct, frozen=True):
+    id: str
+    absorbed: tuple[str, ...]
+
+
+class Merge(Request[Merged], frozen=True):
+    """Have one memory stand for several: the one to `keep`, or else the heaviest. What found the others finds it."""
+
+    service, writes = "ingest", True
+
+    ids: Annotated[tuple[Id, ...], Meta(max_length=limits.HITS)]
+    keep: Id | None = None
+
+    def __post_init__(self) -> None:
+        if len(set(self.ids)) < 2 or self.keep not in (None, *self.ids):
+            raise Invalid("`ids` must name at least two different memories, and `keep` one of them")
+
+
+class Unmerge(Request[Done], frozen=True):
+    """Set this memory apart again, from the one that absorbed it and from those that it absorbed."""
+
+    service, writes = "ingest", True
+
+    id: Id
 
 
 class AddComment(Request[Comment], frozen=True, kw_only=True):

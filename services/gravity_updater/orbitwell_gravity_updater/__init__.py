@@ -1,0 +1,1 @@
+"""How use moves the field."""

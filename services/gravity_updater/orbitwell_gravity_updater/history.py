@@ -1,0 +1,65 @@
+"""The history of one memory or turn, read from the log."""
+
+from msgspec.structs import replace
+
+from orbitwell_common.errors import NotFound
+from orbitwell_common.events import Event
+from orbitwell_common.events import memories as events
+from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
+from orbitwell_common.events.recalls import Query, RecallPerformed
+from orbitwell_common.log.port import Log
+from orbitwell_common.log.reading import events_of
+from orbitwell_common.messages.field import Happening, History, Why
+from orbitwell_common.patches import given
+
+
+async def history(log: Log, space: str, request: Why) -> History:
+    id = request.id
+    items: list[Happening] = []
+    places: dict[str, int] = {}
+    links: dict[str, str] = {}
+    async for _, envelope in events_of(log, "facts", space):
+        event = envelope.event
+        if isinstance(event, FieldMoved) and envelope.cause in places:
+            for body in (body for body in event.bodies if body.id == id):
+                pull = sum(pull.displacement for pull in body.pulls if pull.id == envelope.cause)
+                items[places[envelope.cause]] = replace(items[places[envelope.cause]], mass=body.mass, pull=pull)
+        elif isinstance(event, events.ContentErased) and id in event.ids:
+            raise NotFound(f"{id!r} has been erased, and its history with it.")
+        elif (told := _tell(event, id, links)) and (items or told[0] in ("remembered", "recorded")):
+            query = None
+            if isinstance(event, Query):
+                places[event.id], query = len(items), event.query
+            items.append(Happening(time=envelope.time, what=told[0], detail=told[1], query=query))
+    if not items:
+        raise NotFound(f"This space has no memory or turn {id!r}.")
+    return History((items[0], *items[max(1, len(items) - request.limit + 1) :]), len(items))
+
+
+def _tell(event: Event, id: str, links: dict[str, str]) -> tuple[str, str | None] | None:
+    """`links` keeps the description of each relation, for when it is removed."""
+    match event:
+        case events.MemoryRemembered(memory) if memory.id == id:
+            return "remembered", f"from {memory.source}"
+        case events.TurnRecorded(turn) if turn.id == id:
+            return "recorded", f"in {turn.conversation_id}"
+        case events.MemoryEdited(about, changes) if about == id:
+            return "edited", ", ".join(given(changes))
+        case events.MemoryForgotten(about) if about == id:
+            return "forgotten", None
+        case events.MemoryRestored(about) if about == id:
+            return "restored", None
+        case events.CommentAdded(comment) if comment.memory_id == id:
+            return "commented", comment.author
+        case events.MemoriesRelated(link) if id in (link.source, link.target):
+            links[link.id] = f"{link.source} {link.type} {link.target}"
+            return "related", links[link.id]
+        case events.MemoriesUnrelated(link_id) if link_id in links:
+            return "unrelated", links[link_id]
+        case RecallPerformed(hits=hits) if id in hits:
+            return "recalled", f"place {hits.index(id) + 1}"
+        case FeedbackGiven(used=used, wrong=wrong, weak=weak) if id in (*used, *wrong):
+            return "wrong" if id in wrong else "weakly_used" if weak else "used", None
+        case FieldReset(whose) if whose in (id, None):
+            return "reset", None if whose else "with the whole space"
+    return None

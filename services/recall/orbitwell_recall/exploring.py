@@ -1,0 +1,67 @@
+"""Exploring: a wider wave with noise on it, or a draw from what has long been unused. The noise is never stored."""
+
+import math
+import random
+from collections.abc import Mapping
+from datetime import datetime
+
+from orbitwell_common.messages.reads import Hit
+from orbitwell_common.messages.views import Explore
+from orbitwell_common.text.terms import fold
+from orbitwell_recall import fading
+from orbitwell_recall.browsing import tags_of
+from orbitwell_recall.questions import plain_hit
+from orbitwell_recall.ranking import Ranked
+from orbitwell_recall.search import Search
+from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.wave import spread
+
+# The noise on the logarithm of force at full diversity, for a cold body. One step of the wave costs about 2.
+_NOISE = 3.0
+_HEAT = 8.0
+_NEAREST, _FOLLOWED = 20, 3
+
+
+def entry_count(request: Explore) -> int:
+    return 3 + int(4 * request.diversity)
+
+
+async def serendipity(search: Search, request: Explore, entries: list[Ranked], now: datetime) -> list[Hit]:
+    shelf, chance = search.shelf, random.Random(request.seed)
+    met = {hit.item.id for hit in entries}
+
+    async def nearby(id: str) -> Mapping[str, float]:
+        """Only what the wave has not met, or it would circle among a few close texts."""
+        if (vector := (await shelf.learned.locate(search.index, [id])).get(id)) is None:
+            return {}
+        found = await search.index.search(shelf.space, vector, _NEAREST)
+        near = {shelf.owners[key].id: cosine for key, cosine in found.items() if key in shelf.owners}
+        fresh = [other for other in near if other not in met and fading.may_surface(shelf, other, now)][:_FOLLOWED]
+        met.update(fresh)
+        return {other: max(float(search.scale(near[other])), 0.1) for other in fresh}
+
+    forces = {hit.item.id: 1 / place for place, hit in enumerate(entries, 1)}
+    for id, arrived in (await spread(shelf, forces, now, 3 + int(2 * request.diversity), nearby)).items():
+        forces[id] = forces.get(id, 0.0) + arrived.force
+
+    def shaken(id: str) -> float:
+        noise = _NOISE * request.diversity * (1 + _HEAT * shelf.learned.field.body(id).temperature)
+        return math.log(forces[id]) + chance.gauss(0, noise)
+
+    scores = {id: shaken(id) for id in sorted(forces) if shelf.shown(id) and _tagged(shelf, id, request)}
+    return [plain_hit(shelf, id, scores[id]) for id in sorted(scores, key=lambda id: -scores[id])[: request.k]]
+
+
+def dormant(shelf: Shelf, request: Explore, now: datetime) -> list[Hit]:
+    """Asking for old material is the one way besides direct evidence to reach what has faded."""
+    ids = [id for id in dormant_ids(shelf, now) if _tagged(shelf, id, request)]
+    return [plain_hit(shelf, id, 0.0) for id in random.Random(request.seed).sample(ids, min(request.k, len(ids)))]
+
+
+def dormant_ids(shelf: Shelf, now: datetime) -> list[str]:
+    ids = sorted(memory.id for memory in shelf.memories)
+    return [id for id in ids if fading.dormant(shelf, id, now) and fading.current(shelf, id, now)]
+
+
+def _tagged(shelf: Shelf, id: str, request: Explore) -> bool:
+    return set(map(fold, request.tags)) <= tags_of(shelf.item(id))

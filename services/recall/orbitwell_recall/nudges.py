@@ -1,0 +1,114 @@
+"""What the field adds to a search: candidates that the indexes would miss, and parts of their scores."""
+
+import math
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+
+from orbitwell_common.models.port import Vectors
+from orbitwell_common.runtime.field import fatigue_at
+from orbitwell_common.text.terms import terms
+from orbitwell_recall.indexes.ports import VectorIndex
+from orbitwell_recall.learned import Pole
+from orbitwell_recall.pool import Floats, Pool
+from orbitwell_recall.reading import Reading
+from orbitwell_recall.scale import Scale
+from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.wave import spread
+
+# In points of score, where one point is a factor of e in the odds of being the answer.
+WEIGHTS = {"pull": 6.0, "cue": 14.0, "wrong": -14.0, "mass": 1.5, "wave": 4.0, "fatigue": -0.1}
+
+_MOVED, _CUES, _ENTRIES = 30, 12, 3
+# A cue counts from the first likeness on, tells the gate from the second, and at the third is the same question.
+_ALIKE, _CONFIRMING, _SAME = 0.3, 0.75, 0.9
+_ABOUT_ANOTHER = 0.6
+
+
+@dataclass(frozen=True)
+class Attraction:
+    """The bodies whose moved vectors are nearest to a query, and the cues that are, with their cosines."""
+
+    moved: dict[str, float] = field(default_factory=dict)
+    cues: list[tuple[Pole, float | None]] = field(default_factory=list)
+
+    def keys(self, shelf: Shelf) -> set[int]:
+        cued = (body.id for pole, _ in self.cues for body in shelf.learned.referrers(pole.id) if pole.id in body.cues)
+        return {shelf.entries[id].key for id in (*self.moved, *cued) if id in shelf.entries}
+
+
+async def nearest_moved(shelf: Shelf, index: VectorIndex, vector: Vectors | None, limit: int) -> dict[str, float]:
+    learned = shelf.learned
+    found = await index.search(learned.group, vector, limit) if learned.moved and vector is not None else {}
+    return {learned.moved[key]: cosine for key, cosine in found.items() if key in learned.moved}
+
+
+async def attraction(shelf: Shelf, index: VectorIndex, reading: Reading, vector: Vectors | None) -> Attraction:
+    moved = await nearest_moved(shelf, index, vector, _MOVED)
+    poles, vectors = shelf.learned.cues()
+    cues: list[tuple[Pole, float | None]] = []
+    if vector is not None and vectors.size:
+        cosines = vectors @ vector
+        cues = [(poles[k], float(cosines[k])) for k in np.argsort(-cosines, kind="stable")[:_CUES] if poles[k].vector]
+    # Where there is no vector to go by, words must do.
+    unplaced = [pole for pole in poles if vector is None or not pole.vector]
+    unplaced.sort(key=lambda pole: -len(set(reading.terms).intersection(pole.terms)))
+    return Attraction(moved, cues + [(pole, None) for pole in unplaced[:_CUES]])
+
+
+def likeness(reading: Reading, pool: Pool, names: set[str], pole: Pole, cosine: float | None) -> float:
+    """Of a query and a cue, from 0 to 1: half by meaning, and half by the words that they share."""
+    theirs = set(pole.terms)
+    shared = sorted(theirs.intersection(reading.terms))
+    covered = sum(pool.rarity.get(term, 1.0) for term in shared)
+    covered /= sum(pool.rarity.get(term, 1.0) for term in reading.terms) or 1
+    words = (2 * covered + len(shared) / (len(theirs - names) or 1)) / 3 if theirs else cosine or 0.0
+    # The same question about someone else has the same vector, since names are left out of it.
+    about_another = reading.speakers and theirs & names and theirs.isdisjoint(terms(reading.speakers[0]))
+    return (words if cosine is None else (words + cosine) / 2) * (_ABOUT_ANOTHER if about_another else 1)
+
+
+def _ramp(value: float, start: float) -> float:
+    return min(max((value - start) / (_SAME - start), 0.0), 1.0)
+
+
+@dataclass
+class Nudge:
+    amounts: dict[str, float] = field(default_factory=dict)
+    confirmed: float = 0.0
+    """Near 1 if it has answered nearly this very question, and near -1 if it was wrong for it."""
+    fed: float = 0.0
+    """The force that the wave brought it from other origins."""
+
+    def parts(self) -> dict[str, float]:
+        return {name: WEIGHTS[name] * amount for name, amount in self.amounts.items() if amount}
+
+
+async def nudges(
+    shelf: Shelf, reading: Reading, pool: Pool, near: Attraction, scale: Scale, forces: Floats, now: datetime
+) -> dict[str, Nudge]:
+    """`forces` has each moment's chance of being the answer, by the unlearned score."""
+    learned = shelf.learned
+    ids = [shelf.owners[key].id for key in pool.keys]
+    found: dict[str, Nudge] = {}
+    for row, id in enumerate(ids):
+        if body := learned.field.bodies.get(id):
+            amounts = found.setdefault(id, Nudge()).amounts
+            amounts["fatigue"] = math.log1p(fatigue_at(body, learned.field.step))
+            amounts["mass"] = 1 - 1 / body.mass
+            if id in near.moved and pool.keys[row] == shelf.entries[id].key:
+                amounts["pull"] = float(scale(near.moved[id]) - scale(pool.cosines[row]))
+    names = {term for name in shelf.names() for term in terms(name)} if near.cues else set()
+    for pole, cosine in near.cues:
+        alike = likeness(reading, pool, names, pole, cosine and float(scale(cosine)))
+        for body in learned.referrers(pole.id):
+            if sign := (pole.id in body.cues) - (pole.id in body.misses):
+                nudge, name = found.setdefault(body.id, Nudge()), "cue" if sign > 0 else "wrong"
+                nudge.amounts[name] = max(nudge.amounts.get(name, 0.0), _ramp(alike, _ALIKE) ** 2)
+                nudge.confirmed = max(nudge.confirmed, sign * _ramp(alike, _CONFIRMING), key=abs)
+    entries = {ids[row]: float(forces[row]) for row in np.argsort(forces, kind="stable")[-_ENTRIES:].tolist()}
+    for id, arrived in (await spread(shelf, entries, now)).items():
+        nudge = found.setdefault(id, Nudge())
+        nudge.amounts["wave"], nudge.fed = arrived.force, arrived.foreign
+    return found
