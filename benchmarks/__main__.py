@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import corpora, gate, retrieval
+from benchmarks import corpora, gate, learning, retrieval, year
 from benchmarks.instance import Instance
 
-PARTS = ("retrieval", "gate")
+PARTS = ("retrieval", "gate", "learning", "year")
 
 
 def main() -> None:
@@ -44,8 +44,8 @@ def measure(
     parts = options.parts or PARTS
     settings = {"opensearch_url": options.opensearch or "", "reranker": options.reranker or ""}
     with Instance(scratch / "data", options.topology, settings) as instance:
-        for dialogue in dialogues:
-            dialogue.load_into(instance.space(dialogue.name))
+        wanted = dialogues if {"retrieval", "gate", "learning"}.intersection(parts) else []
+        ids = {file.name: file.load_into(instance.space(file.name)) for file in wanted}
         if "retrieval" in parts:
             for file in passages:
                 file.load_into(instance.space(file.name))
@@ -53,6 +53,10 @@ def measure(
         if "gate" in parts:
             yield gate.on_dialogues(instance, dialogues)
             yield gate.on_notes(instance)
+        if "learning" in parts:
+            yield from learning.measure(instance, dialogues, ids)
+    if "year" in parts and dialogues:
+        yield year.measure(scratch / "year", dialogues)
 
 
 main()

@@ -29,9 +29,13 @@ class Dialogue:
     sessions: dict[str, list[dict[str, str]]]
     questions: list[Question]
 
-    def load_into(self, space: Space) -> None:
-        for name, turns in self.sessions.items():
-            space.record(name, turns)
+    def load_into(self, space: Space) -> dict[str, str]:
+        """Gives each turn's id by its ref."""
+        return {
+            turn["ref"]: id
+            for name, turns in self.sessions.items()
+            for turn, id in zip(turns, space.record(name, turns), strict=True)
+        }
 
 
 @dataclass(frozen=True)

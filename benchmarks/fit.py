@@ -52,7 +52,7 @@ _NOT_FOR_NAMED = ("statement", "foreign", "impersonal", "size", "turn", *GATE["w
 _ONLY_FOR_NAMED = ("speaker", *GATE["dates"])
 # Reference passages are there so that a clear match passes whatever the wording. They are not what most people store.
 _EMPHASIS = {"passages": 0.3}
-_LOCOMO_FALSE_ALARMS = 0.095
+_LOCOMO_FALSE_ALARMS = 0.08
 _FOLDS = 3
 
 

@@ -258,7 +258,7 @@ def test_another_space_changes_neither_the_cards_nor_their_confidence(instance, 
     assert asked(0) == before
 
 
-def test_the_word_map_lists_the_words_that_keep_company(space):
+def test_the_word_map_lists_the_words_that_keep_company(space, ids):
     space.remember_all([{"text": f"The sourdough needs its banneton {when}."} for when in ("tonight", "soon", "again")])
     assert space.call("GET", "word-map", q="sourdough")["items"][0]["word"] in ("banneton", "needs")
 

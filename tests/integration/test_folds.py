@@ -9,7 +9,7 @@ import pytest
 
 from orbitwell_cli import wiring
 from orbitwell_common.errors import Conflict, Invalid, NotFound
-from orbitwell_common.messages import reads, writes
+from orbitwell_common.messages import field, reads, writes
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.upkeep import Settle
 
@@ -40,7 +40,12 @@ def random_request(chance, ids):
         writes.Relate(id=one, target=other, confidence=chance.random()): 3,
         writes.Unrelate(one, other): 1,
         writes.AddComment(id=one, text=text): 2,
-        reads.Recall(query=text, k=2): 4,
+        reads.Recall(query=text, k=2): 6,
+        field.Feedback(query=text, used=tuple({one, other})): 6,
+        field.Feedback(query=text, wrong=(one,)): 2,
+        field.ResetLearning(one): 1,
+        writes.Unmerge(one): 1,
+        **({writes.Merge((one, other)): 2} if one != other else {}),
     }
     return chance.choices(list(choices), list(choices.values()))[0]
 
@@ -58,7 +63,7 @@ async def test_the_state_after_any_life_is_that_of_a_restart_and_of_a_replay(hos
     chance, ids = random.Random(seed), ["none"]
     for _ in range(2):
         async with services(host, embedder):
-            for _ in range(60):
+            for _ in range(80):
                 with suppress(NotFound, Conflict, Invalid):
                     reply = await host.bus.ask("s", random_request(chance, ids[-12:]))
                     ids += [item.id for item in getattr(reply, "items", [reply]) if isinstance(item, writes.Written)]

@@ -19,6 +19,8 @@ def live_a_little(space):
     for target in (ferry, secret):
         space.call("POST", f"memories/{new}/relations", target=target, type="contradicts")
     space.recall("where do I work?", passive=False)
+    space.call("POST", "feedback", query="猫", used=[cat, new], wrong=[old])
+    space.call("POST", "feedback", query="secret", used=[secret, ferry, cat])
     space.call("DELETE", f"memories/{ferry}")
     space.call("DELETE", f"memories/{secret}", erase=True)
     return {ferry, secret}
@@ -73,9 +75,13 @@ def test_another_embedder_is_refused_until_the_log_is_reindexed(tmp_path):
     with provider(answer) as url, Instance(tmp_path / "data") as instance:
         space = instance.space("s")
         ids = [space.remember("eee"), space.remember("ooo")]
+        space.call("POST", "feedback", query="moon", used=ids[:1])
         instance.stop()
         instance.configure(embedder="letters", embedder_url=url)
         assert b"orbitwell reindex --model letters" in instance.run("serve", "--port", str(instance.port)).stderr
         assert instance.run("reindex", "--model", "letters").returncode == 0
         instance.start()
         assert eventually(lambda: [space.found("fen")[:1], space.found("fog")[:1]] == [ids[:1], ids[1:]])
+        space.state()
+        first = space.recall("moon", explain=True)[0]
+        assert (first["id"], first["explanation"]["pull"] > 0) == (ids[0], True)

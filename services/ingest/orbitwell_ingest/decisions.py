@@ -103,7 +103,11 @@ def forget(ledger: Ledger, id: str) -> tuple[list[Event], None]:
 
 
 def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]:
-    return [events.MemoryRestored(id)] if memory(ledger, id, forgotten_too=True).forgotten or faded else [], None
+    """What has faded is reopened too, or being resolved would put it straight back in the archive."""
+    if memory(ledger, id, forgotten_too=True).forgotten:
+        return [events.MemoryRestored(id)], None
+    reopened = events.MemoryEdited(id, events.MemoryChanges(resolved=False, digested=False))
+    return [events.MemoryRestored(id), reopened] if faded else [], None
 
 
 def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime) -> tuple[list[Event], None]:

@@ -1,6 +1,7 @@
 """What the field adds to a search: candidates that the indexes would miss, and parts of their scores."""
 
 import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -18,11 +19,19 @@ from orbitwell_recall.shelf import Shelf
 from orbitwell_recall.wave import spread
 
 # In points of score, where one point is a factor of e in the odds of being the answer.
-WEIGHTS = {"pull": 6.0, "cue": 14.0, "wrong": -14.0, "mass": 1.5, "wave": 4.0, "fatigue": -0.1}
+WEIGHTS = {
+    "pull": 9.0,
+    "cue": 12.0,
+    "cue_conversation": 2.5,
+    "wrong": -20.0,
+    "mass": 0.6,
+    "wave": 8.0,
+    "fatigue": -0.03,
+}
 
 _MOVED, _CUES, _ENTRIES = 30, 12, 3
 # A cue counts from the first likeness on, tells the gate from the second, and at the third is the same question.
-_ALIKE, _CONFIRMING, _SAME = 0.3, 0.75, 0.9
+_ALIKE, _CONFIRMING, _SAME = 0.25, 0.75, 0.9
 _ABOUT_ANOTHER = 0.6
 
 
@@ -86,29 +95,50 @@ class Nudge:
 
 
 async def nudges(
-    shelf: Shelf, reading: Reading, pool: Pool, near: Attraction, scale: Scale, forces: Floats, now: datetime
+    shelf: Shelf,
+    reading: Reading,
+    pool: Pool,
+    near: Attraction,
+    scale: Scale,
+    forces: Floats,
+    covered: Floats,
+    now: datetime,
 ) -> dict[str, Nudge]:
-    """`forces` has each moment's chance of being the answer, by the unlearned score."""
+    """For each moment, `forces` has its unlearned chance of being the answer, and `covered` its share of the words."""
     learned = shelf.learned
     ids = [shelf.owners[key].id for key in pool.keys]
-    found: dict[str, Nudge] = {}
-    for row, id in enumerate(ids):
+    found, conversations = _cued(shelf, reading, pool, near, scale)
+    for row, id in enumerate(ids if learned.field.bodies else ()):
         if body := learned.field.bodies.get(id):
-            amounts = found.setdefault(id, Nudge()).amounts
+            amounts = found[id].amounts
             amounts["fatigue"] = math.log1p(fatigue_at(body, learned.field.step))
-            amounts["mass"] = 1 - 1 / body.mass
+            # Mass counts only as far as the words match, or the heavy would answer every unrelated query.
+            amounts["mass"] = max(amounts.get("mass", 0.0), (1 - 1 / body.mass) * float(covered[row]))
             if id in near.moved and pool.keys[row] == shelf.entries[id].key:
                 amounts["pull"] = float(scale(near.moved[id]) - scale(pool.cosines[row]))
+        if (turn := shelf.turns.get(id)) and turn.conversation_id in conversations:
+            found[id].amounts["cue_conversation"] = conversations[turn.conversation_id]
+    entries = {ids[row]: float(forces[row]) for row in np.argsort(forces, kind="stable")[-_ENTRIES:].tolist()}
+    for id, arrived in (await spread(shelf, entries, now)).items():
+        found[id].amounts["wave"], found[id].fed = arrived.force, arrived.foreign
+    return dict(found)
+
+
+def _cued(
+    shelf: Shelf, reading: Reading, pool: Pool, near: Attraction, scale: Scale
+) -> tuple[defaultdict[str, Nudge], dict[str, float]]:
+    """What verdicts on like questions say of their bodies, and of the conversations in which those were said."""
+    found: defaultdict[str, Nudge] = defaultdict(Nudge)
+    conversations: dict[str, float] = {}
     names = {term for name in shelf.names() for term in terms(name)} if near.cues else set()
     for pole, cosine in near.cues:
         alike = likeness(reading, pool, names, pole, cosine and float(scale(cosine)))
-        for body in learned.referrers(pole.id):
+        strength = _ramp(alike, _ALIKE)
+        for body in shelf.learned.referrers(pole.id):
             if sign := (pole.id in body.cues) - (pole.id in body.misses):
-                nudge, name = found.setdefault(body.id, Nudge()), "cue" if sign > 0 else "wrong"
-                nudge.amounts[name] = max(nudge.amounts.get(name, 0.0), _ramp(alike, _ALIKE) ** 2)
+                nudge, name = found[body.id], "cue" if sign > 0 else "wrong"
+                nudge.amounts[name] = max(nudge.amounts.get(name, 0.0), strength**3)
                 nudge.confirmed = max(nudge.confirmed, sign * _ramp(alike, _CONFIRMING), key=abs)
-    entries = {ids[row]: float(forces[row]) for row in np.argsort(forces, kind="stable")[-_ENTRIES:].tolist()}
-    for id, arrived in (await spread(shelf, entries, now)).items():
-        nudge = found.setdefault(id, Nudge())
-        nudge.amounts["wave"], nudge.fed = arrived.force, arrived.foreign
-    return found
+            if sign > 0 and (turn := shelf.turns.get(body.id)):
+                conversations[turn.conversation_id] = max(conversations.get(turn.conversation_id, 0.0), strength)
+    return found, conversations

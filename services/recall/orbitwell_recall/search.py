@@ -110,7 +110,9 @@ class Search:
         entries = [shelf.owners[key] for key in pool.keys]
         forces = np.exp(scores - scores.max())
         forces /= forces.sum()
-        nudged = await nudges(shelf, reading, pool, near, self.scale, forces, question.now) if question.learned else {}
+        nudged = {}
+        if question.learned:
+            nudged = await nudges(shelf, reading, pool, near, self.scale, forces, signals["window"], question.now)
         totals = scores + np.array(
             [sum(nudged[each.id].parts().values()) if each.id in nudged else 0 for each in entries]
         )
