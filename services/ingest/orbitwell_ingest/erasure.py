@@ -8,6 +8,7 @@ from orbitwell_common.events import Event, decode
 from orbitwell_common.events.memories import ContentErased, ErasureCompleted
 from orbitwell_common.events.recalls import Query
 from orbitwell_common.ids import partition_of
+from orbitwell_common.kv.content import erase_content
 from orbitwell_common.log.port import Log, Stream
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.reads import OwnTerms
@@ -71,6 +72,7 @@ class Eraser:
         await self._log.destroy(
             "observations", [seq async for seq, event in observations if not erased.isdisjoint(event.content_of())]
         )
+        await erase_content(self._node.host.kv, space, erased)
 
         def complete(ledger: Ledger) -> tuple[list[Caused], None]:
             more = any(content.id not in doomed for content in ledger.doomed(erasure))

@@ -1,7 +1,8 @@
 """The embedded key-value store."""
 
+import json
 import sqlite3
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -29,6 +30,13 @@ class SqliteKeyValue:
     async def get(self, key: str) -> Entry | None:
         return await self._file.run(lambda db: _select(db, key))
 
+    async def get_many(self, keys: Sequence[str]) -> dict[str, bytes]:
+        query = "SELECT key, value FROM entries WHERE key IN (SELECT value FROM json_each(?))"
+        return await self._file.run(lambda db: dict(db.execute(query, (json.dumps(keys),))))
+
+    async def put_many(self, values: Mapping[str, bytes]) -> None:
+        await self._file.run(lambda db: db.executemany(_PUT, values.items()))
+
     async def put(self, key: str, value: bytes) -> None:
         await self._file.run(lambda db: db.execute(_PUT, (key, value)))
 
@@ -44,6 +52,11 @@ class SqliteKeyValue:
 
     async def delete(self, key: str) -> None:
         await self._file.run(lambda db: db.execute("DELETE FROM entries WHERE key = ?", (key,)))
+
+    async def destroy(self, keys: Sequence[str]) -> None:
+        await self._file.run(lambda db: db.executemany("DELETE FROM entries WHERE key = ?", [(key,) for key in keys]))
+        # Even with no keys: an earlier call may have deleted them and stopped before this.
+        await self._file.scrub()
 
     async def keys(self, prefix: str) -> list[str]:
         query = "SELECT key FROM entries WHERE key GLOB ? ORDER BY key"
