@@ -1,0 +1,1 @@
+"""The chat protocols as the gateway reads and edits them. Nothing here does I/O."""
