@@ -7,6 +7,7 @@ from orbitwell_common.errors import Invalid, TooLarge
 TEXT_BYTES = 256 * 1024
 BATCH_ITEMS = 1000
 BODY_BYTES = 8 * 1024 * 1024
+CHAT_BYTES = 32 * 1024 * 1024
 NESTING = 64
 HITS = 100
 PAGE = 500

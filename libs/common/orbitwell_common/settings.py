@@ -1,7 +1,6 @@
 """The instance's settings: from flags, then `ORBITWELL_*` variables, then `config.yaml`."""
 
 import difflib
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,8 +13,11 @@ from orbitwell_common.disk import MIB
 from orbitwell_common.errors import CannotStart, Malformed
 from orbitwell_common.log.port import Retention
 from orbitwell_common.text.decoding import decode_text
+from orbitwell_common.text.trees import TreeReader, compose
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+_SECTIONS = ("gateway",)
 
 Positive = Annotated[float, Meta(gt=0, le=1e6)]
 Count = Annotated[int, Meta(ge=1)]
@@ -44,6 +46,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     """A cross-encoder for the best few candidates: a hub model, a folder, or the model to ask `reranker_url` for."""
     reranker_url: HttpUrl | None = None
     reranker_key: str | None = None
+
+    upstream_url: HttpUrl | None = None
+    """One chat provider, in place of `gateway.upstreams`. Its key is in ORBITWELL_UPSTREAM_KEY and nowhere else."""
+    upstream_protocol: Literal["openai", "anthropic"] = "openai"
+    gateway: dict[str, Any] = {}
+    """The chat proxy's section, which the gateway checks."""
 
     nats_url: str | None = None
     nats_prefix: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*$")] = "orbitwell"
@@ -103,45 +111,38 @@ def load_settings(data: Path, flags: Mapping[str, object], environment: Mapping[
 
 
 def _convert(name: str, value: object, kind: Any, place: str) -> Any:
-    if isinstance(value, str) and not name.endswith("_prefix"):
-        value = value.strip().lower() if name.startswith("log_") else value.strip()
+    if isinstance(value, str) and name in _SECTIONS:
+        value = TreeReader(place).read(compose(value, place)) or {}
+    elif isinstance(value, str) and not name.endswith("_prefix"):
+        value = value.strip().lower() if name.startswith("log_") or name.endswith("_protocol") else value.strip()
     try:
         return msgspec.convert(value, kind, strict=False, dec_hook=lambda _, path: Path(path).expanduser())
     except msgspec.ValidationError as error:
         raise CannotStart(f"{place} is not valid: {error}.") from None
 
 
-def _read_file(file: Path) -> dict[str, str]:
+def _read_file(file: Path) -> dict[str, object]:
     try:
-        text = decode_text(file.read_bytes(), str(file))
-        # Every setting is a scalar, so the tree is read without building anything that an alias could blow up.
-        root = yaml.compose(re.sub(r"(?m)(?<=:)\t+|\t+$", " ", text), yaml.BaseLoader)
+        root = compose(decode_text(file.read_bytes(), str(file)), str(file))
     except OSError as error:
         raise CannotStart(f"{file} cannot be read: {error.strerror}.") from None
     except Malformed as error:
         raise CannotStart(str(error)) from None
-    except (yaml.YAMLError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise CannotStart(f"{file} is not valid YAML{where}. Write one `name: value` on each line.") from None
     if root is None:
         return {}
     if not isinstance(root, yaml.MappingNode):
         raise CannotStart(f"{file} is not a list of settings. Write one `name: value` on each line.")
-    values: dict[str, str] = {}
-    for key, value in root.value:
-        place = f"Line {key.start_mark.line + 1} of {file}"
-        if not isinstance(key, yaml.ScalarNode):
-            raise CannotStart(f"{place} does not start with the name of a setting.")
-        name = re.sub(r"[-\s]", "_", key.value.strip().lower())
+    reader = TreeReader(str(file))
+    values: dict[str, object] = {}
+    for name, place, node in reader.entries(root):
+        if name == "upstream_key":
+            raise CannotStart(f"{place} holds a provider's key. Put it in the variable ORBITWELL_UPSTREAM_KEY instead.")
         if name not in Settings.__struct_fields__ or name == "data":
             close = difflib.get_close_matches(name, Settings.__struct_fields__[1:], n=1)
             hint = f" Did you mean `{close[0]}`?" if close else ""
             raise CannotStart(f"{place} names `{name}`, which is not a setting of this file.{hint}")
-        if not isinstance(value, yaml.ScalarNode):
+        if name not in _SECTIONS and not isinstance(node, yaml.ScalarNode):
             raise CannotStart(f"{place} gives `{name}` a list or a section, and it takes one value.")
-        if name in values:
-            raise CannotStart(f"{place} sets `{name}` a second time. Keep one.")
-        if value.style or value.value not in ("", "~", "null"):
-            values[name] = value.value
+        if (value := reader.read(node)) is not None:
+            values[name] = value
     return values

@@ -19,6 +19,10 @@ from orbitwell_gateway.routes import Route
 _PARSE_IN_THREAD_BYTES = 64 * 1024
 
 
+class TooDeep(Invalid):
+    """A limit, which keeps its status on routes that answer other faults of a body with 400."""
+
+
 async def parse(route: Route, http: HttpRequest) -> Request[Any]:
     from_path = {name: http.path_params[name] for name in route.path_fields}
     if not route.has_body:
@@ -49,7 +53,7 @@ async def read_body(http: HttpRequest, limit: int) -> bytes:
 
 
 def read_object(raw: bytes) -> dict[str, Any]:
-    too_deep = Invalid(f"The body is nested deeper than the limit of {limits.NESTING} levels.")
+    too_deep = TooDeep(f"The body is nested deeper than the limit of {limits.NESTING} levels.")
     try:
         value = msgspec.json.decode(decode_unicode(raw).strip() or "{}")
     except UnicodeError:

@@ -1,10 +1,12 @@
 """Who may do what. Only hashes of tokens are stored."""
 
+import asyncio
 import hashlib
 import hmac
 import time
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -20,15 +22,20 @@ from orbitwell_common.records import Label
 
 # How long another gateway may go on accepting a revoked token.
 _FRESH_SECONDS = 2.0
+# How long a token that was good waits for a store that hangs.
+_RECHECK_SECONDS = 0.25
+
+Access = Literal["full", "read", "write"]
 
 
 class Token(Struct, frozen=True, kw_only=True):
-    """With a `space`, the token reaches that one alone."""
+    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to writing."""
 
     id: str
     name: str
     created: datetime
     space: str | None = None
+    access: Access = "full"
 
 
 class NewToken(Token, frozen=True, kw_only=True):
@@ -42,10 +49,11 @@ class TokenList(Struct, frozen=True):
 
 
 class CreateToken(Request[NewToken], frozen=True):
-    """Make a token, for all spaces or for one. Only the owner may."""
+    """Make a token, for all spaces or for one, and for reading, writing or both. Only the owner may."""
 
     name: Label = "unnamed"
     space: str | None = None
+    access: Access = "full"
 
     def __post_init__(self) -> None:
         if self.space is not None:
@@ -76,6 +84,13 @@ class Caller:
         if self.token and self.token.space not in (None, space):
             raise Forbidden(f"This token is bound to the space {self.token.space!r}.")
 
+    def may(self, access: Literal["read", "write"]) -> bool:
+        return self.token is None or self.token.access in ("full", access)
+
+    def require(self, access: Literal["read", "write"]) -> None:
+        if not self.may(access):
+            raise Forbidden(f"This token may not {access}. Make one that may with `orbitwell token create`.")
+
 
 class Tokens:
     def __init__(self, kv: KeyValue, owner_token: str, clock: Clock) -> None:
@@ -95,8 +110,9 @@ class Tokens:
         token, checked = self._known.get(key, (None, 0.0))
         if token is None or time.monotonic() - checked > _FRESH_SECONDS:
             try:
-                entry = await self._kv.get(key)
-            except Unavailable:
+                async with asyncio.timeout(_RECHECK_SECONDS if token else None):
+                    entry = await self._kv.get(key)
+            except (Unavailable, TimeoutError):
                 if token is None:
                     raise
                 # A token that was good outlasts an outage of the broker.
@@ -110,7 +126,7 @@ class Tokens:
 
     async def create(self, _space: str, request: CreateToken) -> NewToken:
         secret = new_secret()
-        token = Token(id=new_id(), name=request.name, space=request.space, created=self._clock())
+        token = Token(id=new_id(), created=self._clock(), **asdict(request))
         await self._kv.put(_key(secret), msgspec.json.encode(token))
         return NewToken(**asdict(token), token=secret)
 

@@ -15,12 +15,13 @@ app = Typer(help="Make, list and revoke tokens.", no_args_is_help=True)
 def create(
     name: Annotated[str, Argument(help="What it is for.")] = "unnamed",
     space: Annotated[str | None, Option(help="Bind it to this space.", show_default="all spaces")] = None,
+    access: Annotated[str, Option(help="full, read or write.")] = "full",
     data: Data = None,
     as_json: Json = False,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
     with connect(data) as instance:
-        token = instance.call("POST", "tokens", name=name, space=space)
+        token = instance.call("POST", "tokens", name=name, space=space, access=access)
     if as_json:
         return print_json(token)
     print(f"Made the token {token['id']}. Keep it now; it cannot be shown again.", file=sys.stderr)
@@ -34,10 +35,13 @@ def list_(data: Data = None, as_json: Json = False) -> None:
         tokens = instance.call("GET", "tokens")
     if as_json:
         return print_json(tokens)
-    rows = [(item["id"], local_time(item["created"]), item["space"] or "all", item["name"]) for item in tokens["items"]]
-    return (
-        print_table(["Id", "Made", "Space", "Name"], rows) if rows else print_line("There is only the owner's token.")
-    )
+    rows = [
+        (item["id"], local_time(item["created"]), item["space"] or "all", item["access"], item["name"])
+        for item in tokens["items"]
+    ]
+    if not rows:
+        return print_line("There is only the owner's token.")
+    return print_table(["Id", "Made", "Space", "Access", "Name"], rows)
 
 
 @app.command()

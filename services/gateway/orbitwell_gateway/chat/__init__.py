@@ -1,0 +1,1 @@
+"""The chat proxy: it adds memory to a request, relays the reply and records the round."""

@@ -1,0 +1,1 @@
+"""Routes with the names and shapes that clients of Ombre Brain expect."""
