@@ -1,10 +1,11 @@
 """What one request may hold. Past a limit nothing is written."""
 
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 
 from orbitwell_common.errors import Invalid, TooLarge
 
 TEXT_BYTES = 256 * 1024
+METADATA_BYTES = 64 * 1024
 BATCH_ITEMS = 1000
 BODY_BYTES = 8 * 1024 * 1024
 CHAT_BYTES = 32 * 1024 * 1024
@@ -20,6 +21,11 @@ def check_text(text: str) -> None:
         raise Invalid("`text` is empty")
     if (size := len(text.encode())) > TEXT_BYTES:
         raise TooLarge(f"`text` is {size:,} bytes and the limit is {TEXT_BYTES // 1024} KiB; send it in parts")
+
+
+def check_metadata(metadata: Mapping[str, str]) -> None:
+    if sum(len(name.encode()) + len(value.encode()) for name, value in metadata.items()) > METADATA_BYTES:
+        raise TooLarge(f"`metadata` is over the limit of {METADATA_BYTES // 1024} KiB")
 
 
 def check_batch(items: Sized) -> None:

@@ -64,6 +64,9 @@ class Turn(Struct, frozen=True, kw_only=True):
     speaker: str | None = None
     ref: str | None = None
     source: str | None = None
+    session_id: str | None = None
+    metadata: dict[str, str] = {}
+    """The caller's own, returned untouched and never searched."""
 
     def passages(self, moments: Iterable[Span]) -> list[str]:
         speaker = f"{self.speaker}: " if self.speaker else ""

@@ -34,6 +34,7 @@ _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\
 class Block:
     text: str = ""
     cards: tuple[Card, ...] = ()
+    sources: tuple[str, ...] = ()
 
 
 def plain(text: str) -> str:
@@ -71,7 +72,8 @@ class Writer:
             )
             for pick in kept
         )
-        return Block(self._text(kept), cards) if kept else Block()
+        sources = dict.fromkeys(id for pick in kept for id in _quoted(pick))
+        return Block(self._text(kept), cards, tuple(sources)) if kept else Block()
 
     def _text(self, picks: Sequence[Pick]) -> str:
         lines, manifest = [OPENING, MARKER], []
@@ -108,6 +110,15 @@ class Writer:
         if pick.origin and pick.origin.path == ("supersedes",):
             notes.append(f"replaces a memory of {pick.origin.excerpt.at.astimezone(self.zone):%Y-%m-%d}")
         return notes
+
+
+def _quoted(pick: Pick) -> list[str]:
+    ids = [pick.excerpt.id]
+    if pick.origin and pick.origin.path == ("derived_from",):
+        ids.append(pick.origin.excerpt.id)
+    if pick.excerpt.comment and pick.excerpt.comment_id and pick.slot == "direct":
+        ids.append(pick.excerpt.comment_id)
+    return ids
 
 
 def _label(text: str) -> str:

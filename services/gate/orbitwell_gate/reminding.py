@@ -81,6 +81,7 @@ class Reminding:
             block=outcome.block.text,
             cards=outcome.block.cards,
             reason=reason,
+            sources=outcome.block.sources,
             explanation=self._explanation(plan, outcome.weighed) if self._request.explain else None,
         )
         decision = ContextAdmitted if cards else ContextWithheld
@@ -95,6 +96,7 @@ class Reminding:
             context=plan.context,
             layer="memory" if not self._settings.quote_turns else "turn" if plan.turns_only else None,
             exclude_conversation=request.exclude_conversation,
+            exclude_since=request.exclude_since,
             within=plan.within,
             told_later=plan.told_later,
         )
@@ -125,6 +127,7 @@ class Reminding:
             told_later=plan.told_later,
             role=plan.role,
             exclude_conversation=self._request.exclude_conversation,
+            exclude_since=self._request.exclude_since,
         )
         findings = await self._bus.ask(self._space, browse)
         # It was asked for by its time, so having been shown lately is no reason to hold it back.

@@ -14,7 +14,7 @@ from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
 from orbitwell_common.ids import new_id
 from orbitwell_common.messages import writes
 from orbitwell_common.messages.base import Done
-from orbitwell_common.messages.reads import GetMemory
+from orbitwell_common.messages.reads import GetMemory, Live
 from orbitwell_common.messages.upkeep import CatchUp
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.patches import shared_fields
@@ -74,6 +74,7 @@ class Ingest:
             writes.EraseComment: self.erase_comment,
             writes.ChangeSettings: self.change_settings,
             writes.GetSettings: self.settings,
+            Live: self.live,
         }
 
     async def remember(self, space: str, request: writes.Remember) -> writes.Written:
@@ -176,6 +177,11 @@ class Ingest:
         if (body := await self.node.host.log.get("facts", seq)) is None:
             raise NotFound("The memory has just been erased.")
         return decode(body).event
+
+    async def live(self, space: str, request: Live) -> tuple[str, ...]:
+        ledger = await self.node.view(space)
+        items = ledger.items
+        return tuple(id for id in request.ids if id in ledger.remarks or (id in items and not items[id].forgotten))
 
     async def change_settings(self, space: str, request: writes.ChangeSettings) -> SpaceSettings:
         return await self.node.commit(space, lambda ledger: decisions.change_settings(ledger, request))

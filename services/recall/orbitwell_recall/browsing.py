@@ -83,10 +83,12 @@ def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryP
 
 def search_turns(shelf: Shelf, request: SearchTurns) -> TurnPage:
     tests = [
-        *_equal(request, "role", "speaker", "conversation_id", "source"),
+        *_equal(request, "role", "speaker", "conversation_id", "session_id", "source"),
         *_period(shelf, request),
         *_worded(shelf, request.q),
     ]
+    if literal := fold(request.containing or ""):
+        tests.append(lambda turn: literal in fold(turn.text))
     found = [turn for turn in shelf.turns if all(test(turn) for test in tests)]
     found.sort(key=lambda turn: (turn.at, shelf.entries[turn.id].seq), reverse=request.order == "newest")
     page, following = _page(found, request.offset, request.limit)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from orbitwell_common.messages.finding import Browse, Candidate, Excerpt, Window
+from orbitwell_common.messages.finding import Browse, Candidate, Excerpt, Find, Window
 from orbitwell_common.patches import shared_fields
 from orbitwell_common.records import Memory, Turn
 from orbitwell_common.text.dates import Period
@@ -30,6 +30,7 @@ def excerpt(shelf: Shelf, item: Item, moment: int = 0) -> Excerpt:
         layer=layer_of(item),
         superseded=shelf.successor(item.id) is not None,
         comment=comments[-1].text if comments else None,
+        comment_id=comments[-1].id if comments else None,
     )
 
 
@@ -42,12 +43,16 @@ def candidates(shelf: Shelf, ranked: Iterable[Ranked], now: datetime) -> tuple[C
     return tuple(map(candidate, ranked))
 
 
-def may_be_quoted(item: Item, exclude_conversation: str | None) -> bool:
+def may_be_quoted(item: Item, request: Find | None) -> bool:
     """A turn that only asks proves nothing, and would be the best match whenever its question is asked again."""
     if isinstance(item, Memory):
         return True
     only_asks = len(item.text) < 300 and all(is_question(fold(sentence)) for sentence in sentences(item.text))
-    return item.conversation_id != exclude_conversation and not only_asks
+    return not (request and _in_view(item, request)) and not only_asks
+
+
+def _in_view(turn: Turn, request: Find | Browse) -> bool:
+    return turn.conversation_id == request.exclude_conversation and turn.at >= (request.exclude_since or turn.at)
 
 
 async def keys_within(shelf: Shelf, window: Window, *, told_later: bool) -> set[int]:
@@ -72,9 +77,7 @@ async def browse(shelf: Shelf, request: Browse) -> tuple[Candidate, ...]:
     turns = [
         item
         for item in items
-        if isinstance(item, Turn)
-        and item.conversation_id != request.exclude_conversation
-        and request.role in (None, item.role)
+        if isinstance(item, Turn) and not _in_view(item, request) and request.role in (None, item.role)
     ]
     memories = [item for item in items if isinstance(item, Memory) and not item.expired(request.now)]
     chosen: list[Item] = [

@@ -35,7 +35,7 @@ async def of_find(shelf: Shelf, request: Find) -> Question:
         request.now,
         request.limit,
         among,
-        lambda item: may_be_quoted(item, request.exclude_conversation),
+        lambda item: may_be_quoted(item, request),
         request.context and reduce_query(request.context, 400),
         learned=not request.dry_run,
     )

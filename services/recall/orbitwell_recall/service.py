@@ -202,7 +202,8 @@ class Recall:
         return await rehearse(request, self._models.embedder, self._models.rerank if self._models.reranker else None)
 
     async def live(self, space: str, request: reads.Live) -> tuple[str, ...]:
-        return tuple(filter((await self.node.view(space)).live, request.ids))
+        shelf = await self.node.view(space)
+        return tuple(id for id in request.ids if shelf.live(id) or id in shelf.comments)
 
     async def word_map(self, space: str, request: reads.GetWordMap) -> reads.WordMap:
         return reads.WordMap(tuple(await wordmap.neighbours(await self.node.view(space), request.q, request.limit)))

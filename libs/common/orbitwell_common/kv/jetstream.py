@@ -1,7 +1,7 @@
 """The key-value store on NATS.
 
-An ordinary bucket refuses to have a message deleted, and keeps the bytes of a key that is. So keys under CONTENT live in
-a second bucket, made by hand to allow it.
+An ordinary bucket refuses to have a message deleted, and keeps the bytes of a key that is. So keys under CONTENT live
+in a second bucket, made by hand to allow it.
 """
 
 import asyncio

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 CONTENT = "content"
-"""The first part of a key whose value holds someone's words. Write it once, with `swap`, so that it can be destroyed."""
+"""The first part of a key whose value holds someone's words. Write it once, with `swap`, so it can be destroyed."""
 
 
 class Entry(NamedTuple):

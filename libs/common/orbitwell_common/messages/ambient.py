@@ -55,6 +55,8 @@ class Reminded(Struct, frozen=True, kw_only=True):
     block: str
     cards: tuple[Card, ...]
     reason: str
+    sources: tuple[str, ...] = ()
+    """All that the block quotes: its cards, and the comments and origins shown with them."""
     explanation: Explanation | None = None
 
 
@@ -62,7 +64,8 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     """Recall what bears on a prompt, or nothing. It is passive, and keeps a cooldown only for a `session_id`.
 
     `history` is the user's earlier prompts, oldest first. `recently_surfaced` counts how often each id has been shown.
-    `exclude_ids` and `exclude_conversation` name what the model can already see.
+    `exclude_ids` and `exclude_conversation` name what the model can already see; `exclude_since` narrows the
+    latter to its turns from that time on.
     """
 
     service = "gate"
@@ -78,6 +81,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     exclude_tags: Labels = ()
     exclude_ids: Ids = ()
     exclude_conversation: Label | None = None
+    exclude_since: Annotated[datetime, Meta(tz=True)] | None = None
     explain: bool = False
 
     def needs_writer(self) -> bool:

@@ -29,6 +29,7 @@ class Excerpt(Struct, frozen=True, kw_only=True):
     """Light and long unused, but not yet faded."""
     comment: str | None = None
     """The latest remark on it."""
+    comment_id: str | None = None
 
 
 class Candidate(Struct, frozen=True, kw_only=True):
@@ -65,6 +66,7 @@ class Find(Request[Findings], frozen=True, kw_only=True):
     """The earlier prompt that the query follows up."""
     layer: Layer | None = None
     exclude_conversation: str | None = None
+    exclude_since: datetime | None = None
     within: Window | None = None
     told_later: bool = False
     """With `within`, also what was said at another time and names that day."""
@@ -89,6 +91,7 @@ class Browse(Request[Findings], frozen=True, kw_only=True):
     told_later: bool = False
     role: Role | None = None
     exclude_conversation: str | None = None
+    exclude_since: datetime | None = None
 
 
 class Companion(Struct, frozen=True, kw_only=True):

@@ -81,14 +81,16 @@ class TurnPage(Struct, frozen=True):
 
 
 class SearchTurns(Request[TurnPage], frozen=True, kw_only=True):
-    """Find turns by words, role, conversation and date. `q` asks for all of its words."""
+    """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its letters."""
 
     service = "recall"
 
     q: str | None = None
+    containing: str | None = None
     role: Role | None = None
     speaker: Label | None = None
     conversation_id: Label | None = None
+    session_id: Label | None = None
     source: Label | None = None
     since: Time | None = None
     until: Time | None = None
@@ -177,7 +179,7 @@ class OwnTerms(Request[tuple[int, ...]], frozen=True):
 
 
 class Live(Request[tuple[str, ...]], frozen=True):
-    """Those of the ids that are neither forgotten nor erased."""
+    """Those of the ids that are neither forgotten nor erased. Ingest answers it too."""
 
     service = "recall"
 

@@ -125,9 +125,12 @@ class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     speaker: Label | None = None
     at: Time | None = None
     ref: Ref | None = None
+    session_id: Label | None = None
+    metadata: dict[str, str] = {}
 
     def __post_init__(self) -> None:
         limits.check_text(self.text)
+        limits.check_metadata(self.metadata)
 
 
 class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):

@@ -1,4 +1,4 @@
-"""Asking the provider to cache the prompt. The client's own markers are kept, and count against the provider's rules."""
+"""Asking the provider to cache the prompt. The client's own markers are kept, and count against its limits."""
 
 from collections.abc import Iterator
 
