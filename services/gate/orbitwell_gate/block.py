@@ -48,6 +48,8 @@ class Writer:
     now: datetime
     zone: ZoneInfo
     contradicting: set[frozenset[str | None]]
+    max_cards: int | None = None
+    max_chars: int | None = None
 
     def write(self, picks: Sequence[Pick], max_tokens: int) -> Block:
         """A card that does not fit is dropped whole. None may take so much that the other direct ones have no room."""
@@ -55,10 +57,15 @@ class Writer:
         share = max(_SHORTEST, (max_tokens - 60) // max(direct, 1) - 45)
         kept: list[Pick] = []
         for pick in picks:
+            if len(kept) == self.max_cards:
+                break
             ids = [each.excerpt.id for each in kept if each.slot == "direct"]
             if pick.slot == "direct" or (ids and pick.beside in (None, *ids)):
                 size = _SUMMARY if pick.slot != "direct" else _QUOTE if pick.excerpt.layer == "turn" else _MEMORY
-                short = replace(pick, excerpt=edited(pick.excerpt, text=shorten(pick.excerpt.text, min(size, share))))
+                text = shorten(pick.excerpt.text, min(size, share))
+                if self.max_chars and len(text) > self.max_chars:
+                    text = text[: self.max_chars - 1] + "…"
+                short = replace(pick, excerpt=edited(pick.excerpt, text=text))
                 bare = replace(short, origin=None, excerpt=edited(short.excerpt, comment=None))
                 fitting = (each for each in (short, bare) if estimate_tokens(self._text([*kept, each])) <= max_tokens)
                 kept += [each] if (each := next(fitting, None)) else []

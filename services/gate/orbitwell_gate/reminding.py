@@ -110,7 +110,7 @@ class Reminding:
             confidences = {pick.excerpt.id: pick.confidence or 0.0 for pick in direct}
             accompany = Accompany(query=self._prompt, now=self._now, direct=confidences, walk=request.mode == "graph")
             company = await self._bus.ask(self._space, accompany)
-        writer = Writer(self._now, self._settings.zone, slots.contradicting(company))
+        writer = self._writer(slots.contradicting(company))
         block = writer.write(slots.fill(direct, company, whispers(weighed), self._audience), request.max_tokens)
         return _Outcome(findings.recall_id, weighed, block, "nothing_then" if plan.within else "no_candidates")
 
@@ -133,8 +133,12 @@ class Reminding:
         # It was asked for by its time, so having been shown lately is no reason to hold it back.
         weighed = [Weighed(each, 1.0, self._audience.bar(each.excerpt) or ADMITTED) for each in findings.candidates]
         picks = [Pick("direct", each.excerpt) for each in weighed if each.reason == ADMITTED]
-        block = Writer(self._now, self._settings.zone, set()).write(picks, min(tokens, self._request.max_tokens))
+        block = self._writer(set()).write(picks, min(tokens, self._request.max_tokens))
         return _Outcome(findings.recall_id, weighed, block, "nothing_then")
+
+    def _writer(self, contradicting: set[frozenset[str | None]]) -> Writer:
+        request = self._request
+        return Writer(self._now, self._settings.zone, contradicting, request.max_total_cards, request.max_card_chars)
 
     def _explanation(self, plan: Plan, weighed: list[Weighed]) -> Explanation:
         verdicts = (

@@ -1,39 +1,46 @@
 """The HTTP application: authenticate, parse, ask the service, reply."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cache, partial
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
+from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.requests import Request as HttpRequest
 from starlette.responses import RedirectResponse, Response
 
-from orbitwell_common import limits, telemetry
+from orbitwell_common import limits
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.errors import OrbitwellError
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES
-from orbitwell_common.messages.reads import GetState, State
+from orbitwell_common.messages.reads import GetState, Recall, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import feed, openapi
+from orbitwell_gateway import edge, feed, openapi
+from orbitwell_gateway.chat.proxy import Proxy
+from orbitwell_gateway.compat import routes as compat
+from orbitwell_gateway.cors import Cors
 from orbitwell_gateway.parsing import parse
-from orbitwell_gateway.replies import Failure, Health, InstanceReadiness, Problem, error_reply, json_reply
+from orbitwell_gateway.replies import Failure, Health, InstanceReadiness, Problem, json_reply
 from orbitwell_gateway.routes import ROUTES, Route
-from orbitwell_gateway.tokens import Caller, CreateToken, ListTokens, RevokeToken, Tokens
+from orbitwell_gateway.tokens import CreateToken, ListTokens, RevokeToken, Tokens
 
 
-def build_app(host: Host, owner_token: str) -> FastAPI:
-    gateway = Gateway(host, Tokens(host.kv, owner_token, host.clock))
+def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
+    gateway = Gateway(host, tokens, proxy)
     # The offline variant serves the documentation page's scripts itself, so a browser asks nothing of anyone else.
     app: FastAPI = FastAPIOffline(title="Orbitwell", redoc_url=None, swagger_ui_parameters={"validatorUrl": None})
     app.openapi = cache(openapi.document)  # type: ignore[method-assign]
     app.add_exception_handler(HTTPException, _no_route)
     for route in ROUTES:
         app.add_route(route.path, gateway.endpoint(route), [route.method])
+    for method, path, endpoint in [*proxy.endpoints(), *compat.endpoints(host, tokens, proxy)]:
+        app.add_route(path, endpoint, [method])
+    app.add_middleware(Cors, origins=lambda: proxy.settings.current.cors_origins)
+    app.add_route("/health", gateway.compatible_health)
     app.add_route("/healthz", gateway.health)
     app.add_route("/readyz", gateway.readiness)
     app.add_route("/", lambda _: RedirectResponse("docs"))
@@ -41,7 +48,8 @@ def build_app(host: Host, owner_token: str) -> FastAPI:
 
 
 class Gateway:
-    def __init__(self, host: Host, tokens: Tokens) -> None:
+    def __init__(self, host: Host, tokens: Tokens, proxy: Proxy) -> None:
+        self._proxy = proxy
         self._bus = host.bus
         self._tokens = tokens
         self._own: Handlers = {
@@ -52,32 +60,25 @@ class Gateway:
             GetState: self._state,
         }
 
-    def endpoint(self, route: Route) -> Callable[[HttpRequest], Awaitable[Response]]:
+    def endpoint(self, route: Route) -> edge.Endpoint:
         async def answer(http: HttpRequest) -> Response:
-            with telemetry.span(f"{route.method} {route.path}", http.headers.get("traceparent")):
-                try:
-                    return json_reply(await self._answer(route, http))
-                except OrbitwellError as error:
-                    return error_reply(error)
-                except Exception as error:
-                    telemetry.log_fault("request failed", error, route=route.path)
-                    return error_reply(OrbitwellError("The gateway failed. Its log has the details."))
+            return json_reply(await self._answer(route, http))
 
-        return answer
+        return edge.guarded(f"{route.method} {route.path}", answer)
 
     async def _answer(self, route: Route, http: HttpRequest) -> object:
-        caller = await self._caller(http)
+        caller = await edge.identify(self._tokens, http)
         space = http.path_params.get("space", INSTANCE)
         if route.in_space:
             limits.check_space(space)
             caller.require_space(space)
+            caller.require("write" if route.request.writes else "read")
         else:
             caller.require_owner()
-        return await self._own.get(route.request, self._bus.ask)(space, await parse(route, http))
-
-    async def _caller(self, http: HttpRequest) -> Caller:
-        scheme, _, secret = http.headers.get("authorization", "").partition(" ")
-        return await self._tokens.authenticate(secret.strip() if scheme.lower() == "bearer" else None)
+        request = await parse(route, http)
+        if isinstance(request, Recall) and not caller.may("write"):
+            request = replace(request, passive=True)  # an active recall moves the field
+        return await self._own.get(route.request, self._bus.ask)(space, request)
 
     async def _state(self, space: str, request: GetState) -> State:
         for service in STORES:
@@ -91,10 +92,25 @@ class Gateway:
         answers = await asyncio.gather(*map(self._readiness_of, STORES))
         shown = [Readiness(answer.ready) for answer in answers]
         with suppress(OrbitwellError):  # the route is open, and only the owner sees the details
-            (await self._caller(http)).require_owner()
+            (await edge.identify(self._tokens, http)).require_owner()
             shown = answers
         ready = all(answer.ready for answer in answers)
         return json_reply(InstanceReadiness(ready, dict(zip(STORES, shown, strict=True))), 200 if ready else 503)
+
+    async def compatible_health(self, http: HttpRequest) -> Response:
+        answers = await asyncio.gather(*map(self._readiness_of, STORES))
+        ready = {service: answer.ready for service, answer in zip(STORES, answers, strict=True)}
+        config, outbox = self._proxy.settings.current, self._proxy.outbox
+        body = {
+            "status": "ok",
+            "ready": all(ready.values()),
+            "services": ready,
+            "upstream_ready": bool(config.upstreams),
+        }
+        with suppress(OrbitwellError):
+            (await edge.identify(self._tokens, http)).require_owner()
+            body |= {"gateway": config, "omissions": dict(outbox.omissions), "waiting_writes": outbox.waiting}
+        return json_reply(body)
 
     async def _readiness_of(self, service: str) -> Readiness:
         try:

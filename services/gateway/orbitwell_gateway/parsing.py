@@ -3,7 +3,8 @@
 import asyncio
 import difflib
 import re
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import inspect
@@ -15,6 +16,8 @@ from orbitwell_common.errors import Invalid, Malformed, TooLarge
 from orbitwell_common.messages.base import Request
 from orbitwell_common.text.decoding import decode_unicode
 from orbitwell_gateway.routes import Route
+
+T = TypeVar("T")
 
 _PARSE_IN_THREAD_BYTES = 64 * 1024
 
@@ -34,7 +37,12 @@ async def parse(route: Route, http: HttpRequest) -> Request[Any]:
     def from_body() -> Request[Any]:
         return _convert(route, read_object(raw) | from_path, strict=True)
 
-    return await asyncio.to_thread(from_body) if len(raw) > _PARSE_IN_THREAD_BYTES else from_body()
+    return await off_the_loop(len(raw), from_body)
+
+
+async def off_the_loop(size: int, work: Callable[[], T]) -> T:
+    """Work on a body of this size, in a thread if it is large."""
+    return await asyncio.to_thread(work) if size > _PARSE_IN_THREAD_BYTES else work()
 
 
 async def read_body(http: HttpRequest, limit: int) -> bytes:
@@ -67,6 +75,16 @@ def read_object(raw: bytes) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise Invalid("The body must be a JSON object.")
     return value
+
+
+def read_foreign(raw: bytes) -> dict[str, Any]:
+    """As `read_object`, for protocols that answer a bad body with 400."""
+    try:
+        return read_object(raw)
+    except TooDeep:
+        raise
+    except Invalid as error:
+        raise Malformed(str(error)) from None
 
 
 def _deeper_than(value: object, levels: int) -> bool:

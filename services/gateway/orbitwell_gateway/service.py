@@ -12,6 +12,8 @@ from orbitwell_common.errors import CannotStart
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
 from orbitwell_gateway.app import build_app
+from orbitwell_gateway.chat.proxy import Proxy
+from orbitwell_gateway.tokens import Tokens
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -38,9 +40,11 @@ class _Server(uvicorn.Server):
 
 @asynccontextmanager
 async def running(host: Host, listener: socket.socket, owner_token: str) -> AsyncIterator[None]:
+    tokens = Tokens(host.kv, owner_token, host.clock)
+    proxy = Proxy(host, tokens)
     # No access log: a query string can hold what someone searched for.
     config = uvicorn.Config(
-        build_app(host, owner_token),
+        build_app(host, tokens, proxy),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -50,9 +54,10 @@ async def running(host: Host, listener: socket.socket, owner_token: str) -> Asyn
         timeout_graceful_shutdown=3,
     )
     server = _Server(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        yield
-    finally:
-        server.should_exit = True
-        await serving
+    async with proxy.running():
+        serving = asyncio.create_task(server.serve([listener]))
+        try:
+            yield
+        finally:
+            server.should_exit = True
+            await serving

@@ -37,7 +37,7 @@ class RoundCompleted(Event, frozen=True, kw_only=True):
 
     step: str
     session_id: str
-    named: bool
+    conversation_id: str
     round: int
     model: str
     route: str
@@ -75,7 +75,7 @@ class ProviderAnswered(Event, frozen=True, kw_only=True):
 
     step: str
     session_id: str
-    named: bool
+    conversation_id: str
     round: int
     model: str
     route: str

@@ -65,7 +65,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
 
     `history` is the user's earlier prompts, oldest first. `recently_surfaced` counts how often each id has been shown.
     `exclude_ids` and `exclude_conversation` name what the model can already see; `exclude_since` narrows the
-    latter to its turns from that time on.
+    latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` their company too.
     """
 
     service = "gate"
@@ -77,6 +77,8 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     now: Time | None = None
     max_cards: Annotated[int, Meta(ge=0, le=10)] = 2
     max_tokens: Annotated[int, Meta(ge=120, le=20_000)] = 900
+    max_total_cards: Annotated[int, Meta(ge=0, le=100)] | None = None
+    max_card_chars: Annotated[int, Meta(ge=80, le=10**6)] | None = None
     mode: Literal["graph", "bucket"] = "graph"
     exclude_tags: Labels = ()
     exclude_ids: Ids = ()

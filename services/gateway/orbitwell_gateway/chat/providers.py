@@ -23,10 +23,14 @@ class UpstreamError(OrbitwellError):
     code, status = "upstream_error", 502
 
 
-def choose(config: ChatConfig, model: object) -> tuple[Upstream, str]:
-    """The upstream that serves a public name, and the provider's name for it."""
+def require_upstreams(config: ChatConfig) -> None:
     if not config.upstreams:
         raise Unavailable("No chat provider is set. Start Orbitwell with ORBITWELL_UPSTREAM_URL and its _KEY.")
+
+
+def choose(config: ChatConfig, model: object) -> tuple[Upstream, str]:
+    """The upstream that serves a public name, and the provider's name for it."""
+    require_upstreams(config)
     model = model or next((upstream.default_model for upstream in config.upstreams if upstream.default_model), None)
     if not isinstance(model, str) or len(model) > 256:
         raise Malformed("`model` must be the name of a model. GET /v1/models lists them.")
@@ -46,6 +50,12 @@ class Answer:
     response: httpx.Response
     _chunks: AsyncIterator[bytes]
     _first: bytes | None
+
+    @property
+    def is_whole(self) -> bool:
+        """Some providers answer a request for a stream with a whole reply, or with an error that they call 200."""
+        opening = (self._first or b"").lstrip()[:1]
+        return opening in (b"{", b"<") and "event-stream" not in self.response.headers.get("content-type", "")
 
     async def next_chunk(self) -> bytes | None:
         if (first := self._first) is not None:

@@ -122,6 +122,13 @@ class Protocol(ABC):
         """Give an assistant message its reasoning unless it has it, and say so. None is reasoning that is lost."""
         return False
 
+    def lacks(self, item: Json, fields: Iterable[str]) -> bool:
+        """Whether an assistant message has lost any of these parts of its reasoning."""
+        return False
+
+    def is_signed(self, item: Json) -> bool:
+        return False
+
     def unsign(self, item: Json) -> bool:
         """Remove reasoning that is signed for one exact history, and say whether there was any."""
         return False

@@ -1,5 +1,6 @@
 """OpenAI's Chat Completions, with the reasoning fields that compatible providers have added."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -153,9 +154,18 @@ class Completions(Protocol):
             holder[name] = value
         return bool(missing)
 
+    def lacks(self, item: Json, fields: Iterable[str]) -> bool:
+        holders = [item, *(item.get("tool_calls") or ())]
+        return not all(any(holder.get(name) for holder in holders) for name in fields)
+
+    def is_signed(self, item: Json) -> bool:
+        return any(
+            detail.get("format", SIGNED_FORMAT if detail.get("signature") else None) == SIGNED_FORMAT
+            for detail in item.get("reasoning_details") or ()
+        )
+
     def unsign(self, item: Json) -> bool:
-        details = item.get("reasoning_details") or ()
-        if signed := any(detail.get("signature") or detail.get("format") == SIGNED_FORMAT for detail in details):
+        if signed := self.is_signed(item):
             del item["reasoning_details"]
         return signed
 

@@ -1,6 +1,7 @@
 """Anthropic's Messages."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -134,15 +135,21 @@ class Messages(Protocol):
         body["system"] = [*as_blocks(body.get("system")), {"type": "text", "text": text}]
 
     def refill(self, item: Json, reasoning: Json | None) -> bool:
-        blocks = as_blocks(item["content"])
         # A block that has lost its signature is as good as missing.
-        if not reasoning or any(block.get("signature") or block["type"] == "redacted_thinking" for block in blocks):
+        if not reasoning or self.is_signed(item):
             return False
-        blocks = [block for block in blocks if block["type"] not in THINKING]
+        blocks = [block for block in as_blocks(item["content"]) if block["type"] not in THINKING]
         for place, block in reasoning["blocks"]:
             blocks.insert(place, block)
         item["content"] = blocks
         return True
+
+    def lacks(self, item: Json, fields: Iterable[str]) -> bool:
+        return not self.is_signed(item)
+
+    def is_signed(self, item: Json) -> bool:
+        blocks = as_blocks(item["content"])
+        return any(block.get("signature") or block["type"] == "redacted_thinking" for block in blocks)
 
     def unsign(self, item: Json) -> bool:
         return _drop_thinking(item, own=False)

@@ -128,7 +128,7 @@ def _add_thinking(request: _Request, out: Json) -> None:
 
 def _tool(tool: _Tool) -> Json:
     function = tool.function
-    schema = {"type": "object"} | (function.parameters or {"properties": {}})
+    schema: Json = {"type": "object"} | (function.parameters or {"properties": {}})
     optional = {"description": function.description, "cache_control": tool.cache_control}
     return {"name": function.name, "input_schema": schema} | {name: value for name, value in optional.items() if value}
 

@@ -1,0 +1,62 @@
+"""One request to a chat route: what was asked, and what was made of it."""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from orbitwell_common.ids import derived_id
+from orbitwell_common.messages.ambient import Reminded
+from orbitwell_gateway.chat.config import ChatConfig, Upstream
+from orbitwell_gateway.chat.patience import Budget
+from orbitwell_gateway.conversation.history import History
+from orbitwell_gateway.conversation.operit import Unpacked
+from orbitwell_gateway.conversation.steps import Lineage, Step
+from orbitwell_gateway.protocols.base import Json, Protocol
+
+DEFAULT_SESSION = "main"
+
+
+class Injection(Struct, frozen=True):
+    """A block as it was sent, and the text of each of its direct cards."""
+
+    block: str
+    cards: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exchange:
+    """`silence` is why the gate is not to be asked, if so. `held` names a history that the provider keeps."""
+
+    space: str
+    session: str | None
+    route: str
+    protocol: Protocol
+    body: Json
+    history: History
+    held: str | None
+    config: ChatConfig
+    upstream: Upstream
+    public_model: str
+    may_read: bool
+    silence: str | None
+    records: bool
+    explain: bool
+    budget: Budget
+
+    @property
+    def model_mark(self) -> str:
+        return derived_id(self.protocol.name, self.upstream.name, self.body["model"])
+
+
+@dataclass(kw_only=True)
+class Prepared:
+    """`step` is new for a new turn, and for a continuation is that of the turn which it continues."""
+
+    lineage: Lineage
+    step: Step
+    unpacked: Unpacked
+    reason: str = "continuation"
+    reminded: Reminded | None = None
+    injections: dict[str, Injection] = field(default_factory=dict)
+    """By the id of the step: all that the model is shown, the new one too."""
+    view: str = ""

@@ -1,0 +1,156 @@
+"""The chat routes: read the request, add memory, and hand it to the relay."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from functools import partial
+
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+
+from orbitwell_common import limits
+from orbitwell_common.errors import Malformed, Unavailable
+from orbitwell_common.runtime.host import Host
+from orbitwell_common.worker import background
+from orbitwell_gateway import edge
+from orbitwell_gateway.chat import models
+from orbitwell_gateway.chat.caching import ask_to_cache
+from orbitwell_gateway.chat.exchange import Exchange
+from orbitwell_gateway.chat.hot import HotConfig
+from orbitwell_gateway.chat.keeping import Keeper
+from orbitwell_gateway.chat.patience import Budget, Outbox
+from orbitwell_gateway.chat.preparing import Preparer
+from orbitwell_gateway.chat.providers import Providers, choose
+from orbitwell_gateway.chat.reasoning import Thoughts
+from orbitwell_gateway.chat.recording import Recorder, Recording
+from orbitwell_gateway.chat.relay import Relay, failure
+from orbitwell_gateway.conversation.history import History, read_history
+from orbitwell_gateway.conversation.housekeeping import is_housekeeping
+from orbitwell_gateway.conversation.steps import Steps
+from orbitwell_gateway.parsing import off_the_loop, read_body, read_foreign
+from orbitwell_gateway.protocols.base import Json, Protocol
+from orbitwell_gateway.protocols.completions import COMPLETIONS
+from orbitwell_gateway.protocols.messages import MESSAGES, TOKEN_COUNT
+from orbitwell_gateway.protocols.responses import RESPONSES, held_history
+from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.translation.passage import Passage
+
+_SWEEP_SECONDS = 3600
+_TRANSLATED: dict[str, Protocol] = {"openai": COMPLETIONS, "anthropic": MESSAGES}
+
+
+class Proxy:
+    def __init__(self, host: Host, tokens: Tokens) -> None:
+        self._host = host
+        self._tokens = tokens
+        self._providers = Providers()
+        self.settings = HotConfig(host.kv, host.settings)
+        self.outbox = Outbox()
+        self.keeper = Keeper(host, self.outbox)
+        steps, thoughts = Steps(host.kv), Thoughts(host.kv)
+        self._preparer = Preparer(host, steps, thoughts, self.keeper)
+        self._recorder = Recorder(host, steps, thoughts, self.keeper, self.outbox)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        with suppress(Unavailable):  # the stored settings are tried again each second
+            await self.settings.refresh()
+        upkeep = background(self.settings.keep_fresh(), self._keep_sweeping())
+        async with aclosing(self._providers), aclosing(self.outbox), upkeep:
+            yield
+
+    async def _keep_sweeping(self) -> None:
+        while True:
+            await self.keeper.sweep(self.settings.current.reasoning_days)
+            await asyncio.sleep(_SWEEP_SECONDS)
+
+    def endpoints(self) -> list[tuple[str, str, edge.Endpoint]]:
+        chats = [
+            ("POST", path, edge.guarded(f"POST {path}", partial(self._chat, protocol), partial(failure, protocol)))
+            for protocol in (COMPLETIONS, MESSAGES, TOKEN_COUNT, RESPONSES)
+            for path in [f"/v1/{protocol.path}"]
+        ]
+        return [*chats, ("GET", "/v1/models", self._models)]
+
+    async def _models(self, http: HttpRequest) -> Response:
+        protocol = MESSAGES if "x-api-key" in http.headers or "anthropic-version" in http.headers else COMPLETIONS
+
+        async def answer(http: HttpRequest) -> Response:
+            await edge.identify(self._tokens, http)
+            return await models.listing(self._providers, self.settings.current, protocol)
+
+        return await edge.guarded("GET /v1/models", answer, partial(failure, protocol))(http)
+
+    async def _chat(self, protocol: Protocol, http: HttpRequest) -> Response:
+        exchange = await self._read(protocol, http)
+        body, upstream = exchange.body, exchange.upstream
+        provider = protocol if protocol.provider == upstream.protocol else _TRANSLATED[upstream.protocol]
+        if provider is not protocol and protocol not in _TRANSLATED.values():
+            raise Malformed(
+                f"{exchange.route} is not translated, and this model's upstream speaks the {upstream.protocol} "
+                "protocol. Use /v1/chat/completions or /v1/messages."
+            )
+        options = body.get("stream_options")
+        passage = Passage(
+            client=protocol,
+            provider=provider,
+            streamed=body.get("stream") is True,
+            client_wants_usage=isinstance(options, dict) and bool(options.get("include_usage")),
+            ask_for_usage=upstream.stream_usage,
+            official=upstream.official,
+            default_max_tokens=exchange.config.default_max_tokens,
+            created=int(self._host.clock().timestamp()),
+        )
+        prepared = await self._preparer.prepare(exchange)
+        outgoing = passage.request(body)
+        if protocol is TOKEN_COUNT:
+            return Relay(self._providers, exchange, passage, outgoing, http.headers, None)
+        ask_to_cache(outgoing, upstream, exchange.session or prepared.step.conversation)
+        recording = Recording(self._recorder, exchange, prepared)
+        return Relay(self._providers, exchange, passage, outgoing, http.headers, recording)
+
+    async def _read(self, protocol: Protocol, http: HttpRequest) -> Exchange:
+        config, started = self.settings.current, time.monotonic()
+        visit = await edge.visit(self._tokens, http)
+        budget = Budget(config.deadline_seconds, spent=time.monotonic() - started)
+        injects, records = edge.switch(http, "X-Orbitwell-Inject"), edge.switch(http, "X-Orbitwell-Record")
+        raw = await read_body(http, limits.CHAT_BYTES)
+        started = time.monotonic()
+        body, history, held = await off_the_loop(len(raw), partial(_parsed, protocol, raw))
+        upstream, model = choose(config, body.get("model"))
+        public_model, body["model"] = body.get("model") or model, model
+        chore = is_housekeeping(history, config.housekeeping_phrases)
+        budget.steps_ms["parse"] = round((time.monotonic() - started) * 1000, 2)
+        silences = {
+            "count_only": protocol is TOKEN_COUNT,
+            "write_only_token": not visit.caller.may("read"),
+            "switched_off": not (injects and config.inject),
+            "housekeeping": chore,
+        }
+        return Exchange(
+            space=visit.space,
+            session=visit.session,
+            route=f"/v1/{protocol.path}",
+            protocol=protocol,
+            body=body,
+            history=history,
+            held=held,
+            config=config,
+            upstream=upstream,
+            public_model=public_model,
+            may_read=visit.caller.may("read"),
+            silence=next((reason for reason, holds in silences.items() if holds), None),
+            records=records and config.record and visit.caller.may("write") and not chore,
+            explain=any(http.headers.get(f"x-{name}-debug-detail") == "full" for name in ("orbitwell", "ombre")),
+            budget=budget,
+        )
+
+
+def _parsed(protocol: Protocol, raw: bytes) -> tuple[Json, History, str | None]:
+    body = read_foreign(raw)
+    if not isinstance(body.get("stream"), bool | None):
+        raise Malformed("`stream` must be true or false.")
+    messages = protocol.read(body)
+    held = held_history(body) if protocol is RESPONSES else None
+    return body, read_history(messages, held or ""), held

@@ -1,0 +1,111 @@
+"""Giving back the reasoning that clients drop, and removing the reasoning that a provider would now refuse."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from msgspec import Struct
+
+from orbitwell_common.ids import derived_id
+from orbitwell_common.kv.port import KeyValue
+from orbitwell_gateway.conversation.history import Answered, History, UserTurn
+from orbitwell_gateway.conversation.steps import Lineage, Records, Step
+from orbitwell_gateway.protocols.base import Call, Json, Protocol
+
+
+class Thought(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What is noted of a reply that called a tool or reasoned."""
+
+    view: str
+    """A hash of the injections that the model could see."""
+    model: str
+    """A hash of the protocol, the upstream and the model. No other takes this reasoning."""
+    key: str | None = None
+    """Where the reasoning is kept."""
+    fields: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Recollection:
+    thought: Thought
+    reasoning: Json | None
+
+
+def names_of(base: str, position: int, mark: str, calls: Sequence[Call]) -> list[str]:
+    """By its place and what it says; or else by the id of its first call."""
+    by_id = [derived_id(base, calls[0].id)] if calls and calls[0].id else []
+    return [derived_id(base, position, mark), *by_id]
+
+
+def base_of(turn: UserTurn, step: Step | None) -> str:
+    return step.id if step else turn.chain
+
+
+class Thoughts:
+    def __init__(self, kv: KeyValue) -> None:
+        self._kv = kv
+        self.records = Records(kv, "thought", Thought, cached=True)
+
+    async def recollect(
+        self, space: str, protocol: Protocol, body: Json, history: History, lineage: Lineage, model: str
+    ) -> dict[int, Recollection]:
+        """By the place of the assistant message. Reasoning is fetched only where the client has dropped it."""
+        items = protocol.items(body)
+        names = {
+            answer.index: names
+            for answer, names in _answers(history, lineage)
+            if answer.calls or protocol.is_signed(items[answer.index]) or (body.get("tools") and len(names) == 1)
+        }
+        stored = await self.records.get(space, [each[0] for each in names.values()])
+        stored |= await self.records.get(
+            space, [each[-1] for each in names.values() if each[1:] and each[0] not in stored]
+        )
+        thoughts = {
+            index: found for index, each in names.items() if (found := stored.get(each[0]) or stored.get(each[-1]))
+        }
+        dropped = {
+            index: thought.key
+            for index, thought in thoughts.items()
+            if thought.key and thought.model == model and protocol.lacks(items[index], thought.fields)
+        }
+        kept = await self._kv.get_many(list(dropped.values())) if dropped else {}
+        reasoning = {index: msgspec.json.decode(kept[key]) for index, key in dropped.items() if key in kept}
+        return {index: Recollection(thought, reasoning.get(index)) for index, thought in thoughts.items()}
+
+
+def _answers(history: History, lineage: Lineage) -> Iterator[tuple[Answered, list[str]]]:
+    for turn in history.earlier:
+        step = lineage.by_index.get(turn.index)
+        for position, answer in enumerate(turn.answers):
+            if step or answer.calls:
+                yield answer, names_of(base_of(turn, step), position, answer.mark, answer.calls)
+
+
+def view_at(injected: Mapping[int, Step], index: int) -> str:
+    return derived_id([injected[place].id for place in sorted(injected) if place < index])
+
+
+def restore(
+    protocol: Protocol, items: list[Json], found: Mapping[int, Recollection], injected: Mapping[int, Step], model: str
+) -> None:
+    """Reasoning from before an injection was withdrawn may quote it, and its signature no longer holds."""
+    for index, recollection in found.items():
+        thought, item = recollection.thought, items[index]
+        same_view = thought.view == view_at(injected, index)
+        if not same_view:
+            protocol.unsign(item)
+        if thought.key and thought.model == model:
+            protocol.refill(item, recollection.reasoning if same_view else None)
+
+
+def mend(protocol: Protocol, body: Json, refusal: str) -> bool:
+    """Answer a provider that refuses a history for its reasoning, and say whether that changed anything.
+
+    This is for when the store could not be read, or a client has itself changed what came before a signature.
+    """
+    replies = [item for item in protocol.items(body) if item.get("role") == "assistant"]
+    if "signature" in refusal and "thinking" in refusal:
+        return sum(map(protocol.unsign, replies)) > 0
+    if "reasoning_content" in refusal:
+        return sum(protocol.refill(item, None) for item in replies if "reasoning_content" not in item) > 0
+    return False

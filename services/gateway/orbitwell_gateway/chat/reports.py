@@ -1,0 +1,70 @@
+"""The observations that say what was sent to a provider, and why."""
+
+from typing import Any
+
+import msgspec
+
+from orbitwell_common.events.chat import ContextInjected, ProviderAnswered, RoundCompleted, Weighed
+from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared
+from orbitwell_gateway.protocols.base import Json
+
+_COUNTS, _NAME = 32, 64
+
+
+def answered(exchange: Exchange, prepared: Prepared, outcome: str, usage: Json | None) -> ProviderAnswered:
+    return ProviderAnswered(
+        **_shared(exchange, prepared), upstream=exchange.upstream.name, outcome=outcome, usage=_numbers(usage or {}, 2)
+    )
+
+
+def completed(exchange: Exchange, prepared: Prepared) -> RoundCompleted:
+    reminded, earlier = prepared.reminded, prepared.lineage.by_index.values()
+    cards = reminded.cards if reminded else ()
+    candidates = reminded.explanation.candidates if reminded and reminded.explanation else ()
+    return RoundCompleted(
+        **_shared(exchange, prepared),
+        reason=prepared.reason,
+        recall_id=reminded.recall_id if reminded else None,
+        cards=tuple(Weighed(card.id, card.slot, card.confidence) for card in cards),
+        suppressed=tuple(
+            Weighed(each.id, each.reason, each.confidence) for each in candidates if each.id not in prepared.step.cards
+        ),
+        reapplied=tuple(id for step in earlier if step.id in prepared.injections for id in step.cards),
+        withdrawn=tuple(id for step in earlier if step.id not in prepared.injections for id in step.cards),
+        recorded=exchange.records,
+        unpacking=prepared.unpacked.report,
+        steps_ms=exchange.budget.steps_ms,
+    )
+
+
+def injected(exchange: Exchange, prepared: Prepared) -> ContextInjected | None:
+    if (reminded := prepared.reminded) is None:
+        return None
+    candidates = reminded.explanation.candidates if exchange.explain and reminded.explanation else ()
+    if not (sources := tuple(dict.fromkeys([*reminded.sources, *(each.id for each in candidates)]))):
+        return None
+    detail = {"candidates": msgspec.to_builtins(candidates)} if candidates else None
+    return ContextInjected(step=prepared.step.id, sources=sources, stable="", dynamic=reminded.block, detail=detail)
+
+
+def _shared(exchange: Exchange, prepared: Prepared) -> dict[str, Any]:
+    return {
+        "step": prepared.step.id,
+        "session_id": exchange.session or DEFAULT_SESSION,
+        "conversation_id": prepared.step.conversation,
+        "round": prepared.step.round,
+        "model": exchange.public_model,
+        "route": exchange.route,
+        "omitted": tuple(exchange.budget.omitted),
+    }
+
+
+def _numbers(usage: Json, depth: int) -> Json:
+    """Nothing but numbers: this event is never erased, and a provider may put anything beside its counts."""
+    kept: Json = {}
+    for name, value in list(usage.items())[:_COUNTS]:
+        if isinstance(value, dict) and depth:
+            kept[name[:_NAME]] = _numbers(value, depth - 1)
+        elif isinstance(value, int | float) and abs(value) < 2**53:
+            kept[name[:_NAME]] = value
+    return kept

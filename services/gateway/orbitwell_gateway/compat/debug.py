@@ -1,0 +1,119 @@
+"""`/api/debug/injections` and `/api/debug/upstream-usage`, read from the observations."""
+
+from collections import defaultdict, deque
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from orbitwell_common.events import Envelope
+from orbitwell_common.events.chat import ContextInjected, ProviderAnswered, RoundCompleted
+from orbitwell_common.log.port import Log
+from orbitwell_common.log.reading import events_of
+from orbitwell_common.text.tokens import estimate_tokens
+from orbitwell_gateway.chat.keeping import Keeper
+from orbitwell_gateway.compat.reading import clamped, loosely
+from orbitwell_gateway.edge import Visit
+from orbitwell_gateway.protocols.base import Json
+from orbitwell_gateway.protocols.usage import counts
+
+E = TypeVar("E", RoundCompleted, ProviderAnswered)
+
+
+class _Asked(Struct):
+    session_id: str = ""
+    limit: int = 20
+    include_context: bool = True
+
+
+class _Found(NamedTuple, Generic[E]):
+    head: Json
+    event: E
+
+
+async def injections(log: Log, keeper: Keeper, visit: Visit, fields: Json) -> Json:
+    asked = loosely(fields, _Asked)
+    rounds, texts = await _latest(log, visit, asked, RoundCompleted)
+    added = [text for _, event in rounds for text in texts[event.step]]
+    live = await keeper.live(visit.space, (id for text in added for id in text.sources))
+    items = []
+    for head, event in rounds:
+        shown = [text for text in texts[event.step] if live.issuperset(text.sources)]
+        items.append(head | {"payload": _payload(event, shown, asked.include_context)})
+    return {"items": items}
+
+
+async def usage(log: Log, visit: Visit, fields: Json) -> Json:
+    calls, _ = await _latest(log, visit, loosely(fields, _Asked), ProviderAnswered)
+    return {"items": [head | _counted(event) for head, event in calls]}
+
+
+async def _latest(
+    log: Log, visit: Visit, asked: _Asked, kind: type[E]
+) -> tuple[list[_Found[E]], dict[str, list[ContextInjected]]]:
+    """Newest first, and the texts of each step."""
+    visit.caller.require("read")
+    found: deque[_Found[E]] = deque(maxlen=clamped(asked.limit, 1, 100))
+    texts: defaultdict[str, list[ContextInjected]] = defaultdict(list)
+    async for _, envelope in events_of(log, "observations", visit.space):
+        event = envelope.event
+        if isinstance(event, kind) and asked.session_id in ("", event.session_id, event.conversation_id):
+            found.append(_Found(_head(envelope, event), event))
+        elif isinstance(event, ContextInjected) and kind is RoundCompleted and event not in texts[event.step]:
+            texts[event.step].append(event)
+    return list(reversed(found)), texts
+
+
+def _head(envelope: Envelope, event: RoundCompleted | ProviderAnswered) -> Json:
+    return {
+        "id": envelope.id,
+        "session_id": event.session_id,
+        "conversation_id": event.conversation_id,
+        "round_id": event.round,
+        "created_at": envelope.time,
+    }
+
+
+def _payload(event: RoundCompleted, texts: Sequence[ContextInjected], with_context: bool) -> Json:
+    stable = "".join(text.stable for text in texts)
+    dynamic = "\n\n".join(text.dynamic for text in texts if text.dynamic)
+    context = {"stable_context": stable, "dynamic_context": dynamic}
+    context |= {name: value for text in texts for name, value in (text.detail or {}).items()}
+    return (context if with_context else {}) | {
+        "model": event.model,
+        "route": event.route,
+        "reason": event.reason,
+        "recall_id": event.recall_id,
+        "stable_tokens": estimate_tokens(stable),
+        "dynamic_tokens": estimate_tokens(dynamic),
+        "injected_bucket_ids": [card.id for card in event.cards],
+        "recalled_bucket_ids": [card.id for card in event.cards if card.reason == "direct"],
+        "diffused_bucket_ids": [card.id for card in event.cards if card.reason != "direct"],
+        "reapplied_ids": event.reapplied,
+        "withdrawn_ids": event.withdrawn,
+        "suppressed_candidates": msgspec.to_builtins(event.suppressed),
+        "omitted": event.omitted,
+        "recorded": event.recorded,
+        "operit_context_rewrite": event.unpacking,
+        "prepare_timing_debug": {"steps_ms": event.steps_ms},
+    }
+
+
+def _counted(event: ProviderAnswered) -> Json:
+    prompt, completion, cached, written = counts(event.usage)
+    return {
+        "model": event.model,
+        "route": event.route,
+        "upstream": event.upstream,
+        "outcome": event.outcome,
+        "omitted": event.omitted,
+        "prompt_tokens": prompt,
+        "completion_tokens": completion,
+        "cached_tokens": cached,
+        "prompt_cache_hit_tokens": cached,
+        "prompt_cache_miss_tokens": max(0, prompt - cached),
+        "cache_read_input_tokens": cached,
+        "cache_creation_input_tokens": written,
+        "usage": event.usage,
+    }

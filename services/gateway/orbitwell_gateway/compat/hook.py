@@ -1,0 +1,82 @@
+"""`/api/hook/recall`: ambient recall, as prompt hooks written for Ombre Brain ask for it."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from orbitwell_common.bus.typed import Bus
+from orbitwell_common.errors import Malformed
+from orbitwell_common.messages.ambient import Ambient, Card
+from orbitwell_common.text.moments import reduce_query
+from orbitwell_gateway.compat.reading import clamped, loosely
+from orbitwell_gateway.conversation.history import read_history
+from orbitwell_gateway.conversation.speech import spoken
+from orbitwell_gateway.edge import Visit
+from orbitwell_gateway.protocols.base import Json
+from orbitwell_gateway.protocols.completions import COMPLETIONS
+
+
+class _Asked(Struct):
+    query: str = ""
+    prompt: str = ""
+    message: str = ""
+    messages: list[Any] = []
+    session_id: Annotated[str, Meta(max_length=256)] = ""
+    max_cards: int | None = None
+    max_notes: int = 2
+    max_chars: int = 1200
+    max_context_chars: int = 4200
+    include_diffused: bool = True
+    recall_mode: Literal["fast", "full"] = "fast"
+    include_debug: bool = False
+
+
+async def recall(bus: Bus, visit: Visit, fields: Json) -> Json:
+    visit.caller.require("read")
+    asked = loosely(fields, _Asked)
+    turns = read_history(COMPLETIONS.read({"messages": asked.messages})).turns if asked.messages else []
+    prompts = [turn.text for turn in turns]
+    if not (query := spoken(asked.query or asked.prompt or asked.message) or (prompts.pop() if prompts else "")):
+        raise Malformed("Give the prompt in `query`.")
+    session = asked.session_id or visit.session or "hook"
+    most = clamped(asked.max_notes if asked.max_cards is None else asked.max_cards, 0, 5)
+    request = Ambient(
+        prompt=reduce_query(query),
+        session_id=session,
+        history=tuple(map(reduce_query, prompts[-4:])),
+        max_cards=most,
+        # The gate counts a token for at most four characters.
+        max_tokens=clamped(asked.max_context_chars // 4, 120, 20_000),
+        max_card_chars=clamped(asked.max_chars, 160, 2400),
+        max_total_cards=most,
+        mode="graph" if asked.include_diffused else "bucket",
+        explain=asked.include_debug,
+    )
+    reminded = await bus.ask(visit.space, request)
+    cards = [_card(card) for card in reminded.cards]
+    debug = {"reason": reminded.reason, "recall_id": reminded.recall_id, "recall_mode": asked.recall_mode}
+    return {
+        "ok": True,
+        "query": query,
+        "session_id": session,
+        "cards": cards,
+        "notes": cards,
+        "recalled_ids": [card.id for card in reminded.cards],
+        "additional_context": reminded.block,
+        "debug": debug | (msgspec.to_builtins(reminded.explanation) or {}),
+    }
+
+
+def _card(card: Card) -> Json:
+    return {
+        "id": card.id,
+        "source": "orbitwell",
+        "source_kind": "direct" if card.slot == "direct" else "diffused",
+        "bucket_id": card.id,
+        "moment_id": card.id,
+        "title": card.title or "",
+        "text": card.text,
+        "score": card.confidence or 0.0,
+        "render_shape": "quote" if card.layer == "turn" else "excerpt" if card.slot == "direct" else "summary",
+    }

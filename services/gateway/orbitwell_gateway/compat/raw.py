@@ -1,0 +1,163 @@
+"""`/api/ingest-raw` and `/api/search-raw`: turns, under Ombre Brain's names."""
+
+from collections import Counter, defaultdict
+from datetime import UTC, datetime
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from orbitwell_common import limits
+from orbitwell_common.bus.typed import Bus
+from orbitwell_common.clock import read_time
+from orbitwell_common.errors import Invalid, Malformed
+from orbitwell_common.ids import derived_id
+from orbitwell_common.messages.reads import SearchTurns
+from orbitwell_common.messages.writes import NewTurn, RecordTurns
+from orbitwell_common.records import Role, Turn
+from orbitwell_common.text.block import OPENING
+from orbitwell_gateway.compat.reading import clamped, loosely
+from orbitwell_gateway.conversation.speech import spoken
+from orbitwell_gateway.edge import Visit
+from orbitwell_gateway.protocols.base import Json
+
+Name = Annotated[str, Meta(max_length=256)]
+
+_ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant"}
+_SHARED = ("source", "conversation_id", "session_id", "client")
+# Later than this in seconds is beyond the year 5000, so it is in milliseconds.
+_MILLISECONDS_FROM = 1e11
+
+
+class _Event(Struct):
+    role: str = ""
+    text: str = ""
+    created_at: str | float = ""
+    source_event_id: Name | int = ""
+    metadata: Json = {}
+    source: Name = ""
+    conversation_id: Name = ""
+    session_id: Name = ""
+    client: Name = ""
+
+
+class _Search(Struct):
+    q: str = ""
+    query: str = ""
+    source: Name = ""
+    role: Role | None = None
+    conversation_id: Name = ""
+    session_id: Name = ""
+    since: Annotated[str, Meta(max_length=64)] = ""
+    until: Annotated[str, Meta(max_length=64)] = ""
+    limit: int = 10
+
+
+class _Rejected(Exception):
+    """Its argument is the reason."""
+
+
+async def ingest(bus: Bus, visit: Visit, fields: Json) -> Json:
+    visit.caller.require("write")
+    events = fields.get("events", [fields])
+    if not isinstance(events, list):
+        raise Malformed("`events` must be a list.")
+    limits.check_batch(events)
+    shared = {"session_id": visit.session} | {name: fields[name] for name in _SHARED if fields.get(name)}
+    loosely(shared, _Event)
+    items: list[Json] = []
+    batches: defaultdict[tuple[str, str], list[tuple[Json, NewTurn]]] = defaultdict(list)
+    for given in events:
+        item: Json = {"status": "rejected", "id": None, "source": "", "source_event_id": "", "role": ""}
+        items.append(item)
+        try:
+            event = _read(given, shared)
+            item |= {"source": event.source, "source_event_id": event.source_event_id, "role": event.role}
+            turn = _turn(event)
+            batches[event.source, event.conversation_id or event.session_id or event.source].append((item, turn))
+        except _Rejected as rejected:
+            item["reason"] = rejected.args[0]
+    for (source, conversation), batch in batches.items():
+        request = RecordTurns(conversation_id=conversation, turns=tuple(turn for _, turn in batch), source=source)
+        for (item, _), written in zip(batch, (await bus.ask(visit.space, request)).items, strict=True):
+            item |= {"status": "duplicate" if written.duplicate else "inserted", "id": written.id}
+    counts = Counter(item["status"] for item in items)
+    return {"ok": True, **{status: counts[status] for status in ("inserted", "duplicate", "rejected")}, "items": items}
+
+
+def _read(given: object, shared: Json) -> _Event:
+    if not isinstance(given, dict):
+        raise _Rejected("invalid_event")
+    try:
+        event = loosely(shared | {name: value for name, value in given.items() if value not in (None, "")}, _Event)
+    except Malformed:
+        raise _Rejected("invalid_event") from None
+    role, id = event.role.strip().lower(), str(event.source_event_id)
+    return replace(event, role=role[:32], source=event.source or "raw", source_event_id=id)
+
+
+def _turn(event: _Event) -> NewTurn:
+    """Raises TooLarge for the whole batch, so that nothing of it is written."""
+    if event.role not in _ROLES:
+        raise _Rejected("invalid_role")
+    if not (text := spoken(event.text)):
+        raise _Rejected("injected_context" if OPENING in event.text else "empty_text")
+    at = _time(event.created_at)
+    extra = msgspec.json.encode(event.metadata).decode() if event.metadata else ""
+    kept = {"source_event_id": str(event.source_event_id), "client": event.client, "raw_metadata": extra}
+    return NewTurn(
+        role=_ROLES[event.role],
+        text=text,
+        at=at,
+        ref=derived_id(event.source, event.source_event_id, event.role, text, at, event.session_id),
+        session_id=event.session_id or None,
+        metadata={name: value for name, value in kept.items() if value},
+    )
+
+
+def _time(given: str | float) -> str | None:
+    try:
+        if not isinstance(given, str):
+            given = datetime.fromtimestamp(given / 1000 if given > _MILLISECONDS_FROM else given, UTC).isoformat()
+        if given:
+            read_time(given[:65], ZoneInfo("UTC"), "created_at")
+    except (Invalid, ValueError, OverflowError, OSError):
+        raise _Rejected("invalid_event") from None
+    return given.strip()[:64] or None
+
+
+async def search(bus: Bus, visit: Visit, fields: Json) -> Json:
+    visit.caller.require("read")
+    asked = loosely({name: value for name, value in fields.items() if value != ""}, _Search)
+    filters: dict[str, Any] = {
+        name: getattr(asked, name) or None
+        for name in ("source", "role", "conversation_id", "session_id", "since", "until")
+    }
+    query = (asked.q or asked.query).strip()
+    request = SearchTurns(q=query or None, limit=clamped(asked.limit, 1, 100), **filters)
+    page = await bus.ask(visit.space, request)
+    if query and not page.items:
+        page = await bus.ask(visit.space, replace(request, q=None, containing=query))
+    return {"ok": True, "query": query, "count": len(page.items), "items": [_item(turn) for turn in page.items]}
+
+
+def _item(turn: Turn) -> Json:
+    try:
+        metadata = msgspec.json.decode(turn.metadata.get("raw_metadata", "{}"))
+    except (msgspec.DecodeError, RecursionError):
+        metadata = turn.metadata
+    return {
+        "id": turn.id,
+        "source": turn.source or "",
+        "source_event_id": turn.metadata.get("source_event_id", ""),
+        "role": turn.role,
+        "text": turn.text,
+        "created_at": turn.at,
+        "ingested_at": turn.created,
+        "conversation_id": turn.conversation_id,
+        "session_id": turn.session_id or "",
+        "client": turn.metadata.get("client", ""),
+        "metadata": metadata,
+    }

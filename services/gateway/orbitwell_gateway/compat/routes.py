@@ -1,0 +1,37 @@
+"""The table of compatible routes."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+
+from orbitwell_common.runtime.host import Host
+from orbitwell_gateway import edge
+from orbitwell_gateway.chat.proxy import Proxy
+from orbitwell_gateway.compat import config, debug, hook, raw
+from orbitwell_gateway.compat.reading import fields_of
+from orbitwell_gateway.protocols.base import Json
+from orbitwell_gateway.replies import json_reply
+from orbitwell_gateway.tokens import Tokens
+
+Handler = Callable[[edge.Visit, Json], Awaitable[Json]]
+
+
+def endpoints(host: Host, tokens: Tokens, proxy: Proxy) -> list[tuple[str, str, edge.Endpoint]]:
+    async def answer(handler: Handler, http: HttpRequest) -> Response:
+        return json_reply(await handler(await edge.visit(tokens, http), await fields_of(http)))
+
+    table: list[tuple[str, str, Handler]] = [
+        ("POST", "/api/hook/recall", partial(hook.recall, host.bus)),
+        ("POST", "/api/ingest-raw", partial(raw.ingest, host.bus)),
+        ("GET", "/api/search-raw", partial(raw.search, host.bus)),
+        ("POST", "/api/search-raw", partial(raw.search, host.bus)),
+        ("GET", "/api/debug/injections", partial(debug.injections, host.log, proxy.keeper)),
+        ("GET", "/api/debug/upstream-usage", partial(debug.usage, host.log)),
+        ("GET", "/api/config", partial(config.show, proxy.settings)),
+        ("POST", "/api/config", partial(config.change, proxy.settings)),
+    ]
+    return [
+        (method, path, edge.guarded(f"{method} {path}", partial(answer, handler))) for method, path, handler in table
+    ]

@@ -1,0 +1,24 @@
+"""Whether a reply visibly drew on a card."""
+
+from collections.abc import Mapping
+
+from orbitwell_common.text.sentences import sentences
+from orbitwell_common.text.terms import HAN, terms
+
+# Of what one sentence of the card adds to the conversation. A reply on the same topic shares a word or so by chance.
+_SHARE = 0.4
+
+
+def drawn_on(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]:
+    """The ids of the cards whose words are in the reply. Words that the user has `said` show nothing."""
+    known, replied = _words(said), _words(reply)
+
+    def shows(sentence: str) -> bool:
+        new = _words(sentence) - known
+        return bool(new) and len(new & replied) >= _SHARE * len(new)
+
+    return tuple(id for id, text in cards.items() if any(map(shows, sentences(text))))
+
+
+def _words(text: str) -> set[str]:
+    return {term for term in terms(text) if not HAN.fullmatch(term)}

@@ -1,0 +1,76 @@
+"""Who is calling a route that has no space in its path, and about what."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+
+from orbitwell_common import limits, telemetry
+from orbitwell_common.errors import Invalid, Malformed, OrbitwellError
+from orbitwell_gateway.replies import error_reply
+from orbitwell_gateway.tokens import Caller, Tokens
+
+Endpoint = Callable[[HttpRequest], Awaitable[Response]]
+
+_SESSION_CHARACTERS = 256
+_SWITCH = {"on": True, "true": True, "1": True, "yes": True, "off": False, "false": False, "0": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Visit:
+    caller: Caller
+    space: str
+    session: str | None
+
+
+def guarded(name: str, answer: Endpoint, refuse: Callable[[OrbitwellError], Response] = error_reply) -> Endpoint:
+    """Trace the request, and turn whatever it raises into a reply."""
+
+    async def endpoint(http: HttpRequest) -> Response:
+        with telemetry.span(name, http.headers.get("traceparent")):
+            try:
+                return await answer(http)
+            except OrbitwellError as error:
+                return refuse(error)
+            except Exception as error:
+                telemetry.log_fault("request failed", error, route=name)
+                return refuse(OrbitwellError("The gateway failed. Its log has the details."))
+
+    return endpoint
+
+
+async def identify(tokens: Tokens, http: HttpRequest) -> Caller:
+    """Anthropic's clients send their key in `x-api-key`."""
+    scheme, _, secret = http.headers.get("authorization", "").partition(" ")
+    bearer = secret.strip() if scheme.lower() == "bearer" else None
+    return await tokens.authenticate(bearer or http.headers.get("x-api-key"))
+
+
+async def visit(tokens: Tokens, http: HttpRequest) -> Visit:
+    caller = await identify(tokens, http)
+    space = (caller.token and caller.token.space) or _header(http, "X-Orbitwell-Space") or "default"
+    try:
+        limits.check_space(space)
+    except Invalid as error:
+        raise Malformed(f"X-Orbitwell-Space is not valid. {error}.") from None
+    session = _header(http, "X-Orbitwell-Session-Id") or _header(http, "X-Ombre-Session-Id")
+    if len(session) > _SESSION_CHARACTERS:
+        raise Malformed(f"A session's id has at most {_SESSION_CHARACTERS} characters.")
+    return Visit(caller, space, session or None)
+
+
+def switch(http: HttpRequest, name: str) -> bool:
+    """A mistyped `off` must not be taken for `on`."""
+    if (on := _SWITCH.get(_header(http, name).lower() or "on")) is None:
+        raise Malformed(f"The header {name} takes `on` or `off`.")
+    return on
+
+
+def _header(http: HttpRequest, name: str) -> str:
+    """Browsers send Latin-1, and everything else sends UTF-8."""
+    value = http.headers.get(name, "")
+    try:
+        return value.encode("latin-1").decode().strip()
+    except UnicodeError:
+        return value.strip()
