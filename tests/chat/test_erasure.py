@@ -1,0 +1,86 @@
+import json
+import secrets
+
+import pytest
+
+from tests.chat.conftest import ASK_BIKE, ASK_CAT, BIKE, CAT, both_topologies
+from tests.chat.windows import assert_each_extends_the_last, blocks_in
+from tests.chat.wire import Say
+from tests.support import files_holding
+
+
+@pytest.fixture
+def name():
+    return "Zq" + "".join(secrets.choice("bcdfghjklmnpqrtvwxz") for _ in range(10))
+
+
+@both_topologies
+def test_erasing_destroys_injections_debug_records_and_reasoning(chat, provider, name):
+    cat, _ = chat.space.remember_all([{"text": f"My cat is called {name}."}, {"text": BIKE}])
+    provider.will("Green.", Say(calls=[("look", {})], thought=f"It says {name}."))
+    window = chat.window(model="reasoner", tools=True, forgetful=True, headers={"X-Ombre-Debug-Detail": "full"})
+    window.say(ASK_BIKE)
+    window.say(ASK_CAT)
+    window.answer_tools()
+    assert provider.sent.count(name) == 2
+    assert name in json.dumps(chat.rounds()[0]["candidates"])
+
+    chat.space.call("DELETE", f"memories/{cat}", erase=True)
+
+    assert files_holding(chat.instance.data, name) == []
+    window.say("Thanks.")
+    assert name not in provider.sent
+    assert blocks_in(provider.last) == [0]
+
+
+@both_topologies
+def test_a_memory_erased_while_the_reply_streams_is_not_written_back(chat, provider, name):
+    cat = chat.space.remember(f"My cat is called {name}.")
+    provider.will(Say(calls=[("look", {})], thought=f"It says {name}.", events=2, then="wait"))
+    window = chat.window(tools=True)
+    messages = [{"role": "user", "content": ASK_CAT}]
+    stream = window.sdk.chat.completions.create(messages=messages, stream=True, **window.options)
+    assert name in provider.sent
+    chat.space.call("DELETE", f"memories/{cat}", erase=True)
+    provider.go_on.set()
+    assert list(stream)[-1].choices[0].finish_reason == "tool_calls"
+    assert len(chat.rounds()) == 1
+    assert files_holding(chat.instance.data, name) == []
+
+
+def test_erasing_a_comment_or_an_origin_destroys_the_block_that_quoted_it(chat, provider, name):
+    cat, origin = chat.space.remember_all([{"text": CAT}, {"text": f"Letter from {name}a."}])
+    chat.space.call("POST", f"memories/{cat}/relations", target=origin, type="derived_from")
+    comment = chat.space.call("POST", f"memories/{cat}/comments", text=f"Or {name}b.")["id"]
+    for word, path, fields in [
+        ("b", f"memories/{cat}/comments/{comment}", {}),
+        ("a", f"memories/{origin}", {"erase": True}),
+    ]:
+        chat.window().say(ASK_CAT)
+        assert name + word in provider.sent
+        chat.settle()
+        chat.space.call("DELETE", path, **fields)
+        assert files_holding(chat.instance.data, name + word) == []
+
+
+@pytest.mark.parametrize(("client", "forgetful"), [("anthropic", False), ("openai", False), ("openai", True)])
+def test_forgetting_withdraws_an_injection_with_the_thinking_bound_to_it(chat, provider, client, forgetful):
+    cat, _ = chat.space.remember_all([{"text": CAT}, {"text": BIKE}])
+    provider.will(
+        Say("Green.", thought="Before."), Say("I know.", thought="Komugi, it says."), Say("Good.", thought="After.")
+    )
+    window = chat.window(client, "claude", tools=True, forgetful=forgetful)
+    window.say(ASK_BIKE)
+    window.say(ASK_CAT)
+    chat.space.call("DELETE", f"memories/{cat}")
+
+    window.say("Count to one.")
+    window.say("Count to two.")
+    assert [word in provider.sent for word in ("Komugi", "Before.", "After.")] == [False, True, True]
+    assert_each_extends_the_last(provider.seen[2:])
+    assert chat.rounds()[0]["withdrawn_ids"] == [cat]
+    assert "Komugi" not in json.dumps(chat.rounds())
+
+    chat.space.call("POST", f"memories/{cat}/restore")
+    window.say("Count to three.")
+    assert_each_extends_the_last([provider.seen[1], provider.seen[-1]])
