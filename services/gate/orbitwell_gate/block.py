@@ -34,6 +34,7 @@ _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\
 class Block:
     text: str = ""
     cards: tuple[Card, ...] = ()
+    sources: tuple[str, ...] = ()
 
 
 def plain(text: str) -> str:
@@ -47,6 +48,8 @@ class Writer:
     now: datetime
     zone: ZoneInfo
     contradicting: set[frozenset[str | None]]
+    max_cards: int | None = None
+    max_chars: int | None = None
 
     def write(self, picks: Sequence[Pick], max_tokens: int) -> Block:
         """A card that does not fit is dropped whole. None may take so much that the other direct ones have no room."""
@@ -54,10 +57,15 @@ class Writer:
         share = max(_SHORTEST, (max_tokens - 60) // max(direct, 1) - 45)
         kept: list[Pick] = []
         for pick in picks:
+            if len(kept) == self.max_cards:
+                break
             ids = [each.excerpt.id for each in kept if each.slot == "direct"]
             if pick.slot == "direct" or (ids and pick.beside in (None, *ids)):
                 size = _SUMMARY if pick.slot != "direct" else _QUOTE if pick.excerpt.layer == "turn" else _MEMORY
-                short = replace(pick, excerpt=edited(pick.excerpt, text=shorten(pick.excerpt.text, min(size, share))))
+                text = shorten(pick.excerpt.text, min(size, share))
+                if self.max_chars and len(text) > self.max_chars:
+                    text = text[: self.max_chars - 1] + "…"
+                short = replace(pick, excerpt=edited(pick.excerpt, text=text))
                 bare = replace(short, origin=None, excerpt=edited(short.excerpt, comment=None))
                 fitting = (each for each in (short, bare) if estimate_tokens(self._text([*kept, each])) <= max_tokens)
                 kept += [each] if (each := next(fitting, None)) else []
@@ -71,7 +79,8 @@ class Writer:
             )
             for pick in kept
         )
-        return Block(self._text(kept), cards) if kept else Block()
+        sources = dict.fromkeys(id for pick in kept for id in _quoted(pick))
+        return Block(self._text(kept), cards, tuple(sources)) if kept else Block()
 
     def _text(self, picks: Sequence[Pick]) -> str:
         lines, manifest = [OPENING, MARKER], []
@@ -108,6 +117,15 @@ class Writer:
         if pick.origin and pick.origin.path == ("supersedes",):
             notes.append(f"replaces a memory of {pick.origin.excerpt.at.astimezone(self.zone):%Y-%m-%d}")
         return notes
+
+
+def _quoted(pick: Pick) -> list[str]:
+    ids = [pick.excerpt.id]
+    if pick.origin and pick.origin.path == ("derived_from",):
+        ids.append(pick.origin.excerpt.id)
+    if pick.excerpt.comment and pick.excerpt.comment_id and pick.slot == "direct":
+        ids.append(pick.excerpt.comment_id)
+    return ids
 
 
 def _label(text: str) -> str:
