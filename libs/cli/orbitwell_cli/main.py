@@ -7,7 +7,7 @@ from collections.abc import Callable
 import typer
 
 from orbitwell_cli.children import EXIT_CANNOT_START
-from orbitwell_cli.commands import events, field, gate, instance, memories, tokens
+from orbitwell_cli.commands import continuity, events, field, gate, instance, memories, tokens
 from orbitwell_client.connection import RequestFailed
 from orbitwell_common.errors import CannotStart, OrbitwellError
 
@@ -21,6 +21,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Memories": [memories.remember, memories.recall, memories.show, memories.forget, memories.restore],
     "Ambient recall": [gate.ambient, gate.calibrate],
     "Learning": [field.feedback, field.why, field.explore, field.view, field.merge, field.unmerge, field.unlearn],
+    "Continuity": [continuity.handoff, continuity.flash, continuity.review, continuity.remind, continuity.job],
     "The instance": [instance.serve, instance.up, instance.service, instance.replay, instance.reindex, events.log],
 }
 for panel, commands in _PANELS.items():

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from orbitwell_common.errors import Invalid
@@ -29,6 +29,10 @@ def read_end(text: str, zone: ZoneInfo, field: str) -> datetime:
     if _BARE_DATE.fullmatch(text.strip()):
         start += timedelta(days=1, microseconds=-1)
     return start.astimezone(UTC)
+
+
+def read_date(text: str, zone: ZoneInfo, field: str) -> date:
+    return read_time(text, zone, field).astimezone(zone).date()
 
 
 def _read_local(text: str, zone: ZoneInfo, field: str) -> datetime:

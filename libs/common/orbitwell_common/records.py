@@ -1,5 +1,6 @@
 """The things that a space holds, as events carry them and replies show them."""
 
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
@@ -17,6 +18,30 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Importance = Annotated[int, Meta(ge=1, le=10)]
 Span = tuple[int, int]
 """Where a moment starts and ends in its text, in characters."""
+
+
+Progress = Literal["open", "started", "completed", "abandoned"]
+Surroundings = Annotated[dict[Label, Label], Meta(max_length=16)]
+"""Where and how something happened, such as {"place": "kitchen"}."""
+_FAVOURITE_TAG = re.compile(r"\w+_favou?rite|favou?rite_memory", re.IGNORECASE)
+
+
+class Claim(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What a profile fact says, in parts."""
+
+    subject: Label = "user"
+    predicate: Label | None = None
+    object: Label | None = None
+    kind: Label = "preference"
+
+
+class Mood(Struct, frozen=True, forbid_unknown_fields=True):
+    valence: Share = 0.5
+    arousal: Share = 0.3
+
+
+def tagged_favourite(tags: Iterable[str]) -> bool:
+    return any(map(_FAVOURITE_TAG.fullmatch, tags))
 
 
 class Memory(Struct, frozen=True, kw_only=True):
@@ -43,6 +68,13 @@ class Memory(Struct, frozen=True, kw_only=True):
     resolved: bool = False
     digested: bool = False
     expires_at: datetime | None = None
+    favourite: str | None = None
+    """Why it is a favourite, if it is one."""
+    claim: Claim | None = None
+    progress: Progress | None = None
+    context: dict[str, str] = {}
+    sources: tuple[str, ...] = ()
+    """The turns that it was drawn from."""
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
@@ -102,6 +134,11 @@ class Comment(Struct, frozen=True, kw_only=True):
     arousal: float | None = None
 
 
+ReflectionMode = Literal["off", "review", "auto"]
+RecentContext = Literal["on_request", "after_absence", "beside_hits"]
+"""When a chat is told of the last three days. Each includes those before it."""
+
+
 class SpaceSettings(Struct, frozen=True, kw_only=True):
     time_zone: str = "UTC"
     user_name: str | None = None
@@ -114,6 +151,15 @@ class SpaceSettings(Struct, frozen=True, kw_only=True):
     """Ambient recall never shows a memory with one of these."""
     word_map: bool = False
     """Words that keep company with the query's count as a weak hint."""
+    reflection_mode: ReflectionMode = "review"
+    persona: bool = False
+    """Keep a mood and a relationship, and let them steer the tone of chats."""
+    recent_context: RecentContext = "after_absence"
+    inject_impression: bool = False
+    surface_dreams: bool = True
+    inject_dreams: bool = False
+    retain_dreams: bool = True
+    """Keep a dream after it has been injected. Otherwise it is erased."""
 
     @property
     def zone(self) -> ZoneInfo:

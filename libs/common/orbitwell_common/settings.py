@@ -47,6 +47,15 @@ class Settings(Struct, frozen=True, kw_only=True):
     reranker_url: HttpUrl | None = None
     reranker_key: str | None = None
 
+    llm_url: HttpUrl | None = None
+    """A language model for background work. Without one, that work is done by extraction."""
+    llm_model: str = ""
+    llm_key: str | None = None
+    llm_protocol: Literal["openai", "anthropic"] = "openai"
+    llm_daily_tokens: Count = 300_000
+    """For the whole instance, from midnight UTC."""
+    llm_seconds: Positive = 120.0
+
     upstream_url: HttpUrl | None = None
     """One chat provider, in place of `gateway.upstreams`. Its key is in ORBITWELL_UPSTREAM_KEY and nowhere else."""
     upstream_protocol: Literal["openai", "anthropic"] = "openai"

@@ -125,7 +125,8 @@ def _priority(each: Weighed, audience: Audience) -> float:
     excerpt = each.excerpt
     damping = (_LOG_DAMPING if excerpt.source in _CHAT_LOGS else 1) * (_TURN_DAMPING if excerpt.layer == "turn" else 1)
     rival = 2 if "recency" in each.candidate.score else 1
-    return each.confidence * audience.novelty(excerpt.id) * damping * rival
+    leaning = 1 + (each.candidate.score.get("mood", 0.0) + each.candidate.score.get("context", 0.0)) / 10
+    return each.confidence * audience.novelty(excerpt.id) * damping * rival * leaning
 
 
 def _says_the_same(one: Excerpt, other: Excerpt) -> bool:

@@ -12,7 +12,8 @@ from msgspec.structs import replace as edited
 from orbitwell_common.messages.ambient import Card, Slot
 from orbitwell_common.messages.finding import Excerpt
 from orbitwell_common.patches import shared_fields
-from orbitwell_common.text.block import CLOSING, MARKER, OPENING
+from orbitwell_common.text.block import CLOSING, MARKER, OPENING, plain
+from orbitwell_common.text.dates import age_in_words
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 from orbitwell_gate.slots import Pick
 
@@ -27,7 +28,6 @@ _HEADINGS: dict[Slot, str] = {
 # Tokens for the text of a direct memory, of a quoted turn, and of anything that accompanies them.
 _MEMORY, _QUOTE, _SUMMARY = 320, 140, 70
 _SHORTEST = 20
-_UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,6 @@ class Block:
     text: str = ""
     cards: tuple[Card, ...] = ()
     sources: tuple[str, ...] = ()
-
-
-def plain(text: str) -> str:
-    """One line that can open no tag and no comment, whatever a user has written."""
-    line = " ".join(_UNSEEN.sub(" ", text).split())
-    return re.sub(r"<(?=\s*[/!?]|\w)", "&lt;", line).replace("-->", "--&gt;").replace("ambient-ids", "ambient ids")
 
 
 @dataclass(frozen=True)
@@ -99,7 +93,7 @@ class Writer:
 
     def _provenance(self, excerpt: Excerpt) -> list[str]:
         local = excerpt.at.astimezone(self.zone)
-        age = _age((self.now.astimezone(self.zone).date() - local.date()).days)
+        age = age_in_words((self.now.astimezone(self.zone).date() - local.date()).days)
         if excerpt.layer == "turn":
             return [f"{_label(excerpt.speaker or excerpt.role or '')} said", f"{local:%Y-%m-%d %H:%M}", age]
         doubt = [f"certainty {excerpt.certainty:.2f}"] if excerpt.certainty < 1 else []
@@ -138,12 +132,3 @@ def _body(excerpt: Excerpt) -> str:
     return (
         f"{shorten(plain(excerpt.title), _SHORTEST)}: {plain(excerpt.text)}" if excerpt.title else plain(excerpt.text)
     )
-
-
-def _age(days: int) -> str:
-    if days == 0:
-        return "today"
-    length, name = (365, "year") if abs(days) >= 730 else (30, "month") if abs(days) >= 60 else (1, "day")
-    count = abs(days) // length
-    span = f"{count} {name}{'s' * (count > 1)}"
-    return f"{span} ago" if days > 0 else f"in {span}"

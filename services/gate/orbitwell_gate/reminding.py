@@ -94,6 +94,8 @@ class Reminding:
             now=self._now,
             limit=request.max_cards + _SPARE_CANDIDATES,
             context=plan.context,
+            mood=request.mood,
+            surroundings=request.context,
             layer="memory" if not self._settings.quote_turns else "turn" if plan.turns_only else None,
             exclude_conversation=request.exclude_conversation,
             exclude_since=request.exclude_since,

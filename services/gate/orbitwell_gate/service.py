@@ -14,6 +14,7 @@ from orbitwell_common.events import decode
 from orbitwell_common.events.field import FeedbackGiven
 from orbitwell_common.events.gate import GateCalibrated, GateRefitted
 from orbitwell_common.events.spaces import INSTANCE
+from orbitwell_common.messages import candidates
 from orbitwell_common.messages.ambient import Ambient, Calibrate, Calibrated, Reminded
 from orbitwell_common.messages.finding import Find, Rehearse
 from orbitwell_common.messages.upkeep import CatchUp
@@ -26,6 +27,7 @@ from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.worker import spawn
 from orbitwell_gate.calibration import Trial, built_in_examples, rates, refit
 from orbitwell_gate.confidence import FITTED, Judge
+from orbitwell_gate.offers import Offers
 from orbitwell_gate.refitting import refitted
 from orbitwell_gate.reminding import Reminding
 from orbitwell_gate.sessions import Sessions
@@ -48,7 +50,7 @@ async def projection(host: Host) -> AsyncIterator[Store[Post]]:
 async def running(host: Host) -> AsyncIterator[None]:
     async with projection(host) as store:
         gate = Gate(Node(NAME, host, store))
-        async with gate.node.running(gate.handlers(), [gate.refitting]):
+        async with gate.node.running(gate.handlers(), [gate.refitting, gate.offers.judging]):
             yield
 
 
@@ -57,11 +59,19 @@ class Gate:
         self.node = node
         self._host = node.host
         self.refitting = Reactor(REFIT, node.store, self._refit)
+        self.offers = Offers(node)
         self._sessions = Sessions()
         self._may_calibrate_at = 0.0
 
     def handlers(self) -> Handlers:
-        return {Ambient: self.ambient, Calibrate: self.calibrate}
+        return {
+            Ambient: self.ambient,
+            Calibrate: self.calibrate,
+            candidates.Offer: self.offers.offer,
+            candidates.ListCandidates: self.offers.listing,
+            candidates.EraseCandidate: self.offers.erase,
+            candidates.SaveCandidates: self.offers.suggest,
+        }
 
     async def ambient(self, space: str, request: Ambient) -> Reminded:
         post = await self.node.view(space)

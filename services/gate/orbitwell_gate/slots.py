@@ -44,9 +44,13 @@ def fill(direct: Sequence[Pick], company: Company, dormant: Sequence[Excerpt], a
     lensed = (each for each in company.lensed if each.closeness >= _LENS_CLOSENESS and each.gap >= _LENS_GAP)
     place("lensing", lensed, _LENSED)
     place("association", filter(_supported, company.associations), _ASSOCIATIONS)
-    place("persona", (each for each in company.persona[:1] if each.closeness >= _PERSONA_CLOSENESS), 1)
+    place("persona", persona(company), 1)
     place("dormant", (Companion(excerpt=excerpt, closeness=0.0) for excerpt in dormant), 1)
     return picks
+
+
+def persona(company: Company) -> list[Companion]:
+    return [each for each in company.persona[:1] if each.closeness >= _PERSONA_CLOSENESS]
 
 
 def contradicting(company: Company) -> set[frozenset[str | None]]:

@@ -81,5 +81,5 @@ def _shown(seq: int, envelope: Envelope, content: bool) -> LoggedEvent:
         cause=envelope.cause,
         trace=envelope.trace,
         about=event.content_of(),
-        data=msgspec.to_builtins(fields) if content or not event.content_of() else None,
+        data=msgspec.to_builtins(fields) if (content or not event.content_of()) and not event.sealed else None,
     )

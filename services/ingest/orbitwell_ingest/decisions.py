@@ -11,7 +11,8 @@ from orbitwell_common.errors import Conflict, Invalid, NotFound
 from orbitwell_common.events import Event
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.spaces import SettingsChanged, SettingsChanges
-from orbitwell_common.messages.writes import ChangeSettings, EraseComment, Unrelate
+from orbitwell_common.kinds import KINDS
+from orbitwell_common.messages.writes import Advance, ChangeSettings, EraseComment, Unrelate
 from orbitwell_common.patches import given, patched
 from orbitwell_common.records import MERGED_INTO, Comment, Relation, SpaceSettings
 from orbitwell_ingest.drafts import MemoryDraft
@@ -28,6 +29,27 @@ def memory(ledger: Ledger, id: str, *, forgotten_too: bool = False) -> Item:
     if item.forgotten and not forgotten_too:
         raise NotFound(f"The memory {id!r} is forgotten. Restore it first.")
     return item
+
+
+def _changeable(ledger: Ledger, id: str) -> Item:
+    if KINDS[(item := memory(ledger, id)).kind].read_only:
+        raise Conflict(f"The memory {id!r} is read-only. Write a new one that supersedes it.")
+    return item
+
+
+def content(ledger: Ledger, id: str) -> None:
+    if id in ledger.items or not any(id in each.of for each in ledger.contents):
+        raise NotFound(f"This space has nothing to erase under {id!r}.")
+
+
+def advance(ledger: Ledger, request: Advance, now: datetime) -> tuple[list[Event], None]:
+    kind = KINDS[memory(ledger, request.id).kind]
+    if not kind.work:
+        raise Invalid(f"The memory {request.id!r} is not a task or a commitment.")
+    closed = request.progress in ("completed", "abandoned")
+    expiry = None if closed or kind.lifetime is None else now + kind.lifetime
+    changes = events.MemoryChanges(progress=request.progress, resolved=closed, digested=closed, expires_at=expiry)
+    return [events.MemoryEdited(request.id, changes)], None
 
 
 def turn(ledger: Ledger, id: str) -> Item:
@@ -57,15 +79,16 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
         if id == new.id:
             out.append(draft.event)
             anchors += new.anchor
-        elif known and known.forgotten and key not in in_batch:
+        elif known and known.forgotten and draft.restore and key not in in_batch:
             out.append(events.MemoryRestored(id))
         in_batch[key] = id
         stored.append((id, id != new.id))
-        # A retry must still succeed after the older memory has been erased.
-        if draft.supersedes and draft.supersedes != id and draft.supersedes not in ledger.tombstones:
-            older = memory(ledger, draft.supersedes, forgotten_too=True)
-            if link_id(id, older.id, "supersedes") not in ledger.links:
-                out.append(events.MemoriesRelated(relation(id, older.id, "supersedes", new.created)))
+        for link in draft.links:
+            # A retry must still succeed after the other memory has been erased.
+            if link.target != id and not (known and link.target in ledger.tombstones):
+                other = memory(ledger, link.target, forgotten_too=link.type == "supersedes" or known is not None)
+                if link_id(id, other.id, _no_merge(link.type)) not in ledger.links:
+                    out.append(events.MemoriesRelated(relation(id, other.id, link.type, new.created)))
     _check_anchors(ledger, anchors)
     return out, stored
 
@@ -81,7 +104,11 @@ def record_turns(ledger: Ledger, drafts: Sequence[events.TurnRecorded]) -> tuple
 
 
 def edit(ledger: Ledger, draft: events.MemoryEdited) -> tuple[list[Event], None]:
-    item = memory(ledger, draft.id)
+    item = _changeable(ledger, draft.id)
+    if draft.changes.kind not in (UNSET, item.kind):
+        kind = KINDS[draft.changes.kind or item.kind]
+        if kind.read_only or kind.needs_evidence:
+            raise Invalid(f"A memory cannot be turned into the kind `{draft.changes.kind}`. Write a new one.")
     if draft.changes.text is not UNSET:
         key = memory_key(draft.changes.text, item.ref_hash)
         if key == item.key:
@@ -113,7 +140,7 @@ def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]
 def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime) -> tuple[list[Event], None]:
     merged = {link.source: link.target for link in ledger.links if link.type == MERGED_INTO}
     for id in (survivor, *absorbed):
-        if merged.get(memory(ledger, id).id, survivor) != survivor:
+        if merged.get(_changeable(ledger, id).id, survivor) != survivor:
             raise Conflict(f"The memory {id!r} is merged into {merged[id]!r}. Unmerge it first.")
     fresh = (id for id in absorbed if id not in merged)
     return [events.MemoriesRelated(relation(id, survivor, MERGED_INTO, now)) for id in fresh], None
@@ -135,12 +162,17 @@ def relation(source: str, target: str, type: str, now: datetime) -> Relation:
     return Relation(id=link_id(source, target, type), source=source, target=target, type=type, created=now)
 
 
+def _no_merge(type: str) -> str:
+    if type == MERGED_INTO:
+        raise Invalid(f"`{MERGED_INTO}` is made by merging. Use POST /memories/merge.")
+    return type
+
+
 def relate(ledger: Ledger, new: Relation) -> tuple[list[Event], int | None]:
     """Also gives the place in the log of the link that stands, if it is an earlier one."""
     if memory(ledger, new.source) == memory(ledger, new.target):
         raise Invalid("A memory cannot be related to itself.")
-    if new.type == MERGED_INTO:
-        raise Invalid(f"`{MERGED_INTO}` is made by merging. Use POST /memories/merge.")
+    _no_merge(new.type)
     known = ledger.links.get(new.id)
     if known and known.confidence >= new.confidence:
         return [], known.seq

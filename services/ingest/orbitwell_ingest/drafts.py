@@ -1,5 +1,6 @@
 """Turning what a caller sent into what would be stored. Pure: the time and the ids come in."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -8,30 +9,41 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 
 from orbitwell_common.clock import read_time
+from orbitwell_common.errors import Invalid
 from orbitwell_common.events.memories import MemoryChanges, MemoryEdited, MemoryRemembered, TurnRecorded
 from orbitwell_common.ids import derived_id, new_id
 from orbitwell_common.kinds import KINDS
-from orbitwell_common.messages.writes import EditMemory, RecordTurns, Remember
+from orbitwell_common.messages.writes import EditMemory, NewLink, RecordTurns, Remember
 from orbitwell_common.patches import given, shared_fields
-from orbitwell_common.records import Memory, Turn
+from orbitwell_common.records import Memory, Turn, tagged_favourite
 from orbitwell_common.text.moments import split_moments
 
 _CALM = 0.3
+_REFLECTION = re.compile(r"^#{2,6} *(?:reflection|反思) *\n\s*([^#\s].*)", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class MemoryDraft:
     event: MemoryRemembered
-    supersedes: str | None
+    links: tuple[NewLink, ...]
+    restore: bool
 
 
 def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = "") -> MemoryDraft:
     """`place` says where in a batch the request stands, for error messages."""
     stated = {name: value for name, value in given(request).items() if value is not None}
-    lifetime = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else KINDS[request.kind or "note"].lifetime
-    defaults: dict[str, Any] = {"at": now, "expires_at": lifetime and now + lifetime}
+    kind = KINDS[request.kind or "note"]
+    links = (*(request.links or ()), *([NewLink(request.supersedes, "supersedes")] if request.supersedes else []))
+    if kind.needs_evidence and not any(link.type == "evidenced_by" for link in links):
+        raise Invalid(f"`{place}links` must name the memory that shows this, with the type `evidenced_by`.")
+    lifetime = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else kind.lifetime
+    defaults: dict[str, Any] = {
+        "at": now,
+        "expires_at": lifetime and now + lifetime,
+        "progress": "open" if kind.work else None,
+    }
     memory = Memory(id=new_id(), created=now, updated=now, **defaults | _fields(stated, Memory, zone, place))
-    return MemoryDraft(MemoryRemembered(memory, split_moments(memory.text)), request.supersedes)
+    return MemoryDraft(MemoryRemembered(memory, split_moments(memory.text)), links, request.restore)
 
 
 def draft_edit(request: EditMemory, zone: ZoneInfo) -> MemoryEdited:
@@ -42,6 +54,10 @@ def draft_edit(request: EditMemory, zone: ZoneInfo) -> MemoryEdited:
 def _fields(stated: dict[str, Any], target: type[Struct], zone: ZoneInfo, place: str) -> dict[str, Any]:
     if "emotion" in stated:
         stated = {"valence": (stated["emotion"] + 1) / 2, "arousal": max(_CALM, abs(stated["emotion"]))} | stated
+    if tagged_favourite(stated.get("tags", ())) and not stated.get("favourite"):
+        if (reason := _REFLECTION.search(stated.get("text", "").replace("\r", ""))) is None:
+            raise Invalid(f"A favourite needs its reason: give `{place}favourite`, or a `### reflection` section.")
+        stated = stated | {"favourite": reason[1]}
     fields = {name: value for name, value in stated.items() if name in target.__struct_fields__}
     for name in ("at", "expires_at"):
         if fields.get(name) is not None:

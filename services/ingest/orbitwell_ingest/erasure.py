@@ -38,7 +38,8 @@ class Eraser:
                 if id in ledger.tombstones:
                     return [], None
                 returning = {content.query for content in ledger.contents if content.query and id in content.of}
-                return [ContentErased((id, *sorted(echoes | returning)))], None
+                copies = {copy.id for copy in ledger.copies if copy.memory_id == id}
+                return [ContentErased((id, *sorted(echoes | returning | copies)))], None
 
             await self._node.commit(space, bury)
         erasure = (await self._node.store.space(space)).tombstones[id].erasure

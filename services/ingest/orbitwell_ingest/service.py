@@ -68,6 +68,8 @@ class Ingest:
             writes.EraseTurn: self.erase_turn,
             writes.Relate: self.relate,
             writes.Unrelate: self.unrelate,
+            writes.Advance: self.advance,
+            writes.EraseContent: self.erase_content,
             writes.Merge: self.merge,
             writes.Unmerge: self.unmerge,
             writes.AddComment: self.comment,
@@ -134,6 +136,20 @@ class Ingest:
             await self.node.commit(space, lambda ledger: decisions.forget(ledger, request.id))
         return Done()
 
+    async def advance(self, space: str, request: writes.Advance) -> writes.Advanced:
+        await self.node.commit(space, lambda ledger: decisions.advance(ledger, request, self._now()))
+        if request.outcome is None:
+            return writes.Advanced(request.id, request.progress, None)
+        link = writes.NewLink(
+            request.id, request.progress if request.progress in ("completed", "abandoned") else "working_on"
+        )
+        outcome = writes.Remember(text=request.outcome, source="agent", emotion=request.emotion, links=(link,))
+        return writes.Advanced(request.id, request.progress, (await self.remember(space, outcome)).id)
+
+    async def erase_content(self, space: str, request: writes.EraseContent) -> Done:
+        await self.eraser.erase(space, request.id, partial(decisions.content, id=request.id))
+        return Done()
+
     async def erase_turn(self, space: str, request: writes.EraseTurn) -> Done:
         await self.eraser.erase(space, request.id, partial(decisions.turn, id=request.id))
         return Done()
@@ -180,8 +196,13 @@ class Ingest:
 
     async def live(self, space: str, request: Live) -> tuple[str, ...]:
         ledger = await self.node.view(space)
-        items = ledger.items
-        return tuple(id for id in request.ids if id in ledger.remarks or (id in items and not items[id].forgotten))
+
+        def live(id: str) -> bool:
+            if item := ledger.items.get(id):
+                return not item.forgotten
+            return id in ledger.remarks or (request.others and id not in ledger.tombstones)
+
+        return tuple(filter(live, request.ids))
 
     async def change_settings(self, space: str, request: writes.ChangeSettings) -> SpaceSettings:
         return await self.node.commit(space, lambda ledger: decisions.change_settings(ledger, request))

@@ -58,12 +58,19 @@ class Content(Struct, frozen=True):
     query: str | None
 
 
+class Copy(Struct, frozen=True):
+    """Content that says what a memory does, and goes with it."""
+
+    id: str
+    memory_id: str
+
+
 class Tombstone(Struct, frozen=True):
     id: str
     erasure: str
 
 
-ROWS = (Item, Link, Remark, Content, Tombstone, Preferences)
+ROWS = (Item, Link, Remark, Content, Copy, Tombstone, Preferences)
 
 
 def ref_hash(ref: str | None) -> str:
@@ -89,6 +96,7 @@ class Ledger:
         self.links = tables[Link]
         self.remarks = tables[Remark]
         self.contents = tables[Content]
+        self.copies = tables[Copy]
         self.tombstones = tables[Tombstone]
         self.owed = tables[Owed]
         self._generation = generation
@@ -107,6 +115,8 @@ class Ledger:
         event = envelope.event
         if of := event.content_of():
             self.contents.put(Content(str(seq), of, of[0] if isinstance(event, Query) else None))
+        for memory_id, copy in event.copies():
+            self.copies.put(Copy(copy, memory_id))
         match event:
             case events.MemoryRemembered(memory, moments):
                 label = ref_hash(memory.ref)
@@ -166,6 +176,7 @@ class Ledger:
     def erase(self, ids: set[str], erasure: str) -> None:
         for id in ids:
             self._remove(id)
+            self.copies.pop(id)
             self.tombstones.put(Tombstone(id, erasure))
         for link in [link for link in self.links if link.source in ids or link.target in ids]:
             self.links.pop(link.id)

@@ -64,7 +64,7 @@ def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryP
         return "faded" if request.state == "faded" and fading.faded(shelf, memory.id, now) else "live"
 
     tests = [
-        *_equal(request, "source", "kind", "ref", "pinned", "anchor"),
+        *_equal(request, "source", "kind", "ref", "pinned", "anchor", "progress"),
         *_period(shelf, request),
         *_tagged(request.tag),
         *_worded(shelf, request.q),
@@ -73,6 +73,7 @@ def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryP
         memory
         for memory in shelf.memories
         if state(memory) == request.state
+        and request.favourite in (None, memory.favourite is not None)
         and (request.domain is None or fold(request.domain) in map(fold, memory.domain))
         and all(test(memory) for test in tests)
     ]

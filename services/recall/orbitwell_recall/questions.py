@@ -21,7 +21,15 @@ def of_recall(shelf: Shelf, request: Recall, now: datetime) -> Question:
     among, excluded = None, set(map(fold, request.exclude_tags))
     if tests := recall_tests(shelf, request):
         among = {key for key, entry in shelf.owners.items() if all(test(shelf.item(entry.id)) for test in tests)}
-    return Question(reduce_query(request.query), now, request.k, among, lambda item: excluded.isdisjoint(tags_of(item)))
+    return Question(
+        reduce_query(request.query),
+        now,
+        request.k,
+        among,
+        lambda item: excluded.isdisjoint(tags_of(item)),
+        mood=request.mood,
+        surroundings=request.context,
+    )
 
 
 async def of_find(shelf: Shelf, request: Find) -> Question:
@@ -38,6 +46,8 @@ async def of_find(shelf: Shelf, request: Find) -> Question:
         lambda item: may_be_quoted(item, request),
         request.context and reduce_query(request.context, 400),
         learned=not request.dry_run,
+        mood=request.mood,
+        surroundings=request.surroundings,
     )
 
 

@@ -8,11 +8,12 @@ from datetime import datetime
 import numpy as np
 
 from orbitwell_common.models.port import Vectors
-from orbitwell_common.records import Memory
+from orbitwell_common.records import Memory, Mood
 from orbitwell_common.text.terms import stem
 from orbitwell_recall import ranking
 from orbitwell_recall.entries import Item
 from orbitwell_recall.indexes.ports import VectorIndex
+from orbitwell_recall.leanings import leanings
 from orbitwell_recall.nudges import Attraction, Nudge, attraction, nudges
 from orbitwell_recall.pool import Pool, gather
 from orbitwell_recall.ranking import Ranked
@@ -47,6 +48,8 @@ class Question:
     keep: Callable[[Item], bool] = lambda _: True
     context: str | None = None
     learned: bool = True
+    mood: Mood | None = None
+    surroundings: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,9 @@ class Search:
         whole, *parts = [await self._rank(*pair, question) for pair in zip(readings, vectors, strict=True)]
         degraded = ["meaning"] if vectors[0] is None else []
         ranked = _merged(whole, parts)
+        for hit in ranked if question.mood or question.surroundings else ():
+            local = hit.item.at.astimezone(self.shelf.settings.zone)
+            hit.parts = hit.parts | leanings(hit.item, local, question.mood, question.surroundings)
         if self.rerank and ranked and not await self._rerank(self.rerank, ranked[:_RERANKED]):
             degraded.append("reranker")
         ranked = ranking.diversified(ranked[:_REORDERED]) + ranked[_REORDERED:]

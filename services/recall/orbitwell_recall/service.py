@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 import numpy as np
@@ -18,19 +18,32 @@ from orbitwell_common.events.memories import TextEmbedded
 from orbitwell_common.events.recalls import Embedding, RecallPerformed
 from orbitwell_common.ids import new_id
 from orbitwell_common.log.reading import recall_id
-from orbitwell_common.messages import finding, reads
+from orbitwell_common.messages import briefs, finding, reads
 from orbitwell_common.messages.field import Appraise, Appraised, Locate
 from orbitwell_common.messages.views import Explore, GetView, View
 from orbitwell_common.models.port import Embedder, Vectors, pack
 from orbitwell_common.records import Turn
 from orbitwell_common.runtime.calibration import calibration_of
+from orbitwell_common.runtime.erased import Erased
 from orbitwell_common.runtime.host import Caused, Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import opened
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.text.moments import reduce_query
-from orbitwell_recall import browsing, excerpts, exploring, questions, stage, views, wordmap
+from orbitwell_recall import (
+    briefing,
+    browsing,
+    excerpts,
+    exploring,
+    flash,
+    highlights,
+    likeness,
+    questions,
+    stage,
+    views,
+    wordmap,
+)
 from orbitwell_recall.asking import Models
 from orbitwell_recall.company import company
 from orbitwell_recall.indexes.choice import open_indexes
@@ -81,6 +94,11 @@ class Recall:
             reads.OwnTerms: self.own_terms,
             reads.Live: self.live,
             reads.GetWordMap: self.word_map,
+            briefs.GetFlash: self.flash,
+            briefs.Brief: self.brief,
+            briefs.RecentDays: self.recent_days,
+            briefs.Alike: self.alike,
+            briefs.Compare: self.compare,
             Explore: self.explore,
             GetView: self.view,
             Appraise: self.appraise,
@@ -203,7 +221,33 @@ class Recall:
 
     async def live(self, space: str, request: reads.Live) -> tuple[str, ...]:
         shelf = await self.node.view(space)
-        return tuple(id for id in request.ids if shelf.live(id) or id in shelf.comments)
+
+        def live(id: str) -> bool:
+            other = request.others and id not in shelf.entries and id not in shelf.tables[Erased]
+            return other or shelf.live(id) or id in shelf.comments
+
+        return tuple(filter(live, request.ids))
+
+    async def flash(self, space: str, request: briefs.GetFlash) -> briefs.Flash:
+        shelf = await self.node.view(space)
+        start = read_time(request.since, shelf.settings.zone, "since") if request.since else highlights.EARLIEST
+        end = read_end(request.until, shelf.settings.zone, "until") if request.until else highlights.LATEST
+        return await flash.flash(shelf, request.max_tokens, start, end, self._now(shelf, request.now))
+
+    async def brief(self, space: str, request: briefs.Brief) -> briefs.Briefing:
+        return await briefing.briefing(await self.node.view(space), request.now)
+
+    async def recent_days(self, space: str, request: briefs.RecentDays) -> tuple[briefs.Day, ...]:
+        shelf = await self.node.view(space)
+        turns = highlights.latest_turns(shelf, request.now - timedelta(hours=72), request.now)
+        turns = [turn for turn in turns if turn.conversation_id != request.exclude_conversation]
+        return await asyncio.to_thread(highlights.recent_days, turns, shelf.settings)
+
+    async def alike(self, space: str, request: briefs.Alike) -> tuple[tuple[briefs.Likeness, ...], ...]:
+        return await likeness.alike(await self._search(space), request.texts, self._host.clock())
+
+    async def compare(self, space: str, request: briefs.Compare) -> tuple[float, ...]:
+        return await likeness.compare(await self._search(space), request.query, request.texts)
 
     async def word_map(self, space: str, request: reads.GetWordMap) -> reads.WordMap:
         return reads.WordMap(tuple(await wordmap.neighbours(await self.node.view(space), request.q, request.limit)))

@@ -19,6 +19,7 @@ from orbitwell_common.patches import patched
 from orbitwell_common.records import MERGED_INTO, Comment, Memory, Relation, Role, SpaceSettings, Span, Turn
 from orbitwell_common.runtime import field
 from orbitwell_common.runtime.calibration import Calibration, keep_calibration
+from orbitwell_common.runtime.erased import Erased, note_erased
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_common.text.terms import fold
@@ -28,7 +29,7 @@ from orbitwell_recall.learned import Learned, Pole
 from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.timeline import Timeline
 
-ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration, Pole, *field.ROWS)
+ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration, Pole, Erased, *field.ROWS)
 
 
 class Shelf:
@@ -183,6 +184,7 @@ class Shelf:
             case GateCalibrated() as calibrated:
                 keep_calibration(self.tables, calibrated)
             case events.ContentErased(ids):
+                note_erased(self.tables, ids)
                 self.erase(ids)
                 self.learned.erase(ids)
 

@@ -1,6 +1,6 @@
 """Every event. Importing this package is what lets `decode` know them all."""
 
-from orbitwell_common.events import chat, field, gate, memories, recalls, spaces
+from orbitwell_common.events import chat, dreams, field, gate, memories, recalls, reflection, spaces, work
 from orbitwell_common.events.envelope import EVENT_TYPES, Envelope, Event, decode, encode
 
 __all__ = [
@@ -9,10 +9,13 @@ __all__ = [
     "Event",
     "chat",
     "decode",
+    "dreams",
     "encode",
     "field",
     "gate",
     "memories",
     "recalls",
+    "reflection",
     "spaces",
+    "work",
 ]

@@ -19,6 +19,8 @@ class Event(Struct, frozen=True, kw_only=True):
     """Something that happened, named in the past tense. The class name is its type in the log."""
 
     streams: ClassVar[tuple[Stream, ...]] = ("facts",)
+    sealed: ClassVar[bool] = False
+    """No view of the log shows what it holds."""
     upcasters: ClassVar[tuple[Upcaster, ...]] = ()
     """The first turns version 1 data into version 2, and so on. Adding one is what raises the version."""
 
@@ -33,6 +35,10 @@ class Event(Struct, frozen=True, kw_only=True):
 
     def content_of(self) -> tuple[str, ...]:
         """The ids whose erasure deletes this event. An event that holds text or vectors must name some."""
+        return ()
+
+    def copies(self) -> tuple[tuple[str, str], ...]:
+        """Pairs of a memory and some earlier content that has turned out to say the same, and is erased with it."""
         return ()
 
 

@@ -1,5 +1,7 @@
 """What the gate records."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from orbitwell_common.events.envelope import Event
@@ -45,3 +47,33 @@ class GateRefitted(Event, frozen=True):
     """After the feedback that is its cause, `shift` is added to the log-odds of every candidate in the space."""
 
     shift: float
+
+
+Decision = Literal["skip", "pending", "keep"]
+
+
+class CandidateOffered(Event, frozen=True, kw_only=True):
+    """An automatic write, as it came."""
+
+    id: str
+    text: str
+    source: str
+    title: str | None = None
+    ref: str | None = None
+
+    def content_of(self) -> tuple[str, ...]:
+        return (self.id,)
+
+
+class CandidateJudged(Event, frozen=True, kw_only=True):
+    """`memory_id` is the memory that it became or repeats, and `sightings` earlier candidates that said the same."""
+
+    id: str
+    decision: Decision
+    score: float
+    reasons: tuple[str, ...]
+    memory_id: str | None = None
+    sightings: tuple[str, ...] = ()
+
+    def copies(self) -> tuple[tuple[str, str], ...]:
+        return tuple((self.memory_id, id) for id in (self.id, *self.sightings)) if self.memory_id else ()

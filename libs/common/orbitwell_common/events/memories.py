@@ -6,7 +6,7 @@ from msgspec import UNSET, Struct, UnsetType
 
 from orbitwell_common.events.envelope import Event
 from orbitwell_common.kinds import KindName
-from orbitwell_common.records import Comment, Memory, Relation, Span, Turn
+from orbitwell_common.records import Comment, Memory, Progress, Relation, Span, Turn
 
 
 class MemoryRemembered(Event, frozen=True):
@@ -35,6 +35,9 @@ class MemoryChanges(Struct, frozen=True, kw_only=True):
     resolved: bool | UnsetType = UNSET
     digested: bool | UnsetType = UNSET
     expires_at: datetime | UnsetType | None = UNSET
+    favourite: str | UnsetType | None = UNSET
+    progress: Progress | UnsetType = UNSET
+    context: dict[str, str] | UnsetType = UNSET
 
 
 class MemoryEdited(Event, frozen=True):

@@ -3,7 +3,7 @@
 from msgspec import UNSET, Struct, UnsetType
 
 from orbitwell_common.events.envelope import Event
-from orbitwell_common.records import Label, Labels
+from orbitwell_common.records import Label, Labels, RecentContext, ReflectionMode
 
 # No request can name it, since a space's name is never empty.
 INSTANCE = ""
@@ -18,6 +18,13 @@ class SettingsChanges(Struct, frozen=True, kw_only=True):
     quote_turns: bool | UnsetType = UNSET
     excluded_tags: Labels | UnsetType = UNSET
     word_map: bool | UnsetType = UNSET
+    reflection_mode: ReflectionMode | UnsetType = UNSET
+    persona: bool | UnsetType = UNSET
+    recent_context: RecentContext | UnsetType = UNSET
+    inject_impression: bool | UnsetType = UNSET
+    surface_dreams: bool | UnsetType = UNSET
+    inject_dreams: bool | UnsetType = UNSET
+    retain_dreams: bool | UnsetType = UNSET
 
 
 class SettingsChanged(Event, frozen=True):

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from orbitwell_common.messages.base import Id, Request, Time
-from orbitwell_common.records import Label, Labels, Layer
+from orbitwell_common.records import Label, Labels, Layer, Mood, Surroundings
 
 Slot = Literal["direct", "lensing", "association", "contradiction", "persona", "dormant"]
 Route = Literal["search", "filler", "just_now", "day"]
@@ -84,6 +84,8 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     exclude_ids: Ids = ()
     exclude_conversation: Label | None = None
     exclude_since: Annotated[datetime, Meta(tz=True)] | None = None
+    mood: Mood | None = None
+    context: Surroundings | None = None
     explain: bool = False
 
     def needs_writer(self) -> bool:

@@ -23,7 +23,7 @@ PageSize = Annotated[int, Meta(ge=1, le=limits.PAGE)]
 Offset = Annotated[int, Meta(ge=0, le=2**31)]
 
 # The services that keep a projection. Readiness, the digest and erasure ask each of them.
-STORES = ("ingest", "recall", "gate", "gravity-updater")
+STORES = ("ingest", "recall", "gate", "gravity-updater", "reflection", "dream")
 
 
 class Request(Struct, Generic[R], frozen=True, kw_only=True, forbid_unknown_fields=True):

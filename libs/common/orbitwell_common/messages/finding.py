@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from orbitwell_common.messages.base import Request
-from orbitwell_common.records import Layer, Role
+from orbitwell_common.records import Layer, Mood, Role
 
 
 class Excerpt(Struct, frozen=True, kw_only=True):
@@ -70,6 +70,8 @@ class Find(Request[Findings], frozen=True, kw_only=True):
     within: Window | None = None
     told_later: bool = False
     """With `within`, also what was said at another time and names that day."""
+    mood: Mood | None = None
+    surroundings: dict[str, str] | None = None
     dry_run: bool = False
     """Leave out what the field has learned, and log nothing."""
 

@@ -9,7 +9,20 @@ from orbitwell_common import limits
 from orbitwell_common.errors import Invalid
 from orbitwell_common.kinds import KindName
 from orbitwell_common.messages.base import Id, Offset, PageSize, Ref, Request, Time
-from orbitwell_common.records import Comment, Label, Labels, Layer, Memory, Relation, Role, Span, Turn
+from orbitwell_common.records import (
+    Comment,
+    Label,
+    Labels,
+    Layer,
+    Memory,
+    Mood,
+    Progress,
+    Relation,
+    Role,
+    Span,
+    Surroundings,
+    Turn,
+)
 
 
 class MemoryView(Memory, frozen=True, kw_only=True):
@@ -58,6 +71,8 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     ref: Ref | None = None
     pinned: bool | None = None
     anchor: bool | None = None
+    favourite: bool | None = None
+    progress: Progress | None = None
     since: Time | None = None
     until: Time | None = None
     state: Literal["live", "faded", "expired", "merged", "forgotten"] = "live"
@@ -148,6 +163,8 @@ class Recall(Request[Recalled], frozen=True, kw_only=True):
     conversation_id: Label | None = None
     since: Time | None = None
     until: Time | None = None
+    mood: Mood | None = None
+    context: Surroundings | None = None
     explain: bool = False
 
     def __post_init__(self) -> None:
@@ -179,11 +196,15 @@ class OwnTerms(Request[tuple[int, ...]], frozen=True):
 
 
 class Live(Request[tuple[str, ...]], frozen=True):
-    """Those of the ids that are neither forgotten nor erased. Ingest answers it too."""
+    """Those of the ids that are neither forgotten nor erased. Ingest answers it too.
+
+    With `others`, so are ids that are no memory's or turn's, such as a reminder's, unless they have been erased.
+    """
 
     service = "recall"
 
     ids: tuple[str, ...]
+    others: bool = False
 
 
 class Neighbour(Struct, frozen=True):

@@ -10,7 +10,21 @@ from orbitwell_common import limits
 from orbitwell_common.errors import Invalid
 from orbitwell_common.kinds import KindName
 from orbitwell_common.messages.base import Done, Id, Offset, Ref, Request, Time
-from orbitwell_common.records import Comment, Importance, Label, Labels, Relation, Role, Share, SpaceSettings
+from orbitwell_common.records import (
+    Claim,
+    Comment,
+    Importance,
+    Label,
+    Labels,
+    Progress,
+    RecentContext,
+    ReflectionMode,
+    Relation,
+    Role,
+    Share,
+    SpaceSettings,
+    Surroundings,
+)
 
 Title = Annotated[str, Meta(max_length=512)]
 Remark = Annotated[str, Meta(min_length=1, max_length=16_384)]
@@ -30,8 +44,16 @@ class WrittenItems(Struct, frozen=True):
     items: tuple[Written, ...]
 
 
+class NewLink(Struct, frozen=True, forbid_unknown_fields=True):
+    target: Id
+    type: RelationType = "relates_to"
+
+
 class Remember(Request[Written], frozen=True, kw_only=True):
-    """Store one memory. The same text and `ref` again is a duplicate, and restores the memory if it was forgotten."""
+    """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings it back.
+
+    A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
+    """
 
     service, writes, patience = "ingest", True, 120.0
 
@@ -54,6 +76,12 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     expires_at: Time | None = None
     ttl_seconds: Annotated[float, Meta(gt=0, le=1e10)] | None = None
     supersedes: Id | None = None
+    links: Annotated[tuple[NewLink, ...], Meta(max_length=64)] | None = None
+    favourite: Remark | None = None
+    claim: Claim | None = None
+    context: Surroundings | None = None
+    sources: Annotated[tuple[Id, ...], Meta(max_length=256)] | None = None
+    restore: bool = True
 
     def __post_init__(self) -> None:
         limits.check_text(self.text)
@@ -96,6 +124,8 @@ class EditMemory(Request[Written], frozen=True, kw_only=True):
     resolved: bool | UnsetType = UNSET
     digested: bool | UnsetType = UNSET
     expires_at: Time | UnsetType | None = UNSET
+    favourite: Remark | UnsetType | None = UNSET
+    context: Surroundings | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if self.text is not UNSET:
@@ -117,6 +147,36 @@ class RestoreMemory(Request[Written], frozen=True):
     service, writes = "ingest", True
 
     id: Id
+
+
+class Advanced(Struct, frozen=True):
+    """`outcome_id` is the memory that holds the outcome."""
+
+    id: str
+    progress: Progress
+    outcome_id: str | None
+
+
+class Advance(Request[Advanced], frozen=True, kw_only=True):
+    """Start, complete, abandon or reopen a task or commitment.
+
+    Starting or reopening renews its lifetime. Closing archives it, and remembers the `outcome` with a link to it.
+    """
+
+    service, writes, patience = "ingest", True, 120.0
+
+    id: Id
+    progress: Progress
+    outcome: Remark | None = None
+    emotion: Emotion | None = None
+
+
+class EraseContent(Request[Done], frozen=True):
+    """Destroy something that another service has logged, such as a reminder or a dream."""
+
+    service, writes, patience = "ingest", True, 300.0
+
+    id: str
 
 
 class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -250,6 +310,13 @@ class ChangeSettings(Request[SpaceSettings], frozen=True, kw_only=True):
     quote_turns: bool | UnsetType = UNSET
     excluded_tags: Labels | UnsetType = UNSET
     word_map: bool | UnsetType = UNSET
+    reflection_mode: ReflectionMode | UnsetType = UNSET
+    persona: bool | UnsetType = UNSET
+    recent_context: RecentContext | UnsetType = UNSET
+    inject_impression: bool | UnsetType = UNSET
+    surface_dreams: bool | UnsetType = UNSET
+    inject_dreams: bool | UnsetType = UNSET
+    retain_dreams: bool | UnsetType = UNSET
 
     def __post_init__(self) -> None:
         if self.time_zone is not UNSET and self.time_zone not in _zones():

@@ -24,6 +24,7 @@ from orbitwell_common.worker import background
 T = TypeVar("T")
 
 _WRITE_ATTEMPTS = 8
+_GLANCE_SECONDS = 20.0
 
 
 class Node(Generic[F]):
@@ -103,13 +104,17 @@ class Node(Generic[F]):
     async def _keep_reacting(self, reactor: Reactor) -> None:
         while True:
             advanced, busy = self._follower.advanced.next(), False
-            for space in [space for space in self.store.owing if partition_of(space) in self._held]:
+            for space in [space for space in self.store.due() if partition_of(space) in self._held]:
                 with suppress(Unavailable):  # still folding, and a cause's output may lie ahead
-                    await self.view(space)
-                    busy |= await reactor.attempt(space)
+                    if await reactor.has_work(space):
+                        await self.view(space)
+                        busy |= await reactor.attempt(space)
+                    else:
+                        await self.store.rest(space)
             if not busy:
+                # It looks at the clock again and again, since a timer stands still while the machine sleeps.
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(0.25 if self.store.owing else None):
+                    async with asyncio.timeout(0.25 if self.store.due() else _GLANCE_SECONDS):
                         await advanced.wait()
 
     async def _ready(self, _space: str, _request: AreYouReady) -> Readiness:

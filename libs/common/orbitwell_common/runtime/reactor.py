@@ -71,6 +71,9 @@ class Reactor:
             self.steps += 1
             return True
 
+    async def has_work(self, space: str) -> bool:
+        return bool(await self._owed(space, None))
+
     def resting(self, space: str) -> bool:
         return space in self._backlogs and time.monotonic() < self._backlogs[space].resting_until
 
@@ -88,4 +91,5 @@ class Reactor:
     async def _owed(self, space: str, ids: Collection[str] | None) -> list[Owed]:
         table = (await self._store.space(space)).tables[Owed]
         causes = table if ids is None else filter(None, map(table.get, ids))
-        return [cause for cause in causes if cause.job == self.job]
+        now = self._store.clock().timestamp()
+        return [cause for cause in causes if cause.job == self.job and cause.due <= now]

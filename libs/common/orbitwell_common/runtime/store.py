@@ -37,8 +37,9 @@ class Store(Generic[F]):
         """`origin` names whatever else the rows depend on. When it changes, they are folded again from the start."""
         self.position = 0
         """The last event folded."""
-        self.owing: set[str] = set()
-        """The spaces that have causes without an output."""
+        self.owing: dict[str, float] = {}
+        """The spaces that have causes without an output, each with a time before which none of them is due."""
+        self.clock = host.clock
         self.scrub_due = False
         self._saved = 0
         self._log = host.log
@@ -59,7 +60,7 @@ class Store(Generic[F]):
         head = await self._log.head("facts")
         self.position, self.scrub_due = await self._worker.run(self._database.open, head)
         self._saved = self.position
-        self.owing = await self._worker.run(self._database.spaces_with, Owed)
+        self.owing = dict.fromkeys(await self._worker.run(self._database.spaces_with, Owed), 0.0)
 
     async def close(self) -> None:
         await self._worker.close(self._database.close)
@@ -89,8 +90,21 @@ class Store(Generic[F]):
                     state.apply(seq, envelope)
                     self.position = seq
                     self.scrub_due |= isinstance(envelope.event, ContentErased)
-                    (self.owing.add if len(state.tables[Owed]) else self.owing.discard)(envelope.space)
+                    if len(state.tables[Owed]):
+                        self.owing[envelope.space] = 0.0
+                    else:
+                        self.owing.pop(envelope.space, None)
             await self.publish()
+
+    def due(self) -> list[str]:
+        """The spaces that may have work to be done now."""
+        now = self.clock().timestamp()
+        return [space for space, time in self.owing.items() if time <= now]
+
+    async def rest(self, space: str) -> None:
+        """Leave a space alone until its next cause is due or its next event comes, so that it need not stay open."""
+        if dues := [cause.due for cause in (await self.space(space)).tables[Owed]]:
+            self.owing[space] = min(dues)
 
     async def prepare(self, envelope: Envelope) -> None:
         """A place for slow work on an event, off the event loop."""

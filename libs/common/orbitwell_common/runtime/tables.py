@@ -65,3 +65,5 @@ class Owed(Struct, frozen=True):
     job: str
     seq: int
     """Where the cause is in the log."""
+    due: float = 0.0
+    """It is left alone until then, in seconds since the epoch."""

@@ -153,3 +153,12 @@ def find_periods(folded: str, today: date) -> list[tuple[Span, Period]]:
                 with suppress(ValueError):  # it looks like a date and is none, such as 31 June
                     found.append((match.span(), reader(match, today)))
     return sorted(found, key=lambda item: item[0])
+
+
+def age_in_words(days: int) -> str:
+    if days == 0:
+        return "today"
+    length, name = (365, "year") if abs(days) >= 730 else (30, "month") if abs(days) >= 60 else (1, "day")
+    count = abs(days) // length
+    span = f"{count} {name}{'s' * (count > 1)}"
+    return f"{span} ago" if days > 0 else f"in {span}"

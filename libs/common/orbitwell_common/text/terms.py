@@ -68,3 +68,9 @@ def term_id(term: str) -> int:
 
 def term_ids(text: str) -> list[int]:
     return [term_id(term) for term in terms(text)]
+
+
+def overlap(one: str, other: str) -> float:
+    """The share of their terms that two texts have in common."""
+    first, second = set(terms(one)), set(terms(other))
+    return 2 * len(first & second) / (len(first) + len(second)) if first or second else float(one == other)

@@ -1,0 +1,82 @@
+"""The names, numbers and things in a text, without its verbs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+import regex
+
+from orbitwell_common.text.lists import word_list
+from orbitwell_common.text.terms import STOP, fold, stem
+
+_READ = 600
+_VAGUE = frozenset(stem(word) or word for word in word_list(__package__, "vague"))
+_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
+_SPACED = r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}ー]]"
+_PIECE = regex.compile(
+    rf"(?P<word>{_SPACED}+(?:(?:[-.'’:/]|,(?=\d\d\d)){_SPACED}+)*)|(?P<han>[\p{{Han}}々]+)(?P<ending>\p{{Hiragana}}?)"
+    r"|(?P<katakana>[\p{Katakana}ー]{2,})",
+    regex.V1,
+)
+# After one kanji, anything but a particle is the ending of a verb or an adjective.
+_PARTICLES = "のはがをにでともへやだ"
+_NAME, _NOUN, _NUMBER, _DOUBTFUL = 1.4, 1.0, 0.8, 0.55
+
+
+@lru_cache(maxsize=16_384)
+def keywords(text: str) -> tuple[tuple[str, float], ...]:
+    """In the order of the text, each with how surely it is one."""
+    text = text[:_READ]
+    japanese = bool(_KANA.search(text))
+    found: list[tuple[str, float]] = []
+    joinable_at = -1
+    for piece in _PIECE.finditer(text):
+        if piece["word"]:
+            word = regex.sub(r"['’]s$", "", piece["word"])
+            opens = not regex.search(r"[\p{L},] ?$", text[: piece.start()][-2:])
+            if weight := _weigh(word, opens):
+                joins = piece.start() == joinable_at and text[piece.start() - 1] == " "
+                before = found.pop() if joins else ("", 0.0)
+                found.append((f"{before[0]} {word}".strip(), max(weight, before[1])))
+                joinable_at = -1 if joins else piece.end() + 1
+        elif piece["katakana"]:
+            found.append((piece["katakana"], _NOUN))
+        elif not japanese:
+            found += _chinese(piece["han"])
+        elif len(run := piece["han"]) > 1 or piece["ending"] in _PARTICLES:
+            found.append((run[:6], _NOUN if len(run) > 1 else _DOUBTFUL))
+    distinct = {fold(word): (word, weight) for word, weight in found if word not in _VAGUE and word not in STOP}
+    return tuple(distinct.values())
+
+
+def _weigh(word: str, opens_sentence: bool) -> float:
+    base = stem(folded := fold(word))
+    if not base or (len(word) < 2) or "'" in folded:
+        return 0.0
+    if word[0].isupper() and not opens_sentence:
+        return _NAME
+    if base in _VAGUE or (len(word) > 4 and folded.endswith(("ly", "ed", "ful", "ous"))):
+        return 0.0
+    return _NUMBER if word[0].isdigit() else _DOUBTFUL if folded.endswith("ing") else _NOUN
+
+
+def _chinese(run: str) -> Iterator[tuple[str, float]]:
+    # Its dictionary takes a third of a second to load, which only Chinese text should cost.
+    import rjieba
+
+    for word, part in rjieba.tag(run):
+        if part.startswith("n") or part in ("vn", "j", "l", "i", "s"):
+            yield word, _DOUBTFUL if len(word) == 1 else _NAME if part[:2] in ("nr", "ns", "nt", "nz") else _NOUN
+        elif len(word) > 1 and part in ("v", "t", "b", "x"):
+            yield word, _DOUBTFUL / 2
+
+
+def topics(texts: Iterable[str], limit: int) -> list[str]:
+    """The keywords that these texts return to most."""
+    weights: Counter[str] = Counter()
+    spelt: dict[str, str] = {}
+    for text in texts:
+        for word, weight in keywords(text):
+            spelt.setdefault(key := stem(fold(word)), word)
+            weights[key] += round(100 * weight)
+    return [spelt[key] for key, _ in weights.most_common(limit)]

@@ -1,0 +1,188 @@
+"""Commands and queries for what reflection makes of a space's days."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from orbitwell_common import limits
+from orbitwell_common.continuity import Affect, Proposal, Relationship, Revision, Subject, Writing
+from orbitwell_common.kinds import KindName
+from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Ref, Request, Time
+from orbitwell_common.messages.briefs import Snippet
+from orbitwell_common.messages.candidates import WriteCandidate
+from orbitwell_common.messages.jobs import JobState
+from orbitwell_common.messages.writes import NewLink, Remark, Title
+from orbitwell_common.records import Importance, Label, Labels
+
+
+class Proposals(Struct, frozen=True):
+    items: tuple[Proposal, ...]
+    total: int
+
+
+class ListProposals(Request[Proposals], frozen=True, kw_only=True):
+    """List the memories that daily reflection suggests, oldest first."""
+
+    service = "reflection"
+
+    status: Literal["pending", "confirmed", "rejected", "all"] = "pending"
+    limit: PageSize = 50
+    offset: Offset = 0
+
+
+class ConfirmProposal(Request[Proposal], frozen=True, kw_only=True):
+    """Remember what was proposed, with these changes. `links` replaces the proposed ones."""
+
+    service, writes, patience = "reflection", True, 120.0
+
+    id: Id
+    text: Remark | None = None
+    kind: KindName | None = None
+    tags: Labels | None = None
+    importance: Importance | None = None
+    links: Annotated[tuple[NewLink, ...], Meta(max_length=64)] | None = None
+
+
+class RejectProposal(Request[Proposal], frozen=True):
+    """Turn a proposal down. The same is not proposed again."""
+
+    service, writes = "reflection", True
+
+    id: Id
+
+
+class PostDiary(Request[Writing], frozen=True):
+    """Add a diary kept elsewhere to the input of a day. That day is reflected on, again if need be."""
+
+    service, writes = "reflection", True
+
+    date: Time
+    text: str
+
+    def __post_init__(self) -> None:
+        limits.check_text(self.text)
+
+
+class Writings(Struct, frozen=True):
+    items: tuple[Writing, ...]
+    total: int
+
+
+class ReadJournal(Request[Writings], frozen=True, kw_only=True):
+    """Read the daily impressions, summaries or posted diaries, latest day first."""
+
+    service = "reflection"
+
+    kind: Literal["impressions", "summaries", "diaries"]
+    date: Time | None = None
+    limit: PageSize = 30
+    offset: Offset = 0
+
+
+class EraseReflection(Request[Done], frozen=True):
+    """Destroy a proposal, a diary, a summary, an impression or a revision of a portrait."""
+
+    service, writes, patience = "reflection", True, 300.0
+
+    id: Id
+
+
+class Portrait(Struct, frozen=True):
+    """`revisions` has the current one first, and none of the lines whose sources are forgotten."""
+
+    subject: Subject
+    text: str
+    locked: bool
+    revisions: tuple[Revision, ...]
+
+
+class GetPortrait(Request[Portrait], frozen=True):
+    """Read the view of the user, the relationship or the agent's present self, with its history."""
+
+    service = "reflection"
+
+    subject: Subject
+    limit: PageSize = 10
+
+
+class ChangePortrait(Request[Portrait], frozen=True, kw_only=True):
+    """Write a portrait's `text`, go back to the revision `roll_back_to`, or lock it against background changes."""
+
+    service, writes = "reflection", True
+
+    subject: Subject
+    text: Remark | None = None
+    roll_back_to: int | None = None
+    locked: bool | None = None
+
+
+class Persona(Struct, frozen=True, kw_only=True):
+    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks."""
+
+    enabled: bool
+    relationship: Relationship
+    affect: Affect
+    mood_label: str
+    residue: str | None
+    inner_thought: str | None
+    self_anchor: Snippet | None
+    convictions: tuple[Snippet, ...]
+    work: tuple[Snippet, ...]
+
+
+class GetPersona(Request[Persona], frozen=True):
+    """Read who the agent is, and its mood in one session."""
+
+    service = "reflection"
+
+    session_id: Label | None = None
+    now: Time | None = None
+
+
+class Enrich(Request[JobState], frozen=True):
+    """Have a memory given a title, tags, a domain and an emotion in the background, where it has none."""
+
+    service, writes = "reflection", True
+
+    id: Id
+
+
+class Grown(Struct, frozen=True):
+    """An automatic write has its `candidate`, and no `id` unless it was kept."""
+
+    id: str | None
+    duplicate: bool
+    nearest: Snippet | None = None
+    candidate: WriteCandidate | None = None
+
+
+class Grow(Request[Grown], frozen=True, kw_only=True):
+    """Store a text at once, and have it tagged, and with a model split into several memories, in the background.
+
+    With `auto`, or a `source` that has the word auto, operit, worker or workflow, the write gate judges it first.
+    """
+
+    service, writes, patience = "reflection", True, 150.0
+
+    text: str
+    auto: bool = False
+    source: Label | None = None
+    title: Title | None = None
+    ref: Ref | None = None
+
+    def __post_init__(self) -> None:
+        limits.check_text(self.text)
+
+
+class HandedOff(Struct, frozen=True):
+    text: str
+
+
+class Handoff(Request[HandedOff], frozen=True, kw_only=True):
+    """What a new window should know. Ask once for each window. More than 1,600 tokens are never used."""
+
+    service = "reflection"
+
+    max_tokens: Annotated[int, Meta(ge=0)] = 1200
+    session_id: Label | None = None
+    now: Time | None = None

@@ -1,0 +1,1 @@
+"""Dreams, and the darkroom."""

@@ -1,0 +1,81 @@
+"""The darkroom: private drafts. A note leaves it only by `read`, and only once its lock has run out."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+from orbitwell_common.continuity import Draft
+from orbitwell_common.errors import NotFound
+from orbitwell_common.events.dreams import DraftWritten
+from orbitwell_common.ids import new_id
+from orbitwell_common.messages import dreams as messages
+from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.writes import EraseContent
+from orbitwell_common.patches import shared_fields
+from orbitwell_common.runtime.erased import Erased
+from orbitwell_common.runtime.node import Node
+from orbitwell_dream.store import Night
+
+_LATEST = "latest"
+_RETRY = timedelta(minutes=2)
+
+
+def _view(draft: Draft, now: datetime, *, with_note: bool = False) -> messages.DraftView:
+    locked = draft.locked_until is not None and now < draft.locked_until
+    fields: dict[str, Any] = shared_fields(draft, messages.DraftView) | {
+        "note": draft.note if with_note and not locked else None
+    }
+    return messages.DraftView(**fields, locked=locked)
+
+
+def _rooms(night: Night) -> list[Draft]:
+    """The latest revision of each, newest first."""
+    latest = {draft.room_id: draft for draft in sorted(night.drafts, key=lambda draft: draft.number)}
+    return sorted(latest.values(), key=lambda draft: (draft.created, draft.id), reverse=True)
+
+
+def _find(night: Night, id: str) -> Draft:
+    rooms = (each for each in _rooms(night) if each.room_id == id or (id == _LATEST and each.visibility == "active"))
+    if (draft := night.drafts.get(id) or next(rooms, None)) is None:
+        raise NotFound(
+            "The darkroom has no active room." if id == _LATEST else f"The darkroom has nothing under {id!r}."
+        )
+    return draft
+
+
+class Darkroom:
+    def __init__(self, node: Node[Night]) -> None:
+        self._node = node
+        self._clock = node.host.clock
+
+    async def write(self, space: str, request: messages.WriteDraft) -> messages.DraftView:
+        def decide(night: Night) -> tuple[list[DraftWritten], messages.DraftView]:
+            now, lock = self._clock(), request.lock_for
+            before = _find(night, _find(night, request.room_id).room_id) if request.room_id else None
+            # Only a quick retry is told that it is one, or guessing a locked note would confirm it.
+            for last in [before] if before else _rooms(night)[:1]:
+                if (last.note, last.visibility) == (request.note, request.visibility) and now - last.created < _RETRY:
+                    return [], _view(last, now)
+            fields: dict[str, Any] = shared_fields(request, Draft) | {"room_id": before.room_id if before else new_id()}
+            until = now + timedelta(hours=int(lock[:-1]) * (24 if lock[-1] == "d" else 1)) if lock else None
+            draft = Draft(
+                **fields, id=new_id(), number=before.number + 1 if before else 1, created=now, locked_until=until
+            )
+            return [DraftWritten(draft)], _view(draft, now)
+
+        return await self._node.commit(space, decide)
+
+    async def rooms(self, space: str, request: messages.ListRooms) -> messages.Rooms:
+        found = [
+            each for each in _rooms(await self._node.view(space)) if request.visibility in ("all", each.visibility)
+        ]
+        page = found[request.offset : request.offset + request.limit]
+        return messages.Rooms(tuple(_view(draft, self._clock()) for draft in page), len(found))
+
+    async def read(self, space: str, request: messages.ReadDraft) -> messages.DraftView:
+        return _view(_find(await self._node.view(space), request.id), self._clock(), with_note=True)
+
+    async def erase(self, space: str, request: messages.EraseRoom) -> Done:
+        night = await self._node.view(space)
+        if request.id not in night.tables[Erased] and all(draft.room_id != request.id for draft in night.drafts):
+            raise NotFound(f"The darkroom has no room {request.id!r}.")
+        return await self._node.host.bus.ask(space, EraseContent(request.id))

@@ -1,0 +1,37 @@
+"""Whether a dream surfaces."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from orbitwell_common.continuity import Dream
+from orbitwell_common.gist.feeling import closeness
+from orbitwell_common.records import Mood
+from orbitwell_common.text.terms import terms
+from orbitwell_dream.store import Course
+
+SURFACES, STIRS, BY_CHANCE = 0.62, 0.45, 0.02
+ATTEMPTS = 4
+_RIPE = timedelta(hours=3)
+_LITERAL = 0.96
+
+
+def is_latent(dream: Dream, course: Course, now: datetime) -> bool:
+    claimed = course.claimed_until is not None and now < course.claimed_until
+    return now - dream.created >= _RIPE and not (course.surfaced_at or claimed or course.attempts >= ATTEMPTS)
+
+
+def nearness(dream: Dream, query: str, mood: Mood | None, cosines: Mapping[str, float]) -> tuple[float, float]:
+    """By feeling, and by its cues."""
+    words = set(terms(query))
+    by_cue = (_LITERAL if (own := set(terms(cue))) and own <= words else cosines.get(cue, 0.0) for cue in dream.cues)
+    by_feeling = closeness((dream.valence, dream.arousal), (mood.valence, mood.arousal)) if mood else 0.0
+    return by_feeling, max([0.0, *by_cue])
+
+
+def resonance(near: tuple[float, float]) -> float:
+    return max(near) + 0.25 * min(near)
+
+
+def labelled(dream: Dream) -> str:
+    what = "A dream" if dream.method == "model" else "A collage of memories in place of a dream, made without a model,"
+    return f"## {what} from the night of {dream.night} (fiction, not evidence)\n{' '.join(dream.text.split())}"

@@ -1,0 +1,85 @@
+"""Automatic writes: logged first, and judged by a reactor, so that an outage delays one and does not lose it."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from orbitwell_common.errors import NotFound
+from orbitwell_common.events.gate import CandidateOffered
+from orbitwell_common.ids import new_id
+from orbitwell_common.messages import candidates
+from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.briefs import Alike
+from orbitwell_common.messages.finding import Accompany
+from orbitwell_common.messages.reflection import Enrich
+from orbitwell_common.messages.writes import EraseContent, Remember
+from orbitwell_common.runtime.host import Caused
+from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.reactor import Reactor
+from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.text.block import without_blocks
+from orbitwell_gate import keeping, slots
+from orbitwell_gate.store import JUDGE, Post
+
+_EARLIER = 120
+
+
+class Offers:
+    def __init__(self, node: Node[Post]) -> None:
+        self._node = node
+        self._bus = node.host.bus
+        self.judging = Reactor(JUDGE, node.store, self._judge)
+
+    async def offer(self, space: str, request: candidates.Offer) -> candidates.WriteCandidate:
+        offered = CandidateOffered(
+            id=new_id(), text=request.text, source=request.source, title=request.title, ref=request.ref
+        )
+
+        def decide(post: Post) -> tuple[list[CandidateOffered], str]:
+            retried = (each for each in post.candidates if (each.ref, each.text) == (request.ref, request.text))
+            known = next(retried, None) if request.ref else None
+            return ([], known.id) if known else ([offered], offered.id)
+
+        id = await self._node.commit(space, decide)
+        await self.judging.drain(space, [id])
+        if (candidate := (await self._node.store.space(space)).candidates.get(id)) is None:
+            raise NotFound("The candidate has just been erased.")
+        return candidate
+
+    async def _judge(self, space: str, owed: list[Owed]) -> None:
+        post = await self._node.store.space(space)
+        candidate = post.candidates[owed[0].id]
+        held = [each for each in post.newest() if each.decision == "pending" and each.source == candidate.source]
+        text = without_blocks(candidate.text).strip()
+        (like,) = await self._bus.ask(space, Alike((text,)))
+        judged = await asyncio.to_thread(keeping.judge, candidate, like, held[:_EARLIER])
+        if judged.decision == "keep":
+            request = Remember(
+                text=text, title=candidate.title, source=candidate.source, ref=candidate.ref, restore=False
+            )
+            written = await self._bus.ask(space, request)
+            judged = replace(judged, memory_id=written.id)
+            if not written.duplicate:
+                await self._bus.ask(space, Enrich(written.id))
+        event = Caused(judged, candidate.id)
+        await self._node.commit(space, lambda post: ([event] if candidate.id in post.tables[Owed] else [], None))
+
+    async def listing(self, space: str, request: candidates.ListCandidates) -> candidates.WriteCandidates:
+        found = [each for each in (await self._node.view(space)).newest() if request.decision in (None, each.decision)]
+        return candidates.WriteCandidates(tuple(found[request.offset : request.offset + request.limit]), len(found))
+
+    async def erase(self, space: str, request: candidates.EraseCandidate) -> Done:
+        (await self._node.view(space)).require_candidate(request.id)
+        return await self._bus.ask(space, EraseContent(request.id))
+
+    async def suggest(self, space: str, request: candidates.SaveCandidates) -> candidates.Suggestions:
+        found = (await asyncio.to_thread(keeping.suggestions, request.messages))[: 2 * request.limit]
+        likes = await self._bus.ask(space, Alike(tuple(each.text for each in found))) if found else ()
+        new = [
+            each for each, like in zip(found, likes, strict=True) if all(one.overlap < keeping.KNOWN for one in like)
+        ]
+        value = None
+        if (chosen := new[: request.limit]) and request.include_persona:
+            accompany = Accompany(query=chosen[0].text, now=self._node.host.clock(), direct={}, walk=False)
+            value = next((each.excerpt.text for each in slots.persona(await self._bus.ask(space, accompany))), None)
+        return candidates.Suggestions(keeping.suggestion_block(chosen, value), tuple(chosen))

@@ -1,0 +1,1 @@
+"""What carries over from one day and one window to the next."""

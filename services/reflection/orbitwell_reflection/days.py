@@ -1,0 +1,155 @@
+"""The nightly jobs: reflecting on a day, and writing its impression."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import date
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from orbitwell_common.continuity import Proposal
+from orbitwell_common.events import Event
+from orbitwell_common.events.reflection import DaySummarised, DiaryPosted, ImpressionWritten, MemoryProposed, MoodNoted
+from orbitwell_common.gist.feeling import feeling_of, mood_label
+from orbitwell_common.gist.keywords import topics
+from orbitwell_common.ids import new_id
+from orbitwell_common.kinds import KINDS
+from orbitwell_common.messages.briefs import Alike, Likeness
+from orbitwell_common.messages.reads import ListMemories
+from orbitwell_common.models.language import LanguageModel, prompt
+from orbitwell_common.runtime.agenda import Job, Outcome, at_hour
+from orbitwell_common.text.moments import split_moments
+from orbitwell_common.text.terms import overlap
+from orbitwell_common.text.tokens import shorten
+from orbitwell_reflection import extraction, linking
+from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.extraction import Finding, Speech
+
+_CONFIDENCE = {"review": 0.55, "auto": 0.68}
+_A_DAY, _CONSIDERED = 10, 30
+# Of two findings this alike one is enough. Of a finding and a memory, the finding must be nearly the same to go.
+_REPEATED, _KNOWN = 0.7, 0.88
+_MEMORIES_FOR_AN_IMPRESSION, _INPUTS = 5, 12
+_SUMMARY_GROUNDED = 0.3
+
+
+class _Prose(Struct):
+    text: Annotated[str, Meta(min_length=1, max_length=600)]
+
+
+class Days:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    async def _speech(self, space: str, day: date) -> list[Speech]:
+        journal = await self._desk.node.view(space)
+        zone = journal.settings.zone
+        diaries = [
+            Speech(diary.id, diary.text[start:end], at_hour(day, 12, zone).astimezone(zone), own=True)
+            for diary in reversed(journal.writings(DiaryPosted, str(day)))
+            for start, end in split_moments(diary.text)
+        ]
+        turns = await self._desk.turns_of(space, day)
+        return [*(Speech(t.id, t.text, t.at.astimezone(zone), t.role == "user", t.speaker) for t in turns), *diaries]
+
+    async def reflect(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
+        day, mode = date.fromisoformat(job.about), (await self._desk.node.view(space)).settings.reflection_mode
+        if mode == "off" and not job.by_hand:
+            return Outcome("reflection is off")
+        if not (speech := await self._speech(space, day)):
+            return Outcome("nothing was said")
+        events: list[Event] = []
+        if model:
+            findings, summaries = await extraction.extract_with(model, speech)
+            summary = summaries[0] if len(summaries) == 1 else await _prose(model, "summarise", summaries[:60])
+            if extraction.grounded(summary, " ".join(each.text for each in speech), _SUMMARY_GROUNDED):
+                events.append(DaySummarised(self._desk.writing(day, summary, "model", (each.id for each in speech))))
+        else:
+            findings = await asyncio.to_thread(extraction.extract, speech)
+        least = _CONFIDENCE.get(mode, _CONFIDENCE["review"])
+        proposals = await self._propose(space, day, [each for each in findings if each.confidence >= least], model)
+        for proposal in proposals:
+            # Replacing a memory hides it from chats, which a match of words is too little to decide.
+            doubtful = not model and any(link.type == "supersedes" for link in proposal.links)
+            events.append(MemoryProposed(proposal, automatic=mode == "auto" and not doubtful))
+        return Outcome(f"{len(proposals)} proposed, by {'model' if model else 'extraction'}", events)
+
+    async def _propose(
+        self, space: str, day: date, findings: Sequence[Finding], model: LanguageModel | None
+    ) -> list[Proposal]:
+        earlier = list((await self._desk.node.view(space)).proposals)
+
+        def distinct() -> list[Finding]:
+            kept: list[Finding] = []
+            for each in sorted(findings, key=lambda each: -each.confidence)[: 4 * _CONSIDERED]:
+                turns = {said.id for said in each.cited}
+                proposed = (
+                    overlap(each.text, old.text) >= (_REPEATED if turns & {*old.sources} else _KNOWN) for old in earlier
+                )
+                if not any(proposed) and all(overlap(each.text, other.text) < _REPEATED for other in kept):
+                    kept.append(each)
+            return kept[:_CONSIDERED]
+
+        fresh = await asyncio.to_thread(distinct)
+        likes = await self._desk.ask(space, Alike(tuple(each.text for each in fresh))) if fresh else ()
+        room = max(0, _A_DAY - sum(old.day == day for old in earlier))
+        new = [pair for pair in zip(fresh, likes, strict=True) if not _known(*pair)][:room]
+        links = await linking.links([each for each, _ in new], [like for _, like in new], model)
+        return [
+            Proposal(
+                id=new_id(),
+                day=day,
+                text=each.text,
+                at=each.cited[-1].at,
+                sources=tuple(dict.fromkeys(said.id for said in each.cited)),
+                confidence=each.confidence,
+                method="model" if model else "extraction",
+                kind=each.kind,
+                tags=tuple(topics([each.text], 3)),
+                valence=(feeling := feeling_of([each.text]))[0],
+                arousal=feeling[1],
+                links=own,
+            )
+            for (each, _), own in zip(new, links, strict=True)
+            if all(link.type != linking.SAME for link in own)
+        ]
+
+    async def impression(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
+        day, journal = date.fromisoformat(job.about), await self._desk.node.view(space)
+        if journal.settings.reflection_mode == "off" and not job.by_hand:
+            return Outcome("reflection is off")
+        proposed = any(proposal.day == day for proposal in journal.proposals)
+        moods = [
+            each for each in journal.writings(MoodNoted) if each.created.astimezone(journal.settings.zone).date() == day
+        ]
+        page = await self._desk.ask(space, ListMemories(since=job.about, until=job.about, limit=_INPUTS))
+        memories, speech = [each for each in page.items if KINDS[each.kind].evidence], await self._speech(space, day)
+        if not (proposed or len(memories) >= _MEMORIES_FOR_AN_IMPRESSION or (job.by_hand and (memories or speech))):
+            return Outcome("too little happened")
+        felt = sorted(speech, key=lambda each: -abs(feeling_of([each.text])[0] - 0.5) - each.own)[:_INPUTS]
+        texts = [shorten(each, 120) for each in (*(each.text for each in felt), *(each.text for each in memories))]
+        sources = [*(each.id for each in felt), *(each.id for each in memories)]
+        if model:
+            data = {
+                "turns": texts[: len(felt)],
+                "memories": texts[len(felt) :],
+                "moods": [each.text for each in moods[:_INPUTS]],
+            }
+            text = await _prose(model, "impression", data)
+            sources += [id for each in moods[:_INPUTS] for id in (each.id, *each.sources)]
+        else:
+            own = [each.text for each in speech if each.own] or texts
+            valence, arousal = feeling = feeling_of(own)
+            text = f"By its words the day was {mood_label(feeling)} (valence {valence}, arousal {arousal})."
+            text += f" Most felt: “{shorten(texts[0], 50)}”" if feeling_of(texts[:1])[0] != 0.5 else ""
+        writing = self._desk.writing(day, text, "model" if model else "extraction", sources)
+        return Outcome(f"written by {writing.method}", [ImpressionWritten(writing)])
+
+
+def _known(finding: Finding, like: Sequence[Likeness]) -> bool:
+    """A denial shares all its words with what it denies."""
+    return any(old.overlap >= _KNOWN and linking.by_words(finding, old) != "contradicts" for old in like)
+
+
+async def _prose(model: LanguageModel, task: str, data: object) -> str:
+    return (await model.ask(prompt(__package__, task), data, _Prose, temperature=0.5)).text.strip()

@@ -1,0 +1,119 @@
+"""Finding what is worth keeping in a day's words, with a model or without, and checking that the words support it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from orbitwell_common.gist.lasting import LASTING, worths
+from orbitwell_common.kinds import KindName
+from orbitwell_common.models.language import LanguageModel, prompt
+from orbitwell_common.text.block import without_blocks
+from orbitwell_common.text.lists import word_list
+from orbitwell_common.text.terms import fold, terms
+from orbitwell_common.text.tokens import shorten
+
+_WINDOW, _STRIDE = 14, 7
+_TOKENS = {True: 400, False: 150}
+_SUPPORTED = 0.6
+_FRAMING = frozenset(term for word in word_list(__package__, "framing") for term in terms(word))
+_SENTENCE_CHARACTERS = 300
+
+
+@dataclass(frozen=True)
+class Speech:
+    """A turn, or a part of a diary. Only the user's own can support a memory."""
+
+    id: str
+    text: str
+    at: datetime
+    own: bool
+    speaker: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    cited: tuple[Speech, ...]
+    confidence: float
+    kind: KindName = "note"
+
+
+def extract(day: Sequence[Speech]) -> list[Finding]:
+    """The user's own sentences, word for word."""
+    return [
+        Finding(f"{said.speaker}: {each.sentence}" if said.speaker else each.sentence, (said,), each.score)
+        for said in day
+        if said.own
+        for each in worths(without_blocks(said.text))
+        if each.score >= LASTING and len(each.sentence) <= _SENTENCE_CHARACTERS
+    ]
+
+
+class _Item(Struct):
+    turns: Annotated[list[int], Meta(max_length=6)]
+    text: Annotated[str, Meta(max_length=400)]
+    kind: Literal["note", "fact", "commitment"] = "note"
+    confidence: Annotated[float, Meta(ge=0, le=1)] = 0.6
+
+
+class _Reading(Struct):
+    summary: Annotated[str, Meta(max_length=400)]
+    memories: Annotated[list[_Item], Meta(max_length=8)]
+
+
+def windows(day: Sequence[Speech]) -> Iterator[Sequence[Speech]]:
+    """They overlap, so that no exchange is only ever seen cut in two."""
+    for start in range(0, max(len(day) - _WINDOW + _STRIDE, 1), _STRIDE):
+        yield day[start : start + _WINDOW]
+
+
+async def extract_with(model: LanguageModel, day: Sequence[Speech]) -> tuple[list[Finding], list[str]]:
+    """What the model finds and the words support, and its summary of each window."""
+    found, summaries = [], []
+    for window in windows(day):
+        turns = [
+            {
+                "n": n,
+                "from": "user" if said.own else "assistant",
+                "text": shorten(without_blocks(said.text), _TOKENS[said.own]),
+            }
+            for n, said in enumerate(window, 1)
+        ]
+        data = {"date": str(window[0].at.date()), "turns": turns}
+        reading = await model.ask(prompt(__package__, "extract"), data, _Reading)
+        summaries.append(reading.summary)
+        for item in reading.memories:
+            cited = tuple(window[n - 1] for n in dict.fromkeys(item.turns) if 1 <= n <= len(window))
+            if len(cited) == len(set(item.turns)) and supported(item.text, cited):
+                found.append(Finding(item.text.strip(), cited, item.confidence, item.kind))
+    return found, summaries
+
+
+def supported(text: str, cited: Sequence[Speech]) -> bool:
+    """Most of its words and all of its numbers are in what it cites, and the user's own words have a part in that."""
+    said = " ".join(f"{each.speaker or ''} {each.text}" for each in cited)
+    own = {term for each in cited if each.own for term in terms(each.text)}
+    return grounded(text, said, _SUPPORTED) and len(own & _claimed(text)) >= len(_claimed(text)) / 3
+
+
+def grounded(text: str, said: str, share: float) -> bool:
+    claimed, numbers = _claimed(text), (set(re.findall(r"\d+", fold(each))) for each in (text, said))
+    return (
+        bool(claimed)
+        and len(claimed.intersection(terms(said))) >= share * len(claimed)
+        and next(numbers) <= next(numbers)
+    )
+
+
+def _claimed(text: str) -> set[str]:
+    """In Japanese and Chinese a retelling keeps the characters and changes their pairs, so characters count."""
+    every = set(terms(text)) - _FRAMING
+    return {
+        term
+        for term in every
+        if len(term) == 1 or term.isascii() or not re.search("[\u3040-\u309f\u4e00-\u9fff]", term)
+    }

@@ -1,0 +1,124 @@
+"""The handoff: what a new window should know, with each layer labelled as what it is."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, timedelta
+
+from msgspec.structs import asdict
+
+from orbitwell_common.continuity import Line, Status, Subject
+from orbitwell_common.events.reflection import DaySummarised
+from orbitwell_common.messages.briefs import Brief, Day, GetFlash, Snippet
+from orbitwell_common.messages.reflection import GetPortrait, HandedOff, Handoff
+from orbitwell_common.records import SpaceSettings
+from orbitwell_common.text.dates import age_in_words
+from orbitwell_common.text.terms import overlap
+from orbitwell_common.text.tokens import shorten
+from orbitwell_reflection import reminders
+from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.layout import Section, fitted
+from orbitwell_reflection.portraits import Portraits, evidence, told
+from orbitwell_reflection.schedule import Occasion
+
+_MOST_TOKENS, _FLASH_TOKENS = 1600, 260
+_BY = {"model": "a model's interpretation", "extraction": "by extraction", "person": "as a person wrote it"}
+_REPEATS = 0.7
+
+
+async def day_lines(desk: Desk, space: str, days: Sequence[Day], today: date, said: Sequence[str] = ()) -> list[Line]:
+    """A model's summary where there is one, and else the day's own words. None repeats what has been `said`."""
+    lines = []
+    for day in days:
+        when = f"{day.date} ({age_in_words((today - day.date).days)})"
+        if summary := await desk.latest(space, DaySummarised, day.date):
+            lines.append(Line(f"{when}, a model's summary: {summary.text}", (summary.id, *summary.sources)))
+        else:
+            quotes = [each for each in day.highlights if all(overlap(each.text, line) < _REPEATS for line in said)]
+            parts = [f"{each.who}: “{shorten(each.text, 45)}”" for each in quotes]
+            text = " ".join(
+                [f"{when}, {day.turns} turns" + (f" on {', '.join(day.topics)}." if day.topics else "."), *parts]
+            )
+            lines.append(Line(text, day.sources))
+    return lines
+
+
+def _status_lines(status: Status) -> Iterable[str]:
+    for who, half in (("The user", status.person), ("You", status.agent)):
+        values = {name: ", ".join(value) if isinstance(value, tuple) else value for name, value in asdict(half).items()}
+        if known := [
+            f"{name.replace('_', ' ')}: {value}" for name, value in values.items() if value and value != "unknown"
+        ]:
+            yield f"{who}: {'; '.join(known)}"
+
+
+def _age(then: datetime, now: datetime) -> str:
+    hours = max(now - then, timedelta()) / timedelta(hours=1)
+    return (
+        f"{int(hours * 60)} minutes ago"
+        if hours < 2
+        else f"{int(hours)} hours ago"
+        if hours < 48
+        else age_in_words(int(hours / 24))
+    )
+
+
+def _dated(snippets: Iterable[Snippet], settings: SpaceSettings) -> list[str]:
+    return [f"{each.at.astimezone(settings.zone):%Y-%m-%d}: {told(each, settings, 30).text}" for each in snippets]
+
+
+async def handoff(desk: Desk, portraits: Portraits, space: str, request: Handoff) -> HandedOff:
+    journal = await desk.node.view(space)
+    now, settings, status = desk.now(journal, request.now), journal.settings, journal.status
+    due = reminders.due(journal, Occasion(now=now, zone=settings.zone, session_id=request.session_id))[:3]
+    briefing, flash, impressions = await asyncio.gather(
+        desk.ask(space, Brief(now)),
+        desk.ask(space, GetFlash(max_tokens=_FLASH_TOKENS, now=now.isoformat())),
+        portraits.impressions(space),
+    )
+
+    async def portrait(subject: Subject, heading: str, tokens: int) -> Section:
+        drawn = await portraits.get(space, GetPortrait(subject, 1))
+        # One that was extracted is extracted afresh, unless someone wants it as it is.
+        if drawn.text and (drawn.locked or drawn.revisions[0].method != "extraction"):
+            return Section(f"{heading} ({_BY[drawn.revisions[0].method]})", drawn.text.splitlines(), tokens)
+        lines = [line.text for line in evidence(subject, briefing, impressions[:1], settings)]
+        return Section(f"{heading} ({_BY['extraction']})", lines, tokens)
+
+    user = await portrait("user", "The user", 260)
+    focus = [f"{each.kind}, {each.note or 'open'}: {told(each, settings).text}" for each in briefing.work]
+    recent = await day_lines(desk, space, briefing.days, now.astimezone(settings.zone).date(), focus)
+    shown = {each.id for each in (*briefing.about_the_user[:5], *briefing.work, *briefing.anchors[:2])}
+    sections = [
+        Section("Self (fixed)", briefing.self_anchor.text.splitlines() if briefing.self_anchor else [], 110),
+        await portrait("self", "Present self", 70),
+        Section(f"STATUS ({_age(status.updated, now)})", list(_status_lines(status)), 120)
+        if status
+        else Section("", [], 0),
+        user,
+        Section("Current focus", focus, 120),
+        await portrait("relationship", "The relationship", 160),
+        Section("Recent days", [line.text for line in recent], 520),
+        Section("Due reminders", [shorten(reminders.worded(each), 55) for each in due], 180),
+        Section(
+            "Anchors",
+            [f"{each.id} {each.title + ': ' if each.title else ''}{each.text[:72]}" for each in briefing.anchors[:2]],
+            90,
+        ),
+        Section(
+            "Important, and unused for a while",
+            _dated((each for each in briefing.to_rehearse if each.id not in shown), settings),
+            80,
+        ),
+        Section(
+            "From this time of the week",
+            _dated((each for each in briefing.primed if each.id not in shown), settings),
+            80,
+        ),
+        Section("FLASH digest (keywords to search for; not evidence)", _digest(flash.text), _FLASH_TOKENS + 20),
+    ]
+    return HandedOff(fitted("handoff", sections, min(request.max_tokens, _MOST_TOKENS)))
+
+
+def _digest(index: str) -> list[str]:
+    """Without headings of its own."""
+    return [line for line in index.splitlines() if not line.startswith("## ")]

@@ -1,0 +1,145 @@
+"""Portraits of the user, the relationship and the agent's present self. They interpret, and prove nothing."""
+
+from collections.abc import Sequence
+from typing import Annotated, get_args
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from orbitwell_common.continuity import Line, Method, Revision, Subject, Writing
+from orbitwell_common.errors import Invalid, NotFound
+from orbitwell_common.events import Event
+from orbitwell_common.events.reflection import ImpressionWritten, PortraitLocked, PortraitRevised
+from orbitwell_common.ids import new_id
+from orbitwell_common.messages.briefs import Brief, Briefing, Snippet
+from orbitwell_common.messages.reflection import ChangePortrait, GetPortrait, Portrait
+from orbitwell_common.models.language import LanguageModel, prompt
+from orbitwell_common.records import SpaceSettings
+from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.text.tokens import shorten
+from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.extraction import grounded
+from orbitwell_reflection.store import Journal
+
+_IMPRESSIONS = 3
+_GROUNDED = 0.2
+
+
+def told(snippet: Snippet, settings: SpaceSettings, tokens: int = 45) -> Line:
+    """A turn stays a dated quote, so that it cannot pass for a memory."""
+    text = shorten(" ".join(snippet.text.split()), tokens)
+    if snippet.who:
+        text = f"{snippet.who} said, {snippet.at.astimezone(settings.zone):%Y-%m-%d}: “{text}”"
+    return Line(text, (snippet.id,))
+
+
+def evidence(
+    subject: Subject, briefing: Briefing, impressions: Sequence[Writing], settings: SpaceSettings
+) -> list[Line]:
+    """It is also the portrait, where there is no model."""
+    if subject == "user":
+        return [told(each, settings) for each in briefing.about_the_user]
+    if subject == "self":
+        return [told(each, settings) for each in (*briefing.convictions[:4], *briefing.about_the_agent[:4])]
+    lines = [Line(f"A favourite: {told(each, settings, 30).text}", (each.id,)) for each in briefing.favourites[:2]]
+    lines += [Line(f"Impression of {each.about}: {each.text}", (each.id, *each.sources)) for each in impressions]
+    if briefing.first_turn:
+        since = briefing.first_turn.astimezone(settings.zone)
+        days = f"{briefing.days_talked} day{'s' * (briefing.days_talked > 1)}"
+        lines.insert(0, Line(f"We have talked on {days} since {since:%Y-%m-%d}."))
+    return lines
+
+
+class _Line(Struct):
+    evidence: Annotated[list[int], Meta(max_length=6)]
+    text: Annotated[str, Meta(max_length=300)]
+
+
+class _Portrait(Struct):
+    lines: Annotated[list[_Line], Meta(max_length=8)]
+
+
+async def _written(model: LanguageModel, subject: Subject, given: Sequence[Line]) -> list[Line]:
+    """Without the lines that cite nothing, or have nothing in common with what they cite."""
+    data = {"subject": subject, "evidence": [{"n": n, "text": line.text} for n, line in enumerate(given, 1)]}
+    lines = []
+    for line in (await model.ask(prompt(__package__, "portrait"), data, _Portrait)).lines:
+        cited = [given[n - 1] for n in line.evidence if 1 <= n <= len(given)]
+        if grounded(line.text, " ".join(each.text for each in cited), _GROUNDED):
+            lines.append(Line(line.text.strip(), tuple(dict.fromkeys(id for each in cited for id in each.sources))))
+    return list(dict.fromkeys(lines))
+
+
+class Portraits:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._node = desk.node
+
+    async def impressions(self, space: str) -> list[Writing]:
+        found = (await self._node.view(space)).writings(ImpressionWritten)
+        latest = list({writing.about: writing for writing in reversed(found)}.values())[::-1]
+        return await self._desk.standing(space, latest[:_IMPRESSIONS])
+
+    def _revision(self, journal: Journal, subject: Subject, lines: Sequence[Line], method: Method) -> list[Event]:
+        history = journal.history(subject)
+        if tuple(lines) == (history[0].lines if history else ()):
+            return []
+        number = history[0].number + 1 if history else 1
+        revision = Revision(
+            id=new_id(), subject=subject, number=number, lines=tuple(lines), method=method, created=self._desk.clock()
+        )
+        return [PortraitRevised(revision)]
+
+    async def redraw(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
+        journal = await self._node.view(space)
+        if not (job.by_hand or journal.revisions):
+            return Outcome("no one has asked for a first portrait")
+        subjects = [each for each in get_args(Subject) if job.about == each or job.about not in get_args(Subject)]
+        briefing, impressions = await self._desk.ask(space, Brief(self._desk.clock())), await self.impressions(space)
+        drawn: dict[Subject, tuple[list[Line], Method]] = {}
+        for subject in (each for each in subjects if each not in journal.locks):
+            given = evidence(subject, briefing, impressions, journal.settings)
+            written = await _written(model, subject, given) if model and given else []
+            drawn[subject] = (written, "model") if written else (given, "extraction")
+        # Someone may have locked one while the model was writing.
+        journal = await self._node.view(space)
+        events = [
+            e
+            for subject in drawn
+            if subject not in journal.locks
+            for e in self._revision(journal, subject, *drawn[subject])
+        ]
+        return Outcome(f"{len(events)} revised", events)
+
+    async def get(self, space: str, request: GetPortrait) -> Portrait:
+        journal = await self._node.view(space)
+        history, locked = journal.history(request.subject)[: request.limit], request.subject in journal.locks
+        live = await self._desk.live(space, (id for revision in history for id in revision.sources))
+        pruned = [
+            replace(each, lines=tuple(line for line in each.lines if live.issuperset(line.sources))) for each in history
+        ]
+        return Portrait(
+            request.subject, "\n".join(line.text for each in pruned[:1] for line in each.lines), locked, tuple(pruned)
+        )
+
+    async def change(self, space: str, request: ChangePortrait) -> Portrait:
+        if request.text is not None and request.roll_back_to is not None:
+            raise Invalid("Give `text` or `roll_back_to`, not both.")
+
+        def decide(journal: Journal) -> tuple[list[Event], None]:
+            subject, history, events = request.subject, journal.history(request.subject), []
+            if request.text is not None:
+                # A line that is left as it was keeps its sources, and so is still erased with them.
+                known = {line.text: line for revision in reversed(history) for line in revision.lines}
+                lines = [known.get(text, Line(text)) for text in map(str.strip, request.text.splitlines()) if text]
+                events += self._revision(journal, subject, lines, "person")
+            if request.roll_back_to is not None:
+                if (old := next((each for each in history if each.number == request.roll_back_to), None)) is None:
+                    raise NotFound(f"This portrait has no revision {request.roll_back_to}.")
+                events += self._revision(journal, subject, old.lines, old.method)
+            if request.locked is not None and request.locked != (subject in journal.locks):
+                events.append(PortraitLocked(subject, request.locked))
+            return events, None
+
+        await self._node.commit(space, decide)
+        return await self.get(space, GetPortrait(request.subject))

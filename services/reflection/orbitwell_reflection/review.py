@@ -1,0 +1,98 @@
+"""The queue of proposed memories, and the journal of days."""
+
+from orbitwell_common.clock import read_date
+from orbitwell_common.continuity import Proposal, Writing
+from orbitwell_common.errors import Conflict, NotFound
+from orbitwell_common.events.reflection import DaySummarised, DiaryPosted, ImpressionWritten, ProposalDecided, Wrote
+from orbitwell_common.messages import reflection as messages
+from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.reads import Live
+from orbitwell_common.messages.writes import NewLink, Remember
+from orbitwell_common.runtime.reactor import Reactor
+from orbitwell_common.runtime.tables import Owed
+from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.store import ACCEPT, Journal
+
+_KINDS: dict[str, type[Wrote]] = {"impressions": ImpressionWritten, "summaries": DaySummarised, "diaries": DiaryPosted}
+
+
+def _proposal(journal: Journal, id: str) -> Proposal:
+    if (proposal := journal.proposals.get(id)) is None:
+        raise NotFound(f"This space has no proposal {id!r}.")
+    return proposal
+
+
+class Review:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._node = desk.node
+        self.accepting = Reactor(ACCEPT, desk.node.store, self._accept)
+
+    async def proposals(self, space: str, request: messages.ListProposals) -> messages.Proposals:
+        found = [each for each in (await self._node.view(space)).proposals if request.status in ("all", each.status)]
+        live = await self._desk.live(space, (each.memory_id for each in found if each.memory_id))
+        found = sorted((each for each in found if each.memory_id in (None, *live)), key=lambda each: (each.at, each.id))
+        return messages.Proposals(tuple(found[request.offset : request.offset + request.limit]), len(found))
+
+    async def confirm(self, space: str, request: messages.ConfirmProposal) -> Proposal:
+        proposal = _proposal(await self._node.view(space), request.id)
+        if proposal.status == "confirmed":
+            return proposal
+        if (links := request.links) is None:
+            live = await self._desk.ask(space, Live(tuple(link.target for link in proposal.links)))
+            links = tuple(NewLink(link.target, link.type) for link in proposal.links if link.target in live)
+        remember = Remember(
+            text=request.text or proposal.text,
+            kind=request.kind or proposal.kind,
+            tags=proposal.tags if request.tags is None else request.tags,
+            importance=request.importance or proposal.importance,
+            at=proposal.at.isoformat(),
+            valence=proposal.valence,
+            arousal=proposal.arousal,
+            source="reflection",
+            sources=proposal.sources,
+            links=links,
+            # What someone has forgotten comes back only if someone says so.
+            restore=proposal.id not in (await self._node.view(space)).tables[Owed],
+        )
+        return await self._decide(space, ProposalDecided(proposal.id, (await self._desk.ask(space, remember)).id))
+
+    async def reject(self, space: str, request: messages.RejectProposal) -> Proposal:
+        proposal = _proposal(await self._node.view(space), request.id)
+        if proposal.memory_id:
+            raise Conflict(f"It is already remembered as {proposal.memory_id}. Forget that instead.")
+        return await self._decide(space, ProposalDecided(proposal.id, None))
+
+    async def _decide(self, space: str, decided: ProposalDecided) -> Proposal:
+        def decide(journal: Journal) -> tuple[list[ProposalDecided], None]:
+            known = _proposal(journal, decided.id)
+            return [decided] if known.status == "pending" or known.memory_id != decided.memory_id else [], None
+
+        await self._node.commit(space, decide)
+        return _proposal(await self._node.store.space(space), decided.id)
+
+    async def _accept(self, space: str, owed: list[Owed]) -> None:
+        await self.confirm(space, messages.ConfirmProposal(id=owed[0].id))
+
+    async def post_diary(self, space: str, request: messages.PostDiary) -> Writing:
+        def decide(journal: Journal) -> tuple[list[DiaryPosted], Writing]:
+            day = str(read_date(request.date, journal.settings.zone, "date"))
+            known = next((each for each in journal.writings(DiaryPosted, day) if each.text == request.text), None)
+            writing = known or self._desk.writing(day, request.text, "person", ())
+            return [] if known else [DiaryPosted(writing)], writing
+
+        return await self._node.commit(space, decide)
+
+    async def read_journal(self, space: str, request: messages.ReadJournal) -> messages.Writings:
+        journal = await self._node.view(space)
+        day = str(read_date(request.date, journal.settings.zone, "date")) if request.date else None
+        found = journal.writings(_KINDS[request.kind], day)
+        if request.kind != "diaries":
+            found = list({writing.about: writing for writing in reversed(found)}.values())[::-1]
+        found = await self._desk.standing(space, found)
+        return messages.Writings(tuple(found[request.offset : request.offset + request.limit]), len(found))
+
+    async def erase(self, space: str, request: messages.EraseReflection) -> Done:
+        journal = await self._node.view(space)
+        known = any(request.id in table for table in (journal.pages, journal.proposals, journal.revisions))
+        return await self._desk.erase(space, request.id, "proposal, writing or revision", known=known)

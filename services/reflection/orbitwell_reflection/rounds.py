@@ -1,0 +1,148 @@
+"""What a chat round is told besides memories, and counting it once its reply has come."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from orbitwell_common.errors import Unavailable
+from orbitwell_common.events.reflection import ImpressionWritten, RoundCounted
+from orbitwell_common.gist.cues import cues_in
+from orbitwell_common.ids import derived_id
+from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.briefs import RecentDays
+from orbitwell_common.messages.dreams import ClaimDream, DeliverDream
+from orbitwell_common.messages.reads import ListMemories
+from orbitwell_common.messages.reminders import Aside, BeginRound, CompleteRound, Part
+from orbitwell_common.text.block import framed, plain
+from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.sentences import is_question
+from orbitwell_common.text.terms import fold
+from orbitwell_common.text.tokens import estimate_tokens, shorten
+from orbitwell_reflection import persona, reminders
+from orbitwell_reflection.desk import Desk, session_key
+from orbitwell_reflection.handoff import day_lines
+from orbitwell_reflection.layout import Section
+from orbitwell_reflection.schedule import Occasion
+from orbitwell_reflection.store import Journal
+
+_ABSENCE, _BETWEEN = timedelta(hours=24), timedelta(hours=6)
+_TONE_ROUNDS, _REMINDERS = 15, 3
+_HINT = "This seems to be a new window. If you have a handoff tool, call it once."
+
+
+@dataclass
+class _Draft:
+    """Sections get room in the order in which they come, and one that has none is left out whole."""
+
+    max_tokens: int
+    lines: list[str] = field(default_factory=list)
+    sources: list[str] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
+
+    @property
+    def room(self) -> int:
+        return self.max_tokens - estimate_tokens(framed("context", [*self.lines, " "]))
+
+    def add(self, section: Section, sources: tuple[str, ...] = (), part: Part | None = None) -> bool:
+        lines = [line for line in section.within(section.tokens) if line.startswith("-") or line not in self.lines]
+        if fits := bool(lines) and estimate_tokens("\n".join(lines)) < self.room:
+            self.lines += lines
+            self.sources += sources
+            self.parts += [part] if part else []
+        return fits
+
+
+def _wants_recent(journal: Journal, request: BeginRound, asked: bool, now: datetime) -> bool:
+    course, setting = journal.course, journal.settings.recent_context
+    absent = course.last_turn is not None and now - course.last_turn >= _ABSENCE
+    unasked = (absent and setting != "on_request") or (request.has_hit and setting == "beside_hits")
+    return journal.settings.quote_turns and (asked or (unasked and _rested(journal, "recent", now)))
+
+
+def _rested(journal: Journal, part: Part, now: datetime) -> bool:
+    return part not in journal.course.shown or now - journal.course.shown[part] >= _BETWEEN
+
+
+class Rounds:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    async def begin(self, space: str, request: BeginRound) -> Aside:
+        desk, journal = self._desk, await self._desk.node.view(space)
+        now, settings, prompt = desk.clock(), journal.settings, reduce_query(request.prompt)
+        session, cues, draft = (
+            journal.session(session_key(request.session_id)),
+            cues_in(prompt),
+            _Draft(request.max_tokens),
+        )
+        occasion = Occasion(
+            now=now,
+            zone=settings.zone,
+            prompt=prompt,
+            session_id=request.session_id,
+            channel=request.channel,
+            session=session.id,
+            round=session.rounds + 1,
+        )
+        shown = [
+            each.id
+            for each in reminders.due(journal, occasion)[:_REMINDERS]
+            if draft.add(Section("Due reminders", [reminders.worded(each)], 120), (each.id,))
+        ]
+        asked = bool(cues["lately"] and cues["shared"] and is_question(fold(prompt))) or bool(cues["catch_up"])
+        if _wants_recent(journal, request, asked, now):
+            days = await desk.ask(space, RecentDays(now, request.conversation_id))
+            lines = await day_lines(desk, space, days, now.astimezone(settings.zone).date())
+            sources = tuple(id for line in lines for id in line.sources)
+            draft.add(Section("The last three days", [line.text for line in lines], 300), sources, "recent")
+        if cues["new_window"]:
+            draft.add(Section("Handoff", [_HINT], 40))
+        if settings.persona and (
+            session.toned_at_round is None or occasion.round - session.toned_at_round >= _TONE_ROUNDS
+        ):
+            draft.add(Section("Tone (not evidence)", [persona.guidance(journal, session.id, now)], 120), part="tone")
+        if (
+            settings.inject_impression
+            and _rested(journal, "impression", now)
+            and (last := await desk.latest(space, ImpressionWritten))
+        ):
+            heading = f"Your impression of {last.about} (a tone, not evidence)"
+            draft.add(Section(heading, [last.text], 220), (last.id, *last.sources), "impression")
+        if request.favourite or cues["favourite"]:
+            await self._add_favourite(space, draft, session.rounds + now.toordinal())
+        dream = await self._add_dream(space, draft, prompt) if settings.inject_dreams else None
+        sources = tuple(dict.fromkeys(draft.sources))
+        return Aside(
+            block=framed("context", draft.lines),
+            sources=sources,
+            reminders=tuple(shown),
+            parts=tuple(draft.parts),
+            dream=dream,
+        )
+
+    async def _add_favourite(self, space: str, draft: _Draft, turn: int) -> None:
+        page = await self._desk.ask(space, ListMemories(favourite=True))
+        if favourites := [each for each in page.items if not each.superseded_by]:
+            chosen = favourites[turn % len(favourites)]
+            line = f"{shorten(chosen.text, 110)} Why: {shorten(chosen.favourite or '', 55)}"
+            draft.add(Section("A favourite memory", [line], 180), (chosen.id,))
+
+    async def _add_dream(self, space: str, draft: _Draft, prompt: str) -> str | None:
+        with suppress(Unavailable):  # a dream can wait, and a reminder should not wait for it
+            surfaced = await self._desk.ask(space, ClaimDream(prompt, draft.room))
+            if dream := surfaced.dream:
+                draft.lines += map(plain, surfaced.text.splitlines())
+                draft.sources += [dream.id, *dream.sources]
+                return dream.id
+        return None
+
+    async def complete(self, space: str, request: CompleteRound) -> Done:
+        session = session_key(request.session_id)
+        counted = RoundCounted(derived_id(request.ref), session, request.turns, request.reminders, request.parts)
+
+        def decide(journal: Journal) -> tuple[list[RoundCounted], None]:
+            matters = request.parts or journal.reminders or journal.settings.persona
+            return [counted] if matters and counted.key not in journal.session(session).keys else [], None
+
+        await self._desk.node.commit(space, decide)
+        return await self._desk.ask(space, DeliverDream(request.dream)) if request.dream else Done()

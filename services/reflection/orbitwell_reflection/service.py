@@ -1,0 +1,105 @@
+"""Which requests reflection answers, and which jobs it runs."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from functools import partial
+
+from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.clock import read_date
+from orbitwell_common.events.work import WorkRequested
+from orbitwell_common.messages import jobs, reflection, reminders
+from orbitwell_common.models.language import LanguageModel, open_language_model
+from orbitwell_common.runtime.agenda import Work, job_reactor, run_now
+from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.store import Store, opened
+from orbitwell_reflection import store
+from orbitwell_reflection.days import Days
+from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.enriching import Enriching
+from orbitwell_reflection.handoff import handoff
+from orbitwell_reflection.persona import Personas
+from orbitwell_reflection.portraits import Portraits
+from orbitwell_reflection.reminders import Reminders
+from orbitwell_reflection.review import Review
+from orbitwell_reflection.rounds import Rounds
+from orbitwell_reflection.store import Journal
+
+NAME = "reflection"
+
+
+@asynccontextmanager
+async def projection(host: Host) -> AsyncIterator[Store[Journal]]:
+    async with opened(Store(host, NAME, store.ROWS, lambda _, tables: Journal(tables))) as journals:
+        yield journals
+
+
+@asynccontextmanager
+async def running(host: Host) -> AsyncIterator[None]:
+    async with projection(host) as journals, open_language_model(host) as model:
+        service = Reflection(Node(NAME, host, journals), model)
+        async with service.node.running(service.handlers, service.reactors):
+            yield
+
+
+class Reflection:
+    def __init__(self, node: Node[Journal], model: LanguageModel | None) -> None:
+        self.node = node
+        desk = Desk(node)
+        days, review, portraits, personas = Days(desk), Review(desk), Portraits(desk), Personas(desk)
+        enriching, reminding, rounds = Enriching(desk), Reminders(desk), Rounds(desk)
+        work: dict[str, Work] = {
+            store.REFLECT: days.reflect,
+            store.IMPRESSION: days.impression,
+            store.PORTRAITS: portraits.redraw,
+            store.PERSONA: personas.shift,
+            store.ENRICH: enriching.enrich,
+        }
+        self._jobs = {name: job_reactor(node, name, each, model) for name, each in work.items()}
+        self._accepting = review.accepting
+        first, *later = self._jobs.values()
+        self.reactors = [first, review.accepting, *later]
+        self.handlers: Handlers = {
+            jobs.ListJobs: self._list_jobs,
+            jobs.RunJob: self._run_job,
+            reflection.ListProposals: review.proposals,
+            reflection.ConfirmProposal: review.confirm,
+            reflection.RejectProposal: review.reject,
+            reflection.PostDiary: review.post_diary,
+            reflection.ReadJournal: review.read_journal,
+            reflection.EraseReflection: review.erase,
+            reflection.GetPortrait: portraits.get,
+            reflection.ChangePortrait: portraits.change,
+            reflection.GetPersona: personas.get,
+            reflection.Enrich: enriching.request,
+            reflection.Grow: enriching.grow,
+            reflection.Handoff: partial(handoff, desk, portraits),
+            reminders.CreateReminder: reminding.create,
+            reminders.ChangeReminder: reminding.change,
+            reminders.ListReminders: reminding.listing,
+            reminders.EraseReminder: reminding.erase,
+            reminders.GetStatus: reminding.status,
+            reminders.SetStatus: reminding.set_status,
+            reminders.EraseStatus: reminding.erase_status,
+            reminders.BeginRound: rounds.begin,
+            reminders.CompleteRound: rounds.complete,
+        }
+
+    async def _list_jobs(self, space: str, _request: jobs.ListJobs) -> jobs.Jobs:
+        return jobs.Jobs((await self.node.view(space)).agenda.states())
+
+    async def _run_job(self, space: str, request: jobs.RunJob) -> jobs.JobState:
+        zone = (await self.node.view(space)).settings.zone
+        yesterday = self.node.host.clock().astimezone(zone).date() - timedelta(days=1)
+        about = (
+            "all"
+            if request.name == store.PORTRAITS
+            else read_date(request.date, zone, "date")
+            if request.date
+            else yesterday
+        )
+        requested = WorkRequested(f"{request.name} {about}", request.without_model)
+        state = await run_now(self.node, self._jobs[request.name], space, requested)
+        await self._accepting.drain(space)
+        return state

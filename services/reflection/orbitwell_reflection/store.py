@@ -1,0 +1,205 @@
+"""Reflection's projection: what it has written, and the jobs that the space's days call for."""
+
+from collections.abc import Collection
+from datetime import date, datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orbitwell_common.continuity import Affect, Proposal, Relationship, Reminder, Revision, Status, Subject, Writing
+from orbitwell_common.events import Envelope
+from orbitwell_common.events import reflection as events
+from orbitwell_common.events.memories import ContentErased, MemoryRemembered, TurnRecorded
+from orbitwell_common.events.spaces import SettingsChanged
+from orbitwell_common.events.work import WorkDone
+from orbitwell_common.records import SpaceSettings
+from orbitwell_common.runtime.agenda import Agenda, Job, at_hour
+from orbitwell_common.runtime.erased import Erased, doomed, note_erased
+from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
+from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_reflection.schedule import Showings, shown_again
+
+REFLECT, IMPRESSION, PORTRAITS, PERSONA, ENRICH, ACCEPT = (
+    "reflect",
+    "impression",
+    "portraits",
+    "persona",
+    "enrich",
+    "accept",
+)
+
+# Turns of days longer ago than this are history that someone is importing, and are reflected on only by hand.
+_CATCH_UP = timedelta(days=14)
+_MORNING = 4
+_NEW_EVIDENCE = 10
+_PERSONA_ROUNDS, _KEPT_KEYS, _KEPT_TURNS = 3, 20, 6
+_ONLY = "only"
+
+
+class Page(Struct, frozen=True):
+    """A writing, under the name of the event that brought it."""
+
+    id: str
+    kind: str
+    writing: Writing
+
+
+class Lock(Struct, frozen=True):
+    id: str
+
+
+class Session(Struct, frozen=True, kw_only=True):
+    id: str
+    rounds: int = 0
+    keys: tuple[str, ...] = ()
+    turns: tuple[str, ...] = ()
+    affect: Affect = Affect()
+    felt: datetime | None = None
+    toned_at_round: int | None = None
+
+
+class Course(Struct, frozen=True, kw_only=True):
+    """How the space as a whole has been going."""
+
+    id: str = _ONLY
+    relationship: Relationship = Relationship()
+    last_turn: datetime | None = None
+    new_evidence: int = 0
+    shown: dict[str, datetime] = {}
+
+
+ROWS = (Page, Proposal, Revision, Lock, Reminder, Showings, Status, Session, Course, Job, Erased, Preferences)
+
+
+class Journal:
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.agenda = Agenda(tables, (REFLECT, IMPRESSION, PORTRAITS, PERSONA, ENRICH))
+        self.pages = tables[Page]
+        self.proposals = tables[Proposal]
+        self.revisions = tables[Revision]
+        self.locks = tables[Lock]
+        self.reminders = tables[Reminder]
+        self.statuses = tables[Status]
+
+    @property
+    def settings(self) -> SpaceSettings:
+        return settings_of(self.tables)
+
+    @property
+    def course(self) -> Course:
+        return self.tables[Course].get(_ONLY) or Course()
+
+    @property
+    def status(self) -> Status | None:
+        return next(iter(self.statuses), None)
+
+    def session(self, id: str) -> Session:
+        return self.tables[Session].get(id) or Session(id=id)
+
+    def showings(self, id: str) -> Showings:
+        return self.tables[Showings].get(id) or Showings(id=id)
+
+    def writings(self, kind: type[events.Wrote], about: str | None = None) -> list[Writing]:
+        """The latest day first, and of one day the latest written."""
+        found = (page.writing for page in self.pages if page.kind == kind.__name__)
+        chosen = (writing for writing in found if about in (None, writing.about))
+        return sorted(chosen, key=lambda writing: (writing.about, writing.created, writing.id), reverse=True)
+
+    def history(self, subject: Subject) -> list[Revision]:
+        """The latest first."""
+        return sorted((each for each in self.revisions if each.subject == subject), key=lambda each: -each.number)
+
+    def apply(self, seq: int, envelope: Envelope) -> None:
+        event, time = envelope.event, envelope.time
+        self.agenda.apply(seq, envelope)
+        if doomed(self.tables, event):
+            return
+        match event:
+            case TurnRecorded(turn):
+                self.tables[Course].put(replace(self.course, last_turn=time))
+                if -timedelta(days=1) < time - turn.at < _CATCH_UP:
+                    self._plan_day(seq, turn.at.astimezone(self.settings.zone).date())
+            case MemoryRemembered():
+                self._plan_day(seq, time.astimezone(self.settings.zone).date())
+                self._count_evidence(seq, time)
+            case WorkDone(id) if id.startswith(REFLECT):
+                day = date.fromisoformat(id.partition(" ")[2])
+                if day < time.astimezone(self.settings.zone).date():
+                    self._plan_morning(seq, day)
+                else:  # by hand, before the day was over
+                    self._plan_day(seq, day, again=True)
+            case events.Wrote(writing):
+                self.pages.put(Page(writing.id, type(event).__name__, writing))
+                if isinstance(event, events.DiaryPosted):
+                    self._plan_day(seq, date.fromisoformat(writing.about), again=True)
+            case events.MemoryProposed(proposal, automatic):
+                self.proposals.put(proposal)
+                if automatic:
+                    self.tables[Owed].put(Owed(proposal.id, ACCEPT, seq))
+            case events.ProposalDecided(id, memory_id) if id in self.proposals:
+                decided = replace(self.proposals[id], memory_id=memory_id)
+                self.proposals.put(replace(decided, status="confirmed" if memory_id else "rejected"))
+                self.tables[Owed].pop(id)
+            case events.PortraitRevised(revision):
+                self.revisions.put(revision)
+            case events.PortraitLocked(subject, locked):
+                self.locks.put(Lock(subject)) if locked else self.locks.pop(subject)
+            case events.PersonaShifted(session, relationship, affect):
+                self.tables[Course].put(replace(self.course, relationship=relationship))
+                self.tables[Session].put(replace(self.session(session), affect=affect, felt=time))
+            case events.ReminderSet(reminder):
+                self.reminders.put(reminder)
+            case events.StatusUpdated(status):
+                self.statuses.put(status)
+            case events.RoundCounted():
+                self._count_round(seq, event, time)
+            case SettingsChanged():
+                change_settings(self.tables, event)
+            case ContentErased(ids):
+                self._erase(set(ids))
+
+    def _plan_day(self, seq: int, day: date, *, again: bool = False) -> None:
+        following, zone = day + timedelta(days=1), self.settings.zone
+        self.agenda.plan(f"{REFLECT} {day}", seq, at_hour(following, 0, zone), again=again)
+
+    def _plan_morning(self, seq: int, day: date) -> None:
+        """Only once the day has been reflected on, since these draw on that."""
+        for job in (IMPRESSION, PORTRAITS):
+            self.agenda.plan(f"{job} {day}", seq, at_hour(day + timedelta(days=1), _MORNING, self.settings.zone))
+
+    def _count_evidence(self, seq: int, time: datetime) -> None:
+        if self.revisions:
+            self.tables[Course].put(replace(self.course, new_evidence=(self.course.new_evidence + 1) % _NEW_EVIDENCE))
+            if not self.course.new_evidence:
+                # Put off a little, so that a long import asks for one rewrite and not for hundreds.
+                self.agenda.plan(f"{PORTRAITS} user", seq, time + timedelta(minutes=1), again=True)
+
+    def _count_round(self, seq: int, counted: events.RoundCounted, time: datetime) -> None:
+        old = self.session(counted.session)
+        session = replace(
+            old,
+            rounds=old.rounds + 1,
+            keys=(*old.keys, counted.key)[-_KEPT_KEYS:],
+            turns=(*old.turns, *counted.turns)[-_KEPT_TURNS:],
+            toned_at_round=old.rounds + 1 if "tone" in counted.parts else old.toned_at_round,
+        )
+        self.tables[Session].put(session)
+        self.tables[Course].put(replace(self.course, shown=self.course.shown | dict.fromkeys(counted.parts, time)))
+        for id in filter(self.reminders.__contains__, counted.reminders):
+            self.tables[Showings].put(
+                shown_again(self.showings(id), session.id, session.rounds, time, self.settings.zone)
+            )
+        if self.settings.persona and session.rounds % _PERSONA_ROUNDS == 0:
+            self.agenda.plan(f"{PERSONA} {session.id}", seq, time, again=True)
+
+    def _erase(self, ids: Collection[str]) -> None:
+        note_erased(self.tables, ids)
+        derived = [
+            *((page.id, page.writing.sources) for page in self.pages),
+            *((each.id, each.sources) for each in self.proposals),
+            *((each.id, each.sources) for each in self.revisions),
+        ]
+        for id in (*ids, *(id for id, sources in derived if any(source in ids for source in sources))):
+            for kind in (Page, Proposal, Revision, Reminder, Showings, Status, Owed):
+                self.tables[kind].pop(id)
