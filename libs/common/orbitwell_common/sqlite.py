@@ -44,7 +44,11 @@ class SqliteFile:
 
         def transaction() -> T:
             with self._db:
-                return work(self._db)
+                result = work(self._db)
+            # Dropped on another thread, a cursor would reset its statement while this one is using it again.
+            if isinstance(result, sqlite3.Cursor):
+                result.close()
+            return result
 
         try:
             return await self._worker.run(transaction)

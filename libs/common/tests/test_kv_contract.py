@@ -1,5 +1,7 @@
 import asyncio
 
+from orbitwell_common.kv.content import content_key, erase_content
+
 
 async def test_a_value_is_there_from_put_until_delete(host):
     assert await host.kv.get("tokens.a") is None
@@ -31,3 +33,18 @@ async def test_a_deleted_key_counts_as_absent(host):
     await host.kv.delete("leases.a")
     assert not await host.kv.swap("leases.a", b"y", revision)
     assert await host.kv.swap("leases.a", b"y", None)
+
+
+async def test_many_values_are_written_and_read_by_many_at_once(host):
+    batches = [{f"chat.{batch}.{item}": b"%d" % item for item in range(20)} for batch in range(100)]
+    await asyncio.gather(*map(host.kv.put_many, batches))
+    assert [await host.kv.get_many([*batch, "chat.absent"]) for batch in batches] == batches
+
+
+async def test_erasure_takes_the_values_of_its_sources_and_those_that_name_none(host):
+    keys = [content_key(*each) for each in [("a", "k", "n", "xy"), ("a", "k", "o"), ("a", "k", "p", "y"), ("b", "k", "q")]]
+    for key in keys:
+        assert await host.kv.swap(key, b"words", None)
+    for _ in range(2):
+        await erase_content(host.kv, "a", {"x"})
+    assert set(await host.kv.get_many(keys)) == set(keys[2:])
