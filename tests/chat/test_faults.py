@@ -195,7 +195,8 @@ def test_without_a_service_the_chat_goes_on_and_the_omission_is_recorded(chat, p
         assert blocks_in(provider.last) == [0]
 
     record = chat.rounds()[0]
-    assert (record["reason"], record["omitted"][-1].partition(":")[0]) == ("unavailable", "recall")
+    assert record["reason"] == "unavailable"
+    assert {"recall: timeout", "recall: unavailable"} & set(record["omitted"])
     assert sum(chat.get("/health")["omissions"].values()) > counted
     assert chat.said()[2:] == [ASK_BIKE, "I do not know."]
     chat.configure(deadline_seconds=30)

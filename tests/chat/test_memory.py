@@ -64,7 +64,7 @@ def test_over_twenty_rounds_each_request_extends_the_last(chat, provider, client
         window.stream = number % 4 < 2
         hops = number % 3
         provider.will(*[Say(calls=[("look", {"q": "same"})], thought=f"Hop {number}.{hop}") for hop in range(hops)])
-        provider.will(Say("Done. " * 600 + str(number), thought=f"End {number}", letters=900))
+        provider.will(Say(f"Done.{number:4000}", thought=f"End {number}", letters=900))
         window.say(prompt)
         for _ in range(hops):
             window.answer_tools()
@@ -276,7 +276,7 @@ def test_operit_state_is_moved_out_of_speech_and_stays_where_it_was_put(chat, pr
     sent = provider.last
     system, *messages = sent["messages"] if model == "gpt" else [sent["system"], *sent["messages"]]
     assert re.search("Operit Stable Context.*metric", json.dumps(system))
-    assert [message["content"] for message in messages[::2]][0] == "Old."
+    assert messages[0]["content"] == "Old."
     assert re.fullmatch(
         r"(?s).*Operit Activity Context.*37%.*rye.md.*\nIs it too late for the loaf\?", messages[2]["content"]
     )

@@ -1,5 +1,6 @@
 """Calling providers: choosing the upstream for a model, and trying its keys in turn."""
 
+import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ logger = structlog.get_logger()
 REPLY_BYTES = 64 * 1024 * 1024
 _CONNECT_SECONDS = 10.0
 _RESTS_THE_KEY = frozenset({401, 403, 429, 500, 502, 503, 504})
+# The first letter of `data`, `event`, `id` or `retry`, or a comment: a first chunk may hold no more.
+_EVENT_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*[deir:]")
 _PASSED_ON = {"anthropic": ("anthropic-",), "openai": ("openai-beta",)}
 
 
@@ -54,8 +57,8 @@ class Answer:
     @property
     def is_whole(self) -> bool:
         """Some providers answer a request for a stream with a whole reply, or with an error that they call 200."""
-        opening = (self._first or b"").lstrip()[:1]
-        return opening in (b"{", b"<") and "event-stream" not in self.response.headers.get("content-type", "")
+        labelled = "event-stream" in self.response.headers.get("content-type", "")
+        return not labelled and not _EVENT_START.match(self._first or b"")
 
     async def next_chunk(self) -> bytes | None:
         if (first := self._first) is not None:
