@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import corpora, gate, learning, retrieval, year
+from benchmarks import chat, corpora, gate, learning, retrieval, year
 from benchmarks.instance import Instance
 
-PARTS = ("retrieval", "gate", "learning", "year")
+PARTS = ("retrieval", "gate", "learning", "year", "chat")
 
 
 def main() -> None:
@@ -57,6 +57,8 @@ def measure(
             yield from learning.measure(instance, dialogues, ids)
     if "year" in parts and dialogues:
         yield year.measure(scratch / "year", dialogues)
+    if "chat" in parts and dialogues:
+        yield chat.measure(scratch / "chat", options.topology, dialogues)
 
 
 main()

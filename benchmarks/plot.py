@@ -45,7 +45,9 @@ if __name__ == "__main__":
         for panel, series in zip(panels, live(cause), strict=True):
             panel.semilogx(range(1, _STEPS + 1), series, label=name)
     for panel, title in zip(panels, ("Mass", "Gain in cosine, from 0.5"), strict=True):
-        panel.set(title=title, xlabel="Times asked, an hour apart", xticks=[1, 10, 100, 1000], xticklabels=[1, 10, 100, 1000])
+        panel.set(
+            title=title, xlabel="Times asked, an hour apart", xticks=[1, 10, 100, 1000], xticklabels=[1, 10, 100, 1000]
+        )
         panel.minorticks_off()
     panels[0].legend(frameon=False)
     figure.savefig(Path("docs/field.svg"), metadata={"Date": None})

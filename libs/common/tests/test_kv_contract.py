@@ -42,7 +42,9 @@ async def test_many_values_are_written_and_read_by_many_at_once(host):
 
 
 async def test_erasure_takes_the_values_of_its_sources_and_those_that_name_none(host):
-    keys = [content_key(*each) for each in [("a", "k", "n", "xy"), ("a", "k", "o"), ("a", "k", "p", "y"), ("b", "k", "q")]]
+    keys = [
+        content_key(*each) for each in [("a", "k", "n", "xy"), ("a", "k", "o"), ("a", "k", "p", "y"), ("b", "k", "q")]
+    ]
     for key in keys:
         assert await host.kv.swap(key, b"words", None)
     for _ in range(2):
