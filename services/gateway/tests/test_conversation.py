@@ -1,0 +1,100 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orbitwell_common.kv.content import content_key
+from orbitwell_gateway.chat.keeping import Keeper, reasoning_key
+from orbitwell_gateway.chat.patience import Outbox
+from orbitwell_gateway.chat.preparing import step_for
+from orbitwell_gateway.conversation.drawing import drawn_on
+from orbitwell_gateway.conversation.history import read_history
+from orbitwell_gateway.conversation.housekeeping import is_housekeeping
+from orbitwell_gateway.conversation.speech import spoken
+from orbitwell_gateway.conversation.steps import Lineage
+from orbitwell_gateway.protocols.base import Message
+
+NOW = datetime(2026, 3, 14, tzinfo=UTC)
+
+
+def asking(prompt, system=""):
+    return read_history([Message("system", system), Message("user", prompt)])
+
+
+@pytest.mark.parametrize(
+    ("prompt", "system"),
+    [
+        ("### Task:\nSuggest tags.\n" + "More rules. " * 200 + "<chat_history>\nUSER: hi\n</chat_history>", ""),
+        ("Write a title of five words for the conversation below.\nUser: hi", ""),
+        ("user: hi\nassistant: hello", "Generate a brief title that describes the conversation."),
+        ("Summarize the conversation so far.", ""),
+        ("この会話に短いタイトルを付けてください。", ""),
+        ("user: 你好", "请把用户的会话总结为十个字以内的标题"),
+    ],
+)
+def test_a_clients_own_call_is_recognised(prompt, system):
+    assert is_housekeeping(asking(prompt, system), ())
+
+
+@pytest.mark.parametrize(
+    ("prompt", "system"),
+    [
+        ("Suggest a title for my essay on bees.", ""),
+        ("Can you summarize our conversation from yesterday?", ""),
+        ("My job title changed after the conversation with Dana.", ""),
+        ("I got the job!", "You are Mira. " * 100 + "When asked, write a title for the conversation."),
+        ("小説のタイトルを考えて。", ""),
+        ("帮我给文章起个标题", ""),
+    ],
+)
+def test_a_user_who_speaks_of_titles_is_still_heard(prompt, system):
+    assert not is_housekeeping(asking(prompt, system), ())
+
+
+@given(
+    st.lists(st.sampled_from(["a < b", "<b>", "猫", "\n", "</attachment>", "<attachments>", "<system-reminder"])).map(
+        "".join
+    )
+)
+def test_wrappers_go_and_the_users_own_markup_stays(text):
+    wrapped = f'<proxy_sender a="b"/>{text}.<ATTACHMENT id="a">x<b></Attachment>'
+    assert spoken(wrapped) == f"{text}.".strip()
+
+
+def test_a_tag_that_is_never_closed_is_speech():
+    assert spoken(text := "<attachment>" * 100_000) == text
+
+
+@pytest.mark.parametrize(
+    ("card", "said", "using", "ignoring"),
+    [
+        (
+            "I am allergic to walnuts.",
+            "Any cake ideas? I am allergic to things.",
+            "One without walnut.",
+            "Being allergic is hard.",
+        ),
+        ("猫の名前はこむぎです。", "猫の名前は何だっけ？", "こむぎちゃんですね。", "猫の名前はわかりません。"),
+        ("下周三要去杭州出差。", "下周三要去哪里？", "你要去杭州出差。", "我不知道你下周三要去哪里。"),
+    ],
+)
+def test_a_reply_draws_on_a_card_by_words_that_the_user_did_not_say(card, said, using, ignoring):
+    assert [drawn_on({"id": card}, said, reply) for reply in (using, ignoring)] == [("id",), ()]
+
+
+def test_the_same_opening_is_a_retry_for_two_minutes_and_then_a_new_conversation():
+    history = asking("Good night.")
+    first = step_for(history, Lineage(), NOW)
+    soon, later = (step_for(history, Lineage(attempt=first), NOW + timedelta(seconds=each)) for each in (119, 121))
+    assert (soon.conversation, soon.turn) == (first.conversation, first.turn)
+    assert later.conversation != first.conversation
+
+
+async def test_old_reasoning_is_swept_and_injections_are_not(host):
+    keys = [reasoning_key("s", host.clock() - timedelta(days=days)) for days in (31, 29)]
+    keys.append(content_key("s", "injection", "step", ["memory"]))
+    for key in keys:
+        await host.kv.swap(key, b"words", None)
+    await Keeper(host, Outbox()).sweep(30)
+    assert set(await host.kv.get_many(keys)) == set(keys[1:])
