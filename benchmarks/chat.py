@@ -52,11 +52,13 @@ def measure(data: Path, topology: str, dialogues: Sequence[Dialogue]) -> Figures
         replayed = instance.http.get("/api/debug/injections").json()["items"][0]["payload"]["reapplied_ids"]
 
         times: dict[str, list[float]] = {"direct": [], "ambient": [], "gateway": []}
-        for question in questions[ROUNDS : ROUNDS + TRIALS]:
+        asked = questions[ROUNDS : ROUNDS + TRIALS]
+        # Both ways get every question, far apart: recall keeps the vectors of its latest queries.
+        for question, other in zip(asked, asked[TRIALS // 2 :] + asked[: TRIALS // 2], strict=True):
             messages = [*history, {"role": "user", "content": question}]
             trials: list[tuple[str, Callable[[], float]]] = [
                 ("direct", partial(_first_token, direct, messages, "Noted.")),
-                ("ambient", partial(_timed, partial(space.ambient, question))),
+                ("ambient", partial(_timed, partial(space.ambient, other))),
                 ("gateway", partial(_first_token, instance.http, messages, "Noted.")),
             ]
             for name, trial in chance.sample(trials, len(trials)):

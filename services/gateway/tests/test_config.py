@@ -16,7 +16,8 @@ CLEAN = """gateway:
       protocol: anthropic
       models: [a]
 """
-BY_HAND = "# 設定ファイルです\r\nGateway:\r\n\tRecord: No\r\n\tupstreams:\r\n\t\t- name: 自宅\r\n\t\t  base-url: 'http://127.0.0.1:1/v1' \r\n"
+BY_HAND = "# 設定ファイルです\r\nGateway:\r\n\tRecord: No\r\n\tupstreams:\r\n\t\t- name: 自宅\r\n"
+BY_HAND += "\t\t  base-url: 'http://127.0.0.1:1/v1' \r\n"
 BY_HAND += "\t\t  protocol: Anthropic\r\n\t\t  models: a\r\n\t\t  default_model:\r\n"
 
 

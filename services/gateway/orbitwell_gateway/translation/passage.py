@@ -134,6 +134,8 @@ class Stream:
                 if self._target:
                     self._source.error = {"error": "The provider sent an event that cannot be read."}
                 self._garbled |= event.data.startswith(b"{")
+            if chunk is None and not (self._source.finished or self.error):
+                break  # half an event would swallow the error that follows it
             if self._source.error is None:
                 out += self._writer.write(event)
             elif not self._target:

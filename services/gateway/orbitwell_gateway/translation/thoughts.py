@@ -44,7 +44,7 @@ def as_thinking(details: list[Json]) -> list[Json]:
     for detail in details:
         if detail.get("format", SIGNED_FORMAT) != SIGNED_FORMAT:
             continue
-        if detail.get("signature"):
+        if isinstance(detail.get("signature"), str) and detail["signature"]:
             text = detail.get("text") or detail.get("thinking") or ""
             blocks.append({"type": "thinking", "thinking": text, "signature": detail["signature"]})
         elif detail.get("data"):
