@@ -36,14 +36,14 @@ def test_erasing_destroys_injections_debug_records_and_reasoning(chat, provider,
 @both_topologies
 def test_a_memory_erased_while_the_reply_streams_is_not_written_back(chat, provider, name):
     cat = chat.space.remember(f"My cat is called {name}.")
-    provider.will(Say(calls=[("look", {})], thought=f"It says {name}.", events=2, then="wait"))
+    provider.will(Say(f"It is {name}.", thought=f"It says {name}.", events=2, then="wait"))
     window = chat.window(tools=True)
     messages = [{"role": "user", "content": ASK_CAT}]
     stream = window.sdk.chat.completions.create(messages=messages, stream=True, **window.options)
     assert name in provider.sent
     chat.space.call("DELETE", f"memories/{cat}", erase=True)
     provider.go_on.set()
-    assert list(stream)[-1].choices[0].finish_reason == "tool_calls"
+    assert list(stream)[-1].choices[0].finish_reason == "stop"
     assert len(chat.rounds()) == 1
     assert files_holding(chat.instance.data, name) == []
 
@@ -84,3 +84,20 @@ def test_forgetting_withdraws_an_injection_with_the_thinking_bound_to_it(chat, p
     chat.space.call("POST", f"memories/{cat}/restore")
     window.say("Count to three.")
     assert_each_extends_the_last([provider.seen[1], provider.seen[-1]])
+
+
+@both_topologies
+def test_a_reply_that_repeats_a_memory_is_hidden_and_erased_with_it(chat, provider, name):
+    cat = chat.space.remember(f"My cat is called {name}.")
+    provider.will(f"Your cat is called {name}.", "One.")
+    window = chat.window()
+    window.say(ASK_CAT)
+    window.say("Count to one.")
+    assert [turn["sources"] for turn in chat.turns()] == [[], [cat], [], []]
+
+    chat.space.call("DELETE", f"memories/{cat}")
+    for prompt in (ASK_CAT, "What did you say just now?"):
+        assert name not in chat.space.ambient(prompt)["block"]
+    chat.space.call("DELETE", f"memories/{cat}", erase=True)
+    assert chat.said() == [ASK_CAT, "Count to one.", "One."]
+    assert files_holding(chat.instance.data, name) == []

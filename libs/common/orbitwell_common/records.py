@@ -65,6 +65,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     ref: str | None = None
     source: str | None = None
     session_id: str | None = None
+    sources: tuple[str, ...] = ()
+    """The memories and turns that it repeats. It is erased with any of them, and quoted only while all are current."""
     metadata: dict[str, str] = {}
     """The caller's own, returned untouched and never searched."""
 

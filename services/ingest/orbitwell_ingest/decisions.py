@@ -74,6 +74,10 @@ def record_turns(ledger: Ledger, drafts: Sequence[events.TurnRecorded]) -> tuple
     fresh: dict[str, events.TurnRecorded] = {}
     stored: Stored = []
     for draft in drafts:
+        # A reply that repeats something erased meanwhile goes with it, as it would have had it come first.
+        if erased := [id for id in draft.turn.sources if id in ledger.tombstones]:
+            stored.append((erased[0], True))
+            continue
         known = ledger.same_as(draft.key)
         id = known.id if known else fresh.setdefault(draft.key, draft).turn.id
         stored.append((id, id != draft.turn.id))

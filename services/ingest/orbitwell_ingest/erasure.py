@@ -21,6 +21,15 @@ from orbitwell_common.text.terms import term_ids
 from orbitwell_ingest.store import ERASE, Ledger
 
 
+def _with_repeats(ledger: Ledger, id: str) -> set[str]:
+    """`id`, the turns that repeat it, and those that repeat them."""
+    going = {id}
+    for item in sorted((item for item in ledger.items if item.sources), key=lambda item: item.text_seq):
+        if not going.isdisjoint(item.sources):
+            going.add(item.id)
+    return going
+
+
 class Eraser:
     def __init__(self, node: Node[Ledger]) -> None:
         self._node = node
@@ -37,8 +46,9 @@ class Eraser:
             def bury(ledger: Ledger) -> tuple[list[Event], None]:
                 if id in ledger.tombstones:
                     return [], None
-                returning = {content.query for content in ledger.contents if content.query and id in content.of}
-                return [ContentErased((id, *sorted(echoes | returning)))], None
+                going = _with_repeats(ledger, id)
+                returning = {each.query for each in ledger.contents if each.query and not going.isdisjoint(each.of)}
+                return [ContentErased((id, *sorted(echoes | returning | going - {id})))], None
 
             await self._node.commit(space, bury)
         erasure = (await self._node.store.space(space)).tombstones[id].erasure

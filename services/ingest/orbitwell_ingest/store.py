@@ -32,6 +32,7 @@ class Item(Struct, frozen=True, kw_only=True):
     kind: KindName = "note"
     anchor: bool = False
     forgotten: bool = False
+    sources: tuple[str, ...] = ()
 
 
 class Link(Struct, frozen=True):
@@ -114,7 +115,8 @@ class Ledger:
                 item = Item(id=memory.id, layer="memory", key=key, text_seq=seq, moments=len(moments), ref_hash=label)
                 self._put(replace(item, kind=memory.kind, anchor=memory.anchor))
             case events.TurnRecorded(turn, moments, key):
-                self._put(Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments)))
+                item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments))
+                self._put(replace(item, sources=turn.sources))
             case events.MemoryEdited(id) if id in self.items:
                 self._edit(seq, self.items[id], event)
             case events.MemoryForgotten(id) | events.MemoryRestored(id) if id in self.items:

@@ -51,6 +51,18 @@ def may_be_quoted(item: Item, request: Find | None) -> bool:
     return not (request and _in_view(item, request)) and not only_asks
 
 
+def stands(shelf: Shelf, item: Item) -> bool:
+    """A reply that repeats a forgotten or superseded memory must not bring it back."""
+    waiting, seen = [item], set[str]()
+    while waiting:
+        sources = set(each.sources) - seen if isinstance(each := waiting.pop(), Turn) else set()
+        if not all(shelf.live(id) and shelf.successor(id) is None for id in sources):
+            return False
+        seen |= sources
+        waiting += map(shelf.item, sources)
+    return True
+
+
 def _in_view(turn: Turn, request: Find | Browse) -> bool:
     return turn.conversation_id == request.exclude_conversation and turn.at >= (request.exclude_since or turn.at)
 
@@ -77,7 +89,10 @@ async def browse(shelf: Shelf, request: Browse) -> tuple[Candidate, ...]:
     turns = [
         item
         for item in items
-        if isinstance(item, Turn) and not _in_view(item, request) and request.role in (None, item.role)
+        if isinstance(item, Turn)
+        and not _in_view(item, request)
+        and request.role in (None, item.role)
+        and stands(shelf, item)
     ]
     memories = [item for item in items if isinstance(item, Memory) and not item.expired(request.now)]
     chosen: list[Item] = [

@@ -11,7 +11,7 @@ from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.terms import fold
 from orbitwell_recall.browsing import recall_tests, tags_of
 from orbitwell_recall.entries import layer_of
-from orbitwell_recall.excerpts import keys_within, may_be_quoted
+from orbitwell_recall.excerpts import keys_within, may_be_quoted, stands
 from orbitwell_recall.ranking import Ranked
 from orbitwell_recall.search import Question
 from orbitwell_recall.shelf import Shelf
@@ -35,7 +35,7 @@ async def of_find(shelf: Shelf, request: Find) -> Question:
         request.now,
         request.limit,
         among,
-        lambda item: may_be_quoted(item, request),
+        lambda item: may_be_quoted(item, request) and stands(shelf, item),
         request.context and reduce_query(request.context, 400),
         learned=not request.dry_run,
     )

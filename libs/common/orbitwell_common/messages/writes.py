@@ -126,6 +126,7 @@ class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     at: Time | None = None
     ref: Ref | None = None
     session_id: Label | None = None
+    sources: Annotated[tuple[Id, ...], Meta(max_length=limits.HITS)] = ()
     metadata: dict[str, str] = {}
 
     def __post_init__(self) -> None:

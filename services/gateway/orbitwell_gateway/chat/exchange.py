@@ -17,7 +17,7 @@ DEFAULT_SESSION = "main"
 
 
 class Injection(Struct, frozen=True):
-    """A block as it was sent, and the text of each of its direct cards."""
+    """A block as it was sent, and the text of each of its cards."""
 
     block: str
     cards: dict[str, str]

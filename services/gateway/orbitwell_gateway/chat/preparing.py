@@ -61,8 +61,8 @@ class Preparer:
             recollections |= await self._thoughts.recollect(
                 space, exchange.protocol, exchange.body, exchange.history, lineage, exchange.model_mark
             )
-        # Of a history that the provider holds, only the last block is needed: to see what the reply draws on.
-        steps = [*lineage.by_index.values(), *lineage.held[-1:]]
+        # The blocks in a history that the provider holds are needed too, to see what the reply draws on.
+        steps = lineage.steps
         if exchange.may_read and (keys := {step.injection: step for step in steps if step.injection}):
             stored, live = await asyncio.gather(
                 self._host.kv.get_many(list(keys)),
@@ -94,8 +94,7 @@ class Preparer:
         )
         prepared.reason = reminded.reason if reminded else Unavailable.code
         if reminded and reminded.block:
-            direct = {card.id: card.text for card in reminded.cards if card.slot == "direct"}
-            prepared.injections[step.id] = Injection(reminded.block, direct)
+            prepared.injections[step.id] = Injection(reminded.block, {card.id: card.text for card in reminded.cards})
             prepared.step = replace(
                 step,
                 injection=content_key(exchange.space, "injection", step.id, reminded.sources),

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -136,12 +137,14 @@ class Recording:
             return
         # What a model says on its way to a tool is not its answer.
         answer = "" if reply.calls else answered(reply.text)
-        turns = list(self._turns("user", current.text, step.turn, step.at.isoformat())) if current else []
-        turns += self._turns(
-            "assistant", answer, f"{step.turn}-{derived_id(answer)}", self._to.host.clock().isoformat()
-        )
-        if answer and exchange.config.learn_from_replies and not step.again:
-            spawn(self._hint(answer))
+        prompts = [reduce_query(turn.text) for turn in exchange.history.turns[-_PROMPTS:]]
+        cards = {id: text for each in self._prepared.injections.values() for id, text in each.cards.items()}
+        used = await asyncio.to_thread(drawn_on, cards, "\n".join(prompts), answer) if cards and answer else ()
+        if prompts and exchange.config.learn_from_replies and not step.again:
+            spawn(self._hint(prompts[-1], tuple(id for id in used if id in step.cards)))
+        turns = list(self._turns("user", current.text, step.turn, step.at)) if current else []
+        ref = f"{step.turn}-{derived_id(answer)}"
+        turns += self._turns("assistant", answer, ref, self._to.host.clock(), used[-limits.HITS :])
         if not turns:
             return
         request = RecordTurns(conversation_id=step.conversation, turns=tuple(turns), source="chat")
@@ -153,22 +156,18 @@ class Recording:
             state = ContextInjected(step=step.id, sources=(turn,), stable=unpacked.stable, dynamic=activity)
             await self._to.keeper.observe(exchange.space, state)
 
-    def _turns(self, role: Role, text: str, ref: str, at: str) -> Iterator[NewTurn]:
+    def _turns(self, role: Role, text: str, ref: str, at: datetime, sources: tuple[str, ...] = ()) -> Iterator[NewTurn]:
         """A text over the limit of one turn becomes several."""
         session, part = self._exchange.session or DEFAULT_SESSION, 0
         while text:
-            piece = clip(text[: limits.TEXT_BYTES], limits.TEXT_BYTES)
-            yield NewTurn(role=role, text=piece, at=at, ref=f"{ref}.{part}" if part else ref, session_id=session)
+            piece, own_ref = clip(text[: limits.TEXT_BYTES], limits.TEXT_BYTES), f"{ref}.{part}" if part else ref
+            yield NewTurn(role=role, text=piece, at=at.isoformat(), ref=own_ref, session_id=session, sources=sources)
             text, part = text[len(piece) :].lstrip(), part + 1
 
-    async def _hint(self, answer: str) -> None:
-        injection, turns = self._prepared.injections.get(self._prepared.step.id), self._exchange.history.turns
-        if injection is None or not turns:
-            return
-        prompts = [reduce_query(turn.text) for turn in turns[-_PROMPTS:]]
-        if used := await asyncio.to_thread(drawn_on, injection.cards, "\n".join(prompts), answer):
+    async def _hint(self, prompt: str, used: tuple[str, ...]) -> None:
+        if used:
             with suppress(Unavailable, NotFound):  # a hint is not worth a retry, and its memory may have gone
-                await self._to.host.bus.ask(self._exchange.space, Feedback(query=prompts[-1], used=used, weak=True))
+                await self._to.host.bus.ask(self._exchange.space, Feedback(query=prompt, used=used, weak=True))
 
 
 async def _all(work: list[Coroutine[Any, Any, None]]) -> None:

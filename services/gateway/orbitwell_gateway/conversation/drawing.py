@@ -14,8 +14,11 @@ def drawn_on(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]
     known, replied = _words(said), _words(reply)
 
     def shows(sentence: str) -> bool:
-        new = _words(sentence) - known
-        return bool(new) and len(new & replied) >= _SHARE * len(new)
+        words = _words(sentence)
+        new = words - known
+        # One word is enough only if it is what the sentence says about the user's subject, such as a name.
+        least = 2 if words.isdisjoint(known) else 1
+        return len(new & replied) >= max(least, _SHARE * len(new))
 
     return tuple(id for id, text in cards.items() if any(map(shows, sentences(text))))
 
