@@ -33,7 +33,7 @@ Messages = list[dict[str, str]]
 
 def measure(data: Path, topology: str, dialogues: Sequence[Dialogue]) -> Figures:
     chance = random.Random(1)
-    said = [turn["text"] for file in dialogues for turns in file.sessions.values() for turn in turns]
+    said = [turn for file in dialogues for turns in file.sessions.values() for turn in turns]
     questions = list(dict.fromkeys(question.text for file in dialogues for question in file.questions))
     chance.shuffle(questions)
     with (
@@ -42,17 +42,19 @@ def measure(data: Path, topology: str, dialogues: Sequence[Dialogue]) -> Figures
         httpx.Client(base_url=url, trust_env=False) as direct,
     ):
         space = instance.space("default")
-        parts = sorted({sentence for text in said for sentence in sentences(text)})
-        space.remember_all([{"text": " ".join(chance.sample(parts, 2)), "ref": str(n)} for n in range(MEMORIES)])
+        parts = [(turn["speaker"], sentence) for turn in said for sentence in sentences(turn["text"])]
+        memories = ["{}: {} ".format(*chance.choice(parts)) + chance.choice(parts)[1] for _ in range(MEMORIES)]
+        space.remember_all([{"text": text, "ref": str(number)} for number, text in enumerate(memories)])
         history: Messages = []
-        for question in questions[:ROUNDS]:
-            history.append({"role": "user", "content": question})
-            _first_token(instance.http, history, reply := chance.choice(said))
+        # Prompts that are sure to get a block, so that every later request has many to put back.
+        for memory in chance.sample(memories, ROUNDS):
+            history.append({"role": "user", "content": f"Do you remember this? {memory}"})
+            _first_token(instance.http, history, reply := chance.choice(said)["text"])
             history.append({"role": "assistant", "content": reply})
         replayed = instance.http.get("/api/debug/injections").json()["items"][0]["payload"]["reapplied_ids"]
 
         times: dict[str, list[float]] = {"direct": [], "ambient": [], "gateway": []}
-        asked = questions[ROUNDS : ROUNDS + TRIALS]
+        asked = questions[:TRIALS]
         # Both ways get every question, far apart: recall keeps the vectors of its latest queries.
         for question, other in zip(asked, asked[TRIALS // 2 :] + asked[: TRIALS // 2], strict=True):
             messages = [*history, {"role": "user", "content": question}]
@@ -63,6 +65,8 @@ def measure(data: Path, topology: str, dialogues: Sequence[Dialogue]) -> Figures
             ]
             for name, trial in chance.sample(trials, len(trials)):
                 times[name].append(1000 * trial())
+        rounds = instance.http.get("/api/debug/injections", params={"limit": 100}).json()["items"]
+        injected = statistics.mean(bool(each["payload"]["injected_bucket_ids"]) for each in rounds)
         omissions = sum(instance.http.get("/health").json()["omissions"].values())
         intact = asyncio.run(_streams(instance, questions[-STREAMS:]))
         crowded = sum(instance.http.get("/health").json()["omissions"].values()) - omissions
@@ -73,6 +77,7 @@ def measure(data: Path, topology: str, dialogues: Sequence[Dialogue]) -> Figures
         "chat: ms for one ambient recall": ambient_ms,
         "chat: time added to first token, in ambient recalls": (gateway_ms - direct_ms) / ambient_ms,
         "chat: earlier cards put back in each request": len(replayed),
+        "chat: share of the last 100 requests that got a new block": injected,
         "chat: omissions in those requests": omissions,
         f"chat: streams intact, of {STREAMS} at once": intact,
         "chat: omissions in those streams": crowded,
