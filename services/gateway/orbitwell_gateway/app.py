@@ -18,6 +18,7 @@ from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.reads import GetState, Recall, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
+from orbitwell_common.messages.views import Explore
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import edge, feed, openapi
 from orbitwell_gateway.chat.proxy import Proxy
@@ -76,12 +77,13 @@ class Gateway:
         else:
             caller.require_owner()
         request = await parse(route, http)
-        if isinstance(request, Recall) and not caller.may("write"):
+        if isinstance(request, Recall | Explore) and not caller.may("write"):
             request = replace(request, passive=True)  # an active recall moves the field
         return await self._own.get(route.request, self._bus.ask)(space, request)
 
     async def _state(self, space: str, request: GetState) -> State:
-        for service in STORES:
+        # Ingest again, since a job may have written a memory.
+        for service in (*STORES, "ingest"):
             await self._bus.ask(space, Settle(), service)
         return await self._bus.ask(space, request)
 

@@ -60,9 +60,9 @@ async def visit(tokens: Tokens, http: HttpRequest) -> Visit:
     return Visit(caller, space, session or None)
 
 
-def switch(http: HttpRequest, name: str) -> bool:
+def switch(http: HttpRequest, name: str, *, default: bool = True) -> bool:
     """A mistyped `off` must not be taken for `on`."""
-    if (on := _SWITCH.get(_header(http, name).lower() or "on")) is None:
+    if (on := _SWITCH.get(_header(http, name).lower() or str(default).lower())) is None:
         raise Malformed(f"The header {name} takes `on` or `off`.")
     return on
 

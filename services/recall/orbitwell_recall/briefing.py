@@ -76,8 +76,8 @@ async def briefing(shelf: Shelf, now: datetime) -> Briefing:
         "convictions": best(lambda memory: KINDS[memory.kind].persona),
         "work": best(lambda memory: KINDS[memory.kind].work and not memory.resolved),
         "favourites": best(lambda memory: memory.favourite, evidence),
-        "to_rehearse": best(rehearsed, evidence, 2),
-        "primed": best(primed, evidence, 3),
+        "to_rehearse": best(rehearsed, evidence),
+        "primed": best(primed, evidence),
     }
     self_anchor = next(iter(best(lambda memory: KINDS[memory.kind].read_only, limit=1)), None)
     first_turn = min((turn.at for turn in shelf.turns), default=None)

@@ -9,6 +9,7 @@ from orbitwell_common.gist.lasting import LASTING, worths
 from orbitwell_common.messages.briefs import Day, Snippet
 from orbitwell_common.records import SpaceSettings, Turn
 from orbitwell_common.text.terms import fold, overlap, stem
+from orbitwell_recall.excerpts import stands
 from orbitwell_recall.shelf import Shelf
 
 # Only so many of the latest turns are read, which bounds the time in a space of any size.
@@ -19,9 +20,11 @@ _SAME = 0.4
 
 
 def latest_turns(shelf: Shelf, start: datetime = EARLIEST, end: datetime = LATEST) -> list[Turn]:
-    """Oldest first."""
+    """Those that may be quoted, oldest first."""
     turns = filter(None, map(shelf.turns.get, reversed(shelf.timeline.between(start, end))))
-    return list(islice(turns, LATEST_TURNS))[::-1]
+    return list(islice((turn for turn in turns if stands(shelf, turn)), LATEST_TURNS * shelf.settings.quote_turns))[
+        ::-1
+    ]
 
 
 def highlights(turns: Iterable[Turn], settings: SpaceSettings, limit: int) -> list[Snippet]:

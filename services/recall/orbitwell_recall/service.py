@@ -223,6 +223,8 @@ class Recall:
         shelf = await self.node.view(space)
 
         def live(id: str) -> bool:
+            if request.quoting and (turn := shelf.turns.get(id)):
+                return excerpts.stands(shelf, turn)
             other = request.others and id not in shelf.entries and id not in shelf.tables[Erased]
             return other or shelf.live(id) or id in shelf.comments
 

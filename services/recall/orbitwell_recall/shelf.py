@@ -50,6 +50,9 @@ class Shelf:
         self._speakers = Counter(turn.speaker for turn in self.turns if turn.speaker)
         self._links: defaultdict[str, set[str]] = defaultdict(set)
         self._remarks: defaultdict[str, set[str]] = defaultdict(set)
+        self._drawn: defaultdict[str, set[str]] = defaultdict(set)
+        for memory in self.memories:
+            self._draw(memory)
         self._generation = generation
         self._outbox = outbox
         findable = [entry for entry in self.entries if self.findable(entry)]
@@ -124,6 +127,9 @@ class Shelf:
         """With what the memories that it absorbed have gained."""
         return 1 + sum(self.learned.field.body(member).mass - 1 for member in (id, *self.absorbed(id)))
 
+    def drawn_from(self, id: str) -> list[str]:
+        return [memory for memory in self._drawn.get(id, ()) if memory in self.memories]
+
     def names(self) -> dict[str, str]:
         """For each name or alias that a query may use, the speaker that it means."""
         settings = self.settings
@@ -144,6 +150,7 @@ class Shelf:
         match envelope.event:
             case events.MemoryRemembered(memory, moments):
                 self.memories.put(memory)
+                self._draw(memory)
                 self._add(seq, memory, moments)
             case events.TurnRecorded(turn, moments):
                 self.turns.put(turn)
@@ -187,6 +194,10 @@ class Shelf:
                 note_erased(self.tables, ids)
                 self.erase(ids)
                 self.learned.erase(ids)
+
+    def _draw(self, memory: Memory) -> None:
+        for id in memory.sources:
+            self._drawn[id].add(memory.id)
 
     def _add(self, seq: int, item: Item, moments: tuple[Span, ...]) -> None:
         key = first_key(self.space, item.id)

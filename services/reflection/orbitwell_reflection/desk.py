@@ -49,7 +49,7 @@ class Desk:
 
     async def live(self, space: str, ids: Iterable[str]) -> set[str]:
         wanted = tuple(set(ids))
-        return set(await self.ask(space, Live(wanted, others=True))) if wanted else set()
+        return set(await self.ask(space, Live(wanted, others=True, quoting=True))) if wanted else set()
 
     async def standing(self, space: str, writings: list[Writing]) -> list[Writing]:
         """Those that have no forgotten source."""

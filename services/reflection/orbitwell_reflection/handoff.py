@@ -62,8 +62,11 @@ def _age(then: datetime, now: datetime) -> str:
     )
 
 
-def _dated(snippets: Iterable[Snippet], settings: SpaceSettings) -> list[str]:
-    return [f"{each.at.astimezone(settings.zone):%Y-%m-%d}: {told(each, settings, 30).text}" for each in snippets]
+def _dated(snippets: Iterable[Snippet], shown: set[str], most: int, settings: SpaceSettings) -> list[str]:
+    """It adds what it lists to `shown`."""
+    chosen = [each for each in snippets if each.id not in shown][:most]
+    shown.update(each.id for each in chosen)
+    return [f"{each.at.astimezone(settings.zone):%Y-%m-%d}: {told(each, settings, 30).text}" for each in chosen]
 
 
 async def handoff(desk: Desk, portraits: Portraits, space: str, request: Handoff) -> HandedOff:
@@ -106,12 +109,12 @@ async def handoff(desk: Desk, portraits: Portraits, space: str, request: Handoff
         ),
         Section(
             "Important, and unused for a while",
-            _dated((each for each in briefing.to_rehearse if each.id not in shown), settings),
+            _dated(briefing.to_rehearse, shown, 2, settings),
             80,
         ),
         Section(
             "From this time of the week",
-            _dated((each for each in briefing.primed if each.id not in shown), settings),
+            _dated(briefing.primed, shown, 3, settings),
             80,
         ),
         Section("FLASH digest (keywords to search for; not evidence)", _digest(flash.text), _FLASH_TOKENS + 20),

@@ -56,7 +56,7 @@ def _wants_recent(journal: Journal, request: BeginRound, asked: bool, now: datet
     course, setting = journal.course, journal.settings.recent_context
     absent = course.last_turn is not None and now - course.last_turn >= _ABSENCE
     unasked = (absent and setting != "on_request") or (request.has_hit and setting == "beside_hits")
-    return journal.settings.quote_turns and (asked or (unasked and _rested(journal, "recent", now)))
+    return asked or (unasked and _rested(journal, "recent", now))
 
 
 def _rested(journal: Journal, part: Part, now: datetime) -> bool:

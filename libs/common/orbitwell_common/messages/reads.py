@@ -199,12 +199,14 @@ class Live(Request[tuple[str, ...]], frozen=True):
     """Those of the ids that are neither forgotten nor erased. Ingest answers it too.
 
     With `others`, so are ids that are no memory's or turn's, such as a reminder's, unless they have been erased.
+    With `quoting`, a turn is not if a memory that it shows is forgotten or superseded; only recall knows that.
     """
 
     service = "recall"
 
     ids: tuple[str, ...]
     others: bool = False
+    quoting: bool = False
 
 
 class Neighbour(Struct, frozen=True):

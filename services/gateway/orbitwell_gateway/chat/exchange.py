@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from orbitwell_common.ids import derived_id
 from orbitwell_common.messages.ambient import Reminded
+from orbitwell_common.messages.reminders import Aside
 from orbitwell_gateway.chat.config import ChatConfig, Upstream
 from orbitwell_gateway.chat.patience import Budget
 from orbitwell_gateway.conversation.history import History
@@ -14,10 +15,11 @@ from orbitwell_gateway.conversation.steps import Lineage, Step
 from orbitwell_gateway.protocols.base import Json, Protocol
 
 DEFAULT_SESSION = "main"
+CHANNEL = "chat"
 
 
 class Injection(Struct, frozen=True):
-    """A block as it was sent, and the text of each of its direct cards."""
+    """A block as it was sent, and the text of each of its cards."""
 
     block: str
     cards: dict[str, str]
@@ -41,6 +43,7 @@ class Exchange:
     silence: str | None
     records: bool
     explain: bool
+    favourite: bool
     budget: Budget
 
     @property
@@ -57,6 +60,7 @@ class Prepared:
     unpacked: Unpacked
     reason: str = "continuation"
     reminded: Reminded | None = None
+    aside: Aside = field(default_factory=Aside)
     injections: dict[str, Injection] = field(default_factory=dict)
     """By the id of the step: all that the model is shown, the new one too."""
     view: str = ""

@@ -30,7 +30,7 @@ class Keeper:
 
     async def live(self, space: str, ids: Iterable[str]) -> set[str]:
         """Ingest and recall both know, so either may be down."""
-        if not (request := Live(tuple(set(ids)))).ids:
+        if not (request := Live(tuple(set(ids)), others=True)).ids:
             return set()
 
         async def ask(service: str, after: float) -> tuple[str, ...] | Unavailable:

@@ -11,11 +11,12 @@ from orbitwell_common.errors import Unavailable
 from orbitwell_common.ids import derived_id, new_id
 from orbitwell_common.kv.content import content_key
 from orbitwell_common.messages.ambient import Ambient
+from orbitwell_common.messages.reminders import Aside, BeginRound
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.tokens import estimate_tokens
 from orbitwell_gateway.chat import reasoning
-from orbitwell_gateway.chat.exchange import Exchange, Injection, Prepared
+from orbitwell_gateway.chat.exchange import CHANNEL, Exchange, Injection, Prepared
 from orbitwell_gateway.chat.keeping import Keeper
 from orbitwell_gateway.conversation import operit
 from orbitwell_gateway.conversation.history import History, UserTurn
@@ -61,8 +62,8 @@ class Preparer:
             recollections |= await self._thoughts.recollect(
                 space, exchange.protocol, exchange.body, exchange.history, lineage, exchange.model_mark
             )
-        # Of a history that the provider holds, only the last block is needed: to see what the reply draws on.
-        steps = [*lineage.by_index.values(), *lineage.held[-1:]]
+        # The blocks in a history that the provider holds are needed too, to see what the reply draws on.
+        steps = lineage.steps
         if exchange.may_read and (keys := {step.injection: step for step in steps if step.injection}):
             stored, live = await asyncio.gather(
                 self._host.kv.get_many(list(keys)),
@@ -93,14 +94,28 @@ class Preparer:
             "recall", self._host.bus.ask(exchange.space, request)
         )
         prepared.reason = reminded.reason if reminded else Unavailable.code
-        if reminded and reminded.block:
-            direct = {card.id: card.text for card in reminded.cards if card.slot == "direct"}
-            prepared.injections[step.id] = Injection(reminded.block, direct)
+        block, cards, sources = (reminded.block, reminded.cards, reminded.sources) if reminded else ("", (), ())
+        begin = BeginRound(
+            prompt=request.prompt,
+            session_id=exchange.session,
+            channel=CHANNEL,
+            conversation_id=step.conversation,
+            has_hit=bool(block),
+            favourite=exchange.favourite,
+            max_tokens=max(0, room - estimate_tokens(block)),
+        )
+        # A round that is not recorded is never counted, so its reminders would come every time.
+        if exchange.records:
+            asking = self._host.bus.ask(exchange.space, begin)
+            prepared.aside = await exchange.budget.attempt("continuity", asking) or Aside()
+        if text := "\n\n".join(filter(None, (block, prepared.aside.block))):
+            sources = tuple(dict.fromkeys((*sources, *prepared.aside.sources)))
+            prepared.injections[step.id] = Injection(text, {card.id: card.text for card in cards})
             prepared.step = replace(
                 step,
-                injection=content_key(exchange.space, "injection", step.id, reminded.sources),
-                cards=tuple(card.id for card in reminded.cards),
-                sources=reminded.sources,
+                injection=content_key(exchange.space, "injection", step.id, sources),
+                cards=tuple(card.id for card in cards),
+                sources=sources,
             )
 
 

@@ -38,6 +38,8 @@ from orbitwell_gateway.translation.passage import Passage
 
 _SWEEP_SECONDS = 3600
 _TRANSLATED: dict[str, Protocol] = {"openai": COMPLETIONS, "anthropic": MESSAGES}
+_FAVOURITE_MARK = "[[ombre:favorite]]"
+_FAVOURITE_HEADERS = ("X-Orbitwell-Favourite", "X-Ombre-Include-Favorite-Memory")
 
 
 class Proxy:
@@ -117,7 +119,8 @@ class Proxy:
         injects, records = edge.switch(http, "X-Orbitwell-Inject"), edge.switch(http, "X-Orbitwell-Record")
         raw = await read_body(http, limits.CHAT_BYTES)
         started = time.monotonic()
-        body, history, held = await off_the_loop(len(raw), partial(_parsed, protocol, raw))
+        body, history, held, marked = await off_the_loop(len(raw), partial(_parsed, protocol, raw))
+        favourite = marked or any(edge.switch(http, name, default=False) for name in _FAVOURITE_HEADERS)
         upstream, model = choose(config, body.get("model"))
         public_model, body["model"] = body.get("model") or model, model
         chore = is_housekeeping(history, config.housekeeping_phrases)
@@ -143,14 +146,29 @@ class Proxy:
             silence=next((reason for reason, holds in silences.items() if holds), None),
             records=records and config.record and visit.caller.may("write") and not chore,
             explain=any(http.headers.get(f"x-{name}-debug-detail") == "full" for name in ("orbitwell", "ombre")),
+            favourite=favourite,
             budget=budget,
         )
 
 
-def _parsed(protocol: Protocol, raw: bytes) -> tuple[Json, History, str | None]:
+def _parsed(protocol: Protocol, raw: bytes) -> tuple[Json, History, str | None, bool]:
     body = read_foreign(raw)
     if not isinstance(body.get("stream"), bool | None):
         raise Malformed("`stream` must be true or false.")
     messages = protocol.read(body)
+    if marked := _FAVOURITE_MARK.encode() in raw:
+        marked, messages = _unmarked(protocol.items(body)), protocol.read(body)
     held = held_history(body) if protocol is RESPONSES else None
-    return body, read_history(messages, held or ""), held
+    return body, read_history(messages, held or ""), held, marked
+
+
+def _unmarked(items: list[Json]) -> bool:
+    """Take the mark that asks for a favourite out of the user's messages, and say whether the last message had it."""
+    found = False
+    for item in items:
+        found = False
+        parts = item.get("content") if item.get("role") == "user" else []
+        for holder, name in [(part, "text") for part in parts] if isinstance(parts, list) else [(item, "content")]:
+            if isinstance(holder, dict) and isinstance(text := holder.get(name), str) and _FAVOURITE_MARK in text:
+                holder[name], found = text.replace(_FAVOURITE_MARK, "").strip() or "…", True
+    return found

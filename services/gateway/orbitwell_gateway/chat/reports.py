@@ -38,13 +38,15 @@ def completed(exchange: Exchange, prepared: Prepared) -> RoundCompleted:
 
 
 def injected(exchange: Exchange, prepared: Prepared) -> ContextInjected | None:
-    if (reminded := prepared.reminded) is None:
+    reminded, injection = prepared.reminded, prepared.injections.get(prepared.step.id)
+    candidates = reminded.explanation.candidates if exchange.explain and reminded and reminded.explanation else ()
+    if not (injection or candidates):
         return None
-    candidates = reminded.explanation.candidates if exchange.explain and reminded.explanation else ()
-    if not (sources := tuple(dict.fromkeys([*reminded.sources, *(each.id for each in candidates)]))):
-        return None
+    sources = tuple(dict.fromkeys([*prepared.step.sources, *(each.id for each in candidates)]))
     detail = {"candidates": msgspec.to_builtins(candidates)} if candidates else None
-    return ContextInjected(step=prepared.step.id, sources=sources, stable="", dynamic=reminded.block, detail=detail)
+    return ContextInjected(
+        step=prepared.step.id, sources=sources, stable="", dynamic=injection.block if injection else "", detail=detail
+    )
 
 
 def _shared(exchange: Exchange, prepared: Prepared) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import edge
 from orbitwell_gateway.chat.proxy import Proxy
-from orbitwell_gateway.compat import config, debug, hook, raw
+from orbitwell_gateway.compat import breath, config, debug, hook, raw
 from orbitwell_gateway.compat.reading import fields_of
 from orbitwell_gateway.protocols.base import Json
 from orbitwell_gateway.replies import json_reply
@@ -32,6 +32,6 @@ def endpoints(host: Host, tokens: Tokens, proxy: Proxy) -> list[tuple[str, str, 
         ("GET", "/api/config", partial(config.show, proxy.settings)),
         ("POST", "/api/config", partial(config.change, proxy.settings)),
     ]
-    return [
-        (method, path, edge.guarded(f"{method} {path}", partial(answer, handler))) for method, path, handler in table
-    ]
+    answers = [(method, path, partial(answer, handler)) for method, path, handler in table]
+    answers.append(("GET", "/breath-hook", partial(breath.breath_hook, host.bus, tokens)))
+    return [(method, path, edge.guarded(f"{method} {path}", each)) for method, path, each in answers]

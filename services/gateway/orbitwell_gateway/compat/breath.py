@@ -1,0 +1,27 @@
+"""`/breath-hook`: the handoff as plain text, as session-start hooks written for Ombre Brain ask for it."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from starlette.requests import Request as HttpRequest
+from starlette.responses import PlainTextResponse, Response
+
+from orbitwell_common.bus.typed import Bus
+from orbitwell_common.messages.reflection import Handoff
+from orbitwell_gateway import edge
+from orbitwell_gateway.compat.reading import fields_of, loosely
+from orbitwell_gateway.tokens import Tokens
+
+
+class _Asked(Struct):
+    mode: Literal["handoff"] = "handoff"
+    session_id: Annotated[str, Meta(max_length=256)] = ""
+    max_tokens: int = 1200
+
+
+async def breath_hook(bus: Bus, tokens: Tokens, http: HttpRequest) -> Response:
+    visit = await edge.visit(tokens, http)
+    visit.caller.require("read")
+    asked = loosely(await fields_of(http), _Asked)
+    request = Handoff(max_tokens=max(asked.max_tokens, 0), session_id=asked.session_id or visit.session)
+    return PlainTextResponse((await bus.ask(visit.space, request)).text)
