@@ -36,7 +36,7 @@ GATE = {
     "meaning": ("meaning", "foreign_meaning"),
     "standing": ("score", "lead", "behind", "size"),
     "what matches": (
-        *("matched", "strongest", "statement_strongest"),
+        *("matched", "strongest", "statement_strongest", "complete"),
         *("window", "words", "concepts", "conversation_words"),
     ),
     "what is missing": (
@@ -48,7 +48,7 @@ GATE = {
     "the kind of text": ("turn", "length", "foreign", "speaker"),
 }
 # These hardly vary within one of the two kinds of prompt, so their weights there would be accidents.
-_NOT_FOR_NAMED = ("statement", "foreign", "impersonal", "size", "turn", *GATE["wording"])
+_NOT_FOR_NAMED = ("statement", "foreign", "impersonal", "complete", "size", "turn", *GATE["wording"])
 _ONLY_FOR_NAMED = ("speaker", *GATE["dates"])
 # Reference passages are there so that a clear match passes whatever the wording. They are not what most people store.
 _EMPHASIS = {"passages": 0.3}

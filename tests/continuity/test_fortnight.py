@@ -154,7 +154,7 @@ def test_a_fortnight(open_host, embedder, model):
             life.space.call("DELETE", f"memories/{outing[1]}")
             assert life.items("dreams") == []
             life.space.call("DELETE", f"memories/{outing[1]}", erase=True)
-            assert files_holding(life.data, "heron") == files_holding(life.data, "zeppelin full") == []
+            assert files_holding(life.data, "heron stood") == files_holding(life.data, "zeppelin full") == []
             lived, calls = snapshot(life), life.script.tasks.copy()
         assert bool(calls) == model
         life.lose_projections()

@@ -74,6 +74,7 @@ def features(candidate: Candidate) -> dict[str, float]:
         "statement_lacking": statement * signals["lacking"],
         "statement_strongest": statement * signals["strongest"],
         "impersonal_question": impersonal * wording["question"],
+        "complete": wording["question"] * (not impersonal) * (signals["matched"] > 0 and signals["lacking"] < 0.05),
         "impersonal_lacking": impersonal * signals["lacking"],
     }
     return (

@@ -9,7 +9,7 @@ from orbitwell_common.gist.lasting import worth
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.briefs import Briefing, Snippet
 from orbitwell_common.records import Memory
-from orbitwell_common.text.terms import fold
+from orbitwell_common.text.terms import fold, overlap
 from orbitwell_recall import fading
 from orbitwell_recall.browsing import tags_of
 from orbitwell_recall.highlights import highlights, latest_turns, recent_days, topics_of
@@ -19,6 +19,7 @@ _SNIPPET, _LISTED, _WEIGHED = 600, 12, 300
 # An important memory comes up again once it has been unused for each of these many days, for a few days each time.
 _REHEARSED, _GAPS, _LONGEST_GAP, _OPEN_DAYS = 7, (7, 14, 30), 90, 3
 _PRIMING_HOURS = 2
+_REPEATS = 0.6
 
 
 def standing(shelf: Shelf, now: datetime) -> list[Memory]:
@@ -89,6 +90,9 @@ async def briefing(shelf: Shelf, now: datetime) -> Briefing:
         said = (turn for turn in turns if turn.role == "user" and turn.id not in drawn_from)
         # A quote may be out of date in a way that a standing memory is not, so quotes only make up the number.
         quotes = highlights(said, settings, _LISTED - len(lasting))
+        quotes = [
+            each for each in quotes if all(overlap(each.text, memory.text[:_SNIPPET]) < _REPEATS for memory in lasting)
+        ]
         return Briefing(
             **known,
             self_anchor=self_anchor,

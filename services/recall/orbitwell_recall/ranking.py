@@ -82,6 +82,8 @@ def with_successors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
         chain = shelf.successors(old.item.id)
         for steps, id in enumerate(chain, 1):
             entry, new = shelf.entries[id], by_id.get(id)
+            if new and new.signals["score"] < old.signals["score"]:
+                new.signals = old.signals
             if shelf.findable(entry) and (new is None or new.score < old.score + steps * _STEP):
                 parts = old.parts | {"supersedes": old.parts.get("supersedes", 0.0) + steps * _STEP}
                 by_id[id] = replace(old, item=shelf.item(id), entry=entry, moment=new.moment if new else 0, parts=parts)

@@ -81,7 +81,11 @@ def _its_turn(reminder: Reminder, showings: Showings, occasion: Occasion) -> boo
     local = occasion.now.astimezone(occasion.zone)
     match reminder.repeat_rule:
         case "every_n_rounds":
-            return showings.session != occasion.session or occasion.round - showings.round >= reminder.interval_rounds
+            return (
+                showings.last is None
+                or showings.session != occasion.session
+                or occasion.round - showings.round >= reminder.interval_rounds
+            )
         case "daily":
             # From the time of day at which it was first due.
             first = reminder.next_due_at.astimezone(occasion.zone).time() if reminder.next_due_at else local.time()
