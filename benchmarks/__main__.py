@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import chat, corpora, gate, learning, retrieval, year
 from benchmarks.instance import Instance
 
-PARTS = ("retrieval", "gate", "learning", "year", "chat")
+PARTS = ("retrieval", "gate", "learning", "continuity", "year", "chat")
 
 
 def main() -> None:
@@ -35,7 +35,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for figures in measure(options, Path(scratch), dialogues, passages):
             for name, figure in figures.items():
-                print(f"  {figure:6.3f}  {name}", flush=True)
+                print(f"  {figure:8.4f}  {name}", flush=True)
 
 
 def measure(
@@ -55,6 +55,9 @@ def measure(
             yield gate.on_notes(instance)
         if "learning" in parts:
             yield from learning.measure(instance, dialogues, ids)
+        if "continuity" in parts:
+            yield continuity.on_flash(instance, dialogues, passages)
+            yield continuity.on_the_write_gate(instance)
     if "year" in parts and dialogues:
         yield year.measure(scratch / "year", dialogues)
     if "chat" in parts and dialogues:

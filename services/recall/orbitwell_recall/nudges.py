@@ -20,7 +20,7 @@ from orbitwell_recall.wave import spread
 
 # In points of score, where one point is a factor of e in the odds of being the answer.
 WEIGHTS = {
-    "pull": 9.0,
+    "pull": 12.0,
     "cue": 12.0,
     "cue_conversation": 2.5,
     "wrong": -20.0,
@@ -33,6 +33,7 @@ _MOVED, _CUES, _ENTRIES = 30, 12, 3
 # A cue counts from the first likeness on, tells the gate from the second, and at the third is the same question.
 _ALIKE, _CONFIRMING, _SAME = 0.25, 0.75, 0.9
 _ABOUT_ANOTHER = 0.6
+_COMMON_GAP, _FAR, _NEAR = 0.15, 0.15, 0.35
 
 
 @dataclass(frozen=True)
@@ -115,13 +116,24 @@ async def nudges(
             # Mass counts only as far as the words match, or the heavy would answer every unrelated query.
             amounts["mass"] = max(amounts.get("mass", 0.0), (1 - 1 / body.mass) * float(covered[row]))
             if id in near.moved and pool.keys[row] == shelf.entries[id].key:
-                amounts["pull"] = float(scale(near.moved[id]) - scale(pool.cosines[row]))
+                amounts["pull"] = _pull(float(scale(near.moved[id])), float(scale(pool.cosines[row])), body.mass)
         if (turn := shelf.turns.get(id)) and turn.conversation_id in conversations:
             found[id].amounts["cue_conversation"] = conversations[turn.conversation_id]
     entries = {ids[row]: float(forces[row]) for row in np.argsort(forces, kind="stable")[-_ENTRIES:].tolist()}
     for id, arrived in (await spread(shelf, entries, now)).items():
         found[id].amounts["wave"], found[id].fed = arrived.force, arrived.foreign
     return dict(found)
+
+
+def _pull(moved: float, unmoved: float, mass: float) -> float:
+    """What is pulled towards many questions comes nearer to every question, and would become a hub.
+
+    So the heavy are not credited with that much of their gap, and nothing is that ends up far from the query.
+    """
+    if moved <= unmoved:
+        return moved - unmoved
+    nearness = min(max((moved - _FAR) / (_NEAR - _FAR), 0.0), 1.0)
+    return max(moved - unmoved - _COMMON_GAP * (1 - 1 / mass) ** 4, 0.0) * nearness
 
 
 def _cued(
