@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import chat, corpora, gate, learning, retrieval, year
+from benchmarks import chat, continuity, corpora, gate, learning, retrieval, year
 from benchmarks.instance import Instance
 
 PARTS = ("retrieval", "gate", "learning", "continuity", "year", "chat")

@@ -100,7 +100,7 @@ async def briefing(shelf: Shelf, now: datetime) -> Briefing:
             days=recent_days(turns, settings),
             first_turn=first_turn,
             days_talked=days_talked,
-            topics=topics_of(turns, _LISTED),
+            topics=topics_of(turns, _LISTED, "user"),
         )
 
     return await asyncio.to_thread(read)

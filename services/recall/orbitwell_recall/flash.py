@@ -36,7 +36,7 @@ _TOKENS_FOR_AN_ENTRY, _KEYWORDS = 7, 4
 # Keywords are added until together they are expected in fewer moments than this.
 _DISTINCT = 2.5
 _RECENT, _RECENCY = timedelta(days=14), 2.0
-_A_TURN = 2.0
+_TURNS = 120
 
 
 @dataclass
@@ -46,7 +46,7 @@ class _Draft:
     at: datetime
     section: Section
     band: str | None
-    weight: float
+    is_turn: bool
     words: Sequence[str] = ()
     """Best first."""
     used: int = 0
@@ -61,7 +61,7 @@ def band(day: date, today: date) -> str:
         return f"{'Last' if weeks else 'This'} week, {_WEEKDAYS[day.weekday()]} {day:%m-%d}"
     if 2 <= weeks <= 3:
         return f"{weeks} weeks ago"
-    return f"{day:%Y-%m}" if today.year - day.year < 2 else str(day.year)
+    return f"{day:%Y-%m}"
 
 
 def section(memory: Memory) -> Section:
@@ -91,10 +91,12 @@ async def flash(shelf: Shelf, max_tokens: int, start: datetime, end: datetime, n
         drafts = []
         for memory in heapq.nlargest(room, memories, key=lambda each: (weights[each.id], each.at, each.id)):
             text = f"{memory.title}. {memory.text}" if memory.title else memory.text
-            drafts.append(_Draft(memory.id, text, memory.at, section(memory), None, weights[memory.id]))
+            drafts.append(_Draft(memory.id, text, memory.at, section(memory), None, is_turn=False))
         drawn_from = {id for memory in memories for id in memory.sources}
-        for quote in highlights((turn for turn in turns if turn.id not in drawn_from), settings, room - len(drafts)):
-            drafts.append(_Draft(quote.id, quote.text, quote.at, "timeline", None, _A_TURN))
+        for quote in highlights(
+            (turn for turn in turns if turn.id not in drawn_from), settings, min(room - len(drafts), _TURNS)
+        ):
+            drafts.append(_Draft(quote.id, quote.text, quote.at, "timeline", None, is_turn=True))
         for each in drafts:
             each.band = band(each.at.astimezone(settings.zone).date(), today) if each.section == "timeline" else None
         return [each for each in drafts if keywords(each.text)]
@@ -119,15 +121,17 @@ def _fitted(drafts: list[_Draft], held: Mapping[str, int], size: int, max_tokens
     room, kept, seen = max_tokens, [], set()
     lines: set[str] = set()
     for each in drafts:
-        ranked = sorted(keywords(each.text), key=lambda pair: -pair[1] * idf(holders(pair[0]), size))
+        ranked = sorted(keywords(each.text), key=lambda pair: -pair[1] * idf(holders(pair[0]), size) ** 0.5)
         each.words, expected = [word for word, _ in ranked[:_KEYWORDS]], float(size)
-        while each.used < len(each.words) and (expected >= _DISTINCT or not each.used):
+        # A turn is no curated thing, and takes more words to mean anything.
+        least = 3 if each.is_turn else 1
+        while each.used < len(each.words) and (expected >= _DISTINCT or each.used < least):
             # Words of one text come together far more often than chance has it.
             expected *= (holders(each.words[each.used]) / size) ** (0.5 if each.used else 1)
             each.used += 1
         labels = {_HEADINGS[each.section], each.band or ""} - lines
         needed = sum(map(cost, each.words[: each.used])) + sum(estimate_tokens(f"## {label}:") for label in labels)
-        vague = each.weight == _A_TURN and (expected >= 2 * _DISTINCT or len(each.words) < 2)
+        vague = each.is_turn and (expected >= 2 * _DISTINCT or len(each.words) < 2)
         if needed <= room and not vague and (key := frozenset(each.words)) not in seen:
             room -= needed
             lines |= labels

@@ -105,7 +105,7 @@ class Days:
                 confidence=each.confidence,
                 method="model" if model else "extraction",
                 kind=each.kind,
-                tags=tuple(topics([each.text], 3)),
+                tags=tuple(topics([each.text.removeprefix(f"{each.cited[0].speaker}: ")], 3)),
                 valence=(feeling := feeling_of([each.text]))[0],
                 arousal=feeling[1],
                 links=own,

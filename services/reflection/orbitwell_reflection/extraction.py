@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from orbitwell_common.gist.keywords import keywords
 from orbitwell_common.gist.lasting import LASTING, worths
 from orbitwell_common.kinds import KindName
 from orbitwell_common.models.language import LanguageModel, prompt
@@ -43,13 +44,13 @@ class Finding:
 
 
 def extract(day: Sequence[Speech]) -> list[Finding]:
-    """The user's own sentences, word for word."""
+    """The user's own sentences, word for word, if they name anything."""
     return [
         Finding(f"{said.speaker}: {each.sentence}" if said.speaker else each.sentence, (said,), each.score)
         for said in day
         if said.own
         for each in worths(without_blocks(said.text))
-        if each.score >= LASTING and len(each.sentence) <= _SENTENCE_CHARACTERS
+        if each.score >= LASTING and len(each.sentence) <= _SENTENCE_CHARACTERS and keywords(each.sentence)
     ]
 
 

@@ -20,9 +20,9 @@ from orbitwell_reflection.layout import Section, fitted
 from orbitwell_reflection.portraits import Portraits, evidence, told
 from orbitwell_reflection.schedule import Occasion
 
-_MOST_TOKENS, _FLASH_TOKENS = 1600, 260
+_MOST_TOKENS, _FLASH_TOKENS = 1600, 200
 _BY = {"model": "a model's interpretation", "extraction": "by extraction", "person": "as a person wrote it"}
-_REPEATS = 0.7
+_REPEATS, _FEW_TOPICS = 0.7, 8
 
 
 async def day_lines(desk: Desk, space: str, days: Sequence[Day], today: date, said: Sequence[str] = ()) -> list[Line]:
@@ -85,9 +85,11 @@ async def handoff(desk: Desk, portraits: Portraits, space: str, request: Handoff
         if drawn.text and (drawn.locked or drawn.revisions[0].method != "extraction"):
             return Section(f"{heading} ({_BY[drawn.revisions[0].method]})", drawn.text.splitlines(), tokens)
         lines = [line.text for line in evidence(subject, briefing, impressions[:1], settings)]
+        if subject == "user" and len(briefing.topics) > _FEW_TOPICS:
+            lines.insert(0, f"Often talks about: {', '.join(briefing.topics)}")
         return Section(f"{heading} ({_BY['extraction']})", lines, tokens)
 
-    user = await portrait("user", "The user", 260)
+    user = await portrait("user", "The user", 340)
     focus = [f"{each.kind}, {each.note or 'open'}: {told(each, settings).text}" for each in briefing.work]
     recent = await day_lines(desk, space, briefing.days, now.astimezone(settings.zone).date(), focus)
     shown = {each.id for each in (*briefing.about_the_user[:5], *briefing.work, *briefing.anchors[:2])}

@@ -11,6 +11,7 @@ from orbitwell_common.text.terms import STOP, fold, stem
 
 _READ = 600
 _VAGUE = frozenset(stem(word) or word for word in word_list(__package__, "vague"))
+_BEFORE_A_VERB = frozenset(word_list(__package__, "before_a_verb"))
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _SPACED = r"[[\p{L}\p{N}]--[\p{Han}\p{Hiragana}\p{Katakana}ー]]"
 _PIECE = regex.compile(
@@ -34,11 +35,12 @@ def keywords(text: str) -> tuple[tuple[str, float], ...]:
         if piece["word"]:
             word = regex.sub(r"['’]s$", "", piece["word"])
             opens = not regex.search(r"[\p{L},] ?$", text[: piece.start()][-2:])
-            if weight := _weigh(word, opens):
-                joins = piece.start() == joinable_at and text[piece.start() - 1] == " "
+            before_it = "".join(regex.findall(r"([\w'’]+) $", text[max(0, piece.start() - 16) : piece.start()]))
+            if weight := _weigh(word, opens, fold(before_it)):
+                joins = piece.start() == joinable_at and weight >= _DOUBTFUL and text[piece.start() - 1] == " "
                 before = found.pop() if joins else ("", 0.0)
                 found.append((f"{before[0]} {word}".strip(), max(weight, before[1])))
-                joinable_at = -1 if joins else piece.end() + 1
+                joinable_at = -1 if joins or weight < _DOUBTFUL else piece.end() + 1
         elif piece["katakana"]:
             found.append((piece["katakana"], _NOUN))
         elif not japanese:
@@ -49,7 +51,7 @@ def keywords(text: str) -> tuple[tuple[str, float], ...]:
     return tuple(distinct.values())
 
 
-def _weigh(word: str, opens_sentence: bool) -> float:
+def _weigh(word: str, opens_sentence: bool, before: str) -> float:
     base = stem(folded := fold(word))
     if not base or (len(word) < 2) or "'" in folded:
         return 0.0
@@ -57,7 +59,11 @@ def _weigh(word: str, opens_sentence: bool) -> float:
         return _NAME
     if base in _VAGUE or (len(word) > 4 and folded.endswith(("ly", "ed", "ful", "ous"))):
         return 0.0
-    return _NUMBER if word[0].isdigit() else _DOUBTFUL if folded.endswith("ing") else _NOUN
+    if word[0].isdigit():
+        return _NUMBER
+    if before in _BEFORE_A_VERB or folded.endswith(("ize", "izes", "ify", "ive", "able")):
+        return _DOUBTFUL / 2
+    return _DOUBTFUL if folded.endswith("ing") else _NOUN
 
 
 def _chinese(run: str) -> Iterator[tuple[str, float]]:

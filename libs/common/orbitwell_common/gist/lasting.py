@@ -9,7 +9,7 @@ import regex
 
 from orbitwell_common.gist.cues import cues_in
 from orbitwell_common.text.lists import word_list
-from orbitwell_common.text.sentences import is_question, sentences
+from orbitwell_common.text.sentences import is_question
 from orbitwell_common.text.terms import fold, terms
 
 LASTING, PASSING = 0.5, 0.3
@@ -41,6 +41,8 @@ _READ, _SENTENCE = 2000, 400
 _OPENERS = {name: frozenset(word_list(__package__, f"{name}_start")) for name in ("request", "pointing")}
 _REQUEST_ENDS = tuple(word_list(__package__, "request_end"))
 _NAME = regex.compile(r"(?<=[\p{L},:] )\p{Lu}\p{L}|[\p{Katakana}ー]{4}|(?<=[\p{Han}\p{Hiragana}] ?)\p{Lu}\p{L}")
+# A statement is kept whole, where a prompt would be cut at each thing that it asks.
+_END = regex.compile(r"(?<=[?!\n。？！])|(?<=\.)(?<!\b\p{Lu}\p{Ll}{0,2}\.) (?=[\p{Lu}\[])|(?<=\p{Ll}{3}\.) ")
 _NUMBER = re.compile(r"\d|[二两三四五六七八九十百千万][岁歳点時年月号日个人斤块元円次楼]|[周期][一二三四五六日天]|曜")
 _MACHINE = re.compile(
     r"```|\{\s*[\"']\w+[\"']\s*:|</\w+>|\b(?:INFO|DEBUG|WARN|WARNING|ERROR|ERR|FAILED|PASSED)\b|\w+(?:Error|Exception):"
@@ -67,7 +69,8 @@ def worths(text: str) -> list[Worth]:
     text = text[:_READ]
     if _MACHINE.search(text) or cues_in(text)["machine"]:
         return [Worth(0.0, ("machine_text",), "")]
-    return [_weigh(sentence[:_SENTENCE]) for sentence in sentences(text)] or [Worth(0.0, ("slight",), "")]
+    whole = [part.strip() for part in _END.split(text) if any(map(str.isalnum, part))]
+    return [_weigh(sentence[:_SENTENCE]) for sentence in whole] or [Worth(0.0, ("slight",), "")]
 
 
 def _weigh(sentence: str) -> Worth:

@@ -77,6 +77,7 @@ class Briefing(Struct, frozen=True, kw_only=True):
     first_turn: datetime | None
     days_talked: int
     topics: tuple[str, ...]
+    """What the user brings up most. They name no source, and so must not be stored."""
 
 
 class Brief(Request[Briefing], frozen=True):
