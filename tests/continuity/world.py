@@ -57,7 +57,8 @@ class Script:
         if task == "summary":
             own = [turn for turn in data["turns"] if turn["from"] == "user"]
             facts = [turn for turn in own if re.search("work at|allergic|sister", turn["text"])]
-            memories = [{"turns": [turn["n"]], "text": turn["text"], "confidence": 0.9} for turn in facts]
+            # Like a real small model, it miscounts the later turns.
+            memories = [{"turns": [turn["n"] + turn["n"] // 5], "text": turn["text"], "confidence": 0.9} for turn in facts]
             memories.append({"turns": [1], "text": "The user owns a yacht in Monaco.", "confidence": 1})
             return {"summary": f"They talked: {own[0]['text']}", "memories": memories}
         if task == "pairs":

@@ -54,7 +54,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     llm_protocol: Literal["openai", "anthropic"] = "openai"
     llm_daily_tokens: Count = 300_000
     """For the whole instance, from midnight UTC."""
-    llm_seconds: Positive = 120.0
+    llm_seconds: Positive = 300.0
+    """A small model on two cores can take minutes."""
 
     upstream_url: HttpUrl | None = None
     """One chat provider, in place of `gateway.upstreams`. Its key is in ORBITWELL_UPSTREAM_KEY and nowhere else."""

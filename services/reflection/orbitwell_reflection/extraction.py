@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from orbitwell_common.gist.keywords import keywords
-from orbitwell_common.gist.lasting import LASTING, worths
+from orbitwell_common.gist.lasting import LASTING, worth, worths
 from orbitwell_common.kinds import KindName
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.text.block import without_blocks
@@ -22,6 +22,7 @@ _TOKENS = {True: 400, False: 150}
 _SUPPORTED = 0.6
 _FRAMING = frozenset(term for word in word_list(__package__, "framing") for term in terms(word))
 _SENTENCE_CHARACTERS = 300
+_CHATTER = frozenset({"question", "machine_text"})
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def extract(day: Sequence[Speech]) -> list[Finding]:
 class _Item(Struct):
     turns: Annotated[list[int], Meta(max_length=6)]
     text: Annotated[str, Meta(max_length=400)]
-    kind: Literal["note", "fact", "commitment"] = "note"
+    # No kind that expires: a model that mistakes news for a promise would have it vanish in a fortnight.
+    kind: Literal["note", "fact"] = "note"
     confidence: Annotated[float, Meta(ge=0, le=1)] = 0.6
 
 
@@ -88,10 +90,16 @@ async def extract_with(model: LanguageModel, day: Sequence[Speech]) -> tuple[lis
         reading = await model.ask(prompt(__package__, "extract"), data, _Reading)
         summaries.append(reading.summary)
         for item in reading.memories:
-            cited = tuple(window[n - 1] for n in dict.fromkeys(item.turns) if 1 <= n <= len(window))
-            if len(cited) == len(set(item.turns)) and supported(item.text, cited):
+            named = [window[n - 1] for n in dict.fromkeys(item.turns) if 1 <= n <= len(window)]
+            if (cited := _citation(item.text, named, window)) and _CHATTER.isdisjoint(worth(item.text).reasons):
                 found.append(Finding(item.text.strip(), cited, item.confidence, item.kind))
     return found, summaries
+
+
+def _citation(text: str, named: Sequence[Speech], window: Sequence[Speech]) -> tuple[Speech, ...]:
+    """Small models miscount, so the turns that they name are only the first to be tried."""
+    bearing = tuple(each for each in named if not _claimed(text).isdisjoint(terms(each.text)))
+    return next((cited for cited in (bearing, *((each,) for each in window)) if supported(text, cited)), ())
 
 
 def supported(text: str, cited: Sequence[Speech]) -> bool:
