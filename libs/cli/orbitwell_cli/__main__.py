@@ -1,3 +1,3 @@
-from orbitwell_cli.main import main
+from orbitwell_cli.entry import main
 
 main()

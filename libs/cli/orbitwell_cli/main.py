@@ -1,4 +1,4 @@
-"""The entry point: the list of commands, and one line for anything that goes wrong."""
+"""The list of commands, and one line for anything that goes wrong."""
 
 import errno
 import sys
@@ -8,7 +8,7 @@ import typer
 
 from orbitwell_cli.children import EXIT_CANNOT_START
 from orbitwell_cli.commands import continuity, events, field, gate, instance, memories, tokens
-from orbitwell_client.connection import RequestFailed
+from orbitwell_client.errors import RequestFailed
 from orbitwell_common.errors import CannotStart, OrbitwellError
 
 app = typer.Typer(

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table, score_parts
-from orbitwell_client.connection import RequestFailed
+from orbitwell_client.errors import RequestFailed
 from orbitwell_common.errors import Invalid
 from orbitwell_common.text.decoding import decode_text
 

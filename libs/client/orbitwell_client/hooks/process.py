@@ -1,0 +1,80 @@
+"""The life of a hook's process. Whatever happens, it ends with status 0 by its deadline."""
+
+import _thread
+import json
+import os
+
+from orbitwell_client.errors import RequestFailed
+from orbitwell_client.hooks import handlers, notes
+from orbitwell_client.hooks.options import HookFailed, Options
+
+_HANDLERS = {"prompt": handlers.prompt, "start": handlers.start, "stop": handlers.stop}
+_EVENTS = {"prompt": "UserPromptSubmit", "start": "SessionStart"}
+_PAYLOAD_BYTES = 64 << 20
+
+
+def run(arguments: list[str]) -> None:
+    try:
+        options = Options(arguments)
+        if not options.disabled:
+            _report(options, _within_deadline(options))
+    finally:
+        # Past the deadline the worker is still blocked, and a closed stdout or a full disk has no one to be told to.
+        os._exit(0)
+
+
+def _within_deadline(options: Options) -> str | Exception:
+    """A thread, because no socket timeout covers a name lookup, a reply that drips, or a stdin that stays open."""
+    outcomes: list[str | Exception] = []
+    done = _thread.allocate_lock()
+    done.acquire()
+
+    def work() -> None:
+        try:
+            outcomes.append(_handle(options))
+        except Exception as error:
+            outcomes.append(error)
+        done.release()
+
+    _thread.start_new_thread(work, ())
+    if done.acquire(timeout=options.seconds):
+        return outcomes[0]
+    return HookFailed("too_slow", f"It had not finished after {options.seconds:g} s.")
+
+
+def _handle(options: Options) -> str:
+    try:
+        with open(0, "rb", closefd=False) as stdin:
+            raw = stdin.read(_PAYLOAD_BYTES)
+        payload = json.loads(raw.decode(json.detect_encoding(raw), "replace"), strict=False)
+    except (OSError, ValueError, RecursionError):
+        payload = None
+    if options.problem:
+        raise HookFailed("bad_setting", options.problem)
+    if not isinstance(payload, dict):
+        raise HookFailed("bad_input", "Standard input was not a JSON object.")
+    return _HANDLERS[options.hook](options, payload)
+
+
+def _report(options: Options, outcome: str | Exception) -> None:
+    if isinstance(outcome, str):
+        if outcome and options.client == "codex":
+            envelope = {"hookSpecificOutput": {"hookEventName": _EVENTS[options.hook], "additionalContext": outcome}}
+            _print(1, json.dumps(envelope))
+        elif outcome:
+            _print(1, outcome)
+        notes.note_success(options.data, options.client, options.hook)
+        summary = f"added {len(outcome)} characters"
+    else:
+        # Only our own errors are sure not to quote what was said.
+        ours = isinstance(outcome, HookFailed | RequestFailed)
+        code, summary = (vars(outcome)["code"], str(outcome)) if ours else ("internal", type(outcome).__name__)
+        notes.note_failure(options.data, options.client, options.hook, code, summary)
+    if options.debug:
+        _print(2, f"orbitwell hook {options.hook}: {summary}")
+
+
+def _print(descriptor: int, line: str) -> None:
+    """In UTF-8, whatever the locale."""
+    with open(descriptor, "wb", closefd=False) as output:
+        output.write(line.encode(errors="replace") + b"\n")

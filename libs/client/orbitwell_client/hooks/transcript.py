@@ -1,0 +1,113 @@
+"""Reading the end of a Claude Code or Codex transcript, newest first. What cannot be read is passed over."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+
+from orbitwell_client.hooks import frames
+
+_CODEX_ROLES = {"user_message": "user", "agent_message": "assistant"}
+_COMPACTIONS = (b'"compact_boundary"', b'"compacted"')
+
+
+class Message:
+    """`ref` is the client's own id for it, and `at` the time as the client wrote it."""
+
+    def __init__(self, role: str, text: str, ref: object = None, at: object = None) -> None:
+        self.role = role
+        self.text = frames.spoken(text)
+        self.ref = ref if isinstance(ref, str) else None
+        self.at = at if isinstance(at, str) else None
+
+
+def read_tail(path: object, size: int) -> bytes:
+    """The last `size` bytes, as UTF-8. Its first line may be the end of one."""
+    try:
+        if not isinstance(path, str) or not os.path.isfile(path := os.path.expanduser(path)):
+            return b""
+        with open(path, "rb") as file:
+            head = file.read(4)
+            file.seek(max(file.seek(0, os.SEEK_END) - size, 0) // 4 * 4)
+            tail = file.read(size + 4)
+    except OSError:
+        return b""
+    if not (encoding := json.detect_encoding(head)).startswith("utf-8"):
+        order = "" if encoding.endswith("e") else "-le" if head[0] == 0xFF else "-be"
+        tail = tail.decode(encoding + order, "replace").encode()
+    return tail if b"\n" in tail else tail.replace(b"\r", b"\n")
+
+
+def records(tail: bytes, *, prompts_only: bool = False) -> Iterator[object]:
+    end = len(tail)
+    while end > 0:
+        start = tail.rfind(b"\n", 0, end) + 1
+        line, end = tail[start:end], start - 1
+        if prompts_only and not _may_be_a_prompt(line):
+            continue
+        try:
+            yield json.loads(line.decode(errors="replace").strip().lstrip("\ufeff"), strict=False)
+        except (ValueError, RecursionError):
+            continue
+
+
+def messages(tail: bytes, *, prompts_only: bool = False) -> Iterator[Message]:
+    for record in records(tail, prompts_only=prompts_only):
+        if (message := speech(record)) and (message.role == "user" or not prompts_only):
+            yield message
+
+
+def _may_be_a_prompt(line: bytes) -> bool:
+    """Tools fill most of a transcript, and parsing is slow. Inside a JSON string these quotes would be escaped."""
+    if b'"tool_result"' in line:
+        return b'"text"' in line
+    return b'"user"' in line or b'"user_message"' in line
+
+
+def speech(record: object) -> Message | None:
+    """What the user or the agent said, if this record holds that."""
+    if not isinstance(record, dict) or any(map(record.get, ("isMeta", "isSidechain", "isCompactSummary"))):
+        return None
+    match record:
+        case {"type": "event_msg", "payload": {"type": str(kind), "message": content}} if kind in _CODEX_ROLES:
+            role = _CODEX_ROLES[kind]
+        case (
+            {"type": "user" | "assistant" as role, "message": {"content": content}}
+            | {"role": "user" | "assistant" as role, "content": content}
+        ) if not record.get("isApiErrorMessage"):
+            pass
+        case _:
+            return None
+    message = Message(role, text_of(content), record.get("uuid"), record.get("timestamp"))
+    return message if message.text else None
+
+
+def text_of(content: object) -> str:
+    if isinstance(content, list):
+        texts = (part.get("text") for part in content if isinstance(part, dict) and part.get("type") == "text")
+        return "\n".join(text for text in texts if isinstance(text, str))
+    return content if isinstance(content, str) else ""
+
+
+def surfaced(tail: bytes, blocks: int) -> dict[str, int]:
+    """How often each id is in the manifests of the last few blocks. A compaction has taken earlier ones from view."""
+    counts: dict[str, int] = {}
+    end = len(tail)
+    while blocks and (found := tail.rfind(b"ambient-ids ", 0, end)) >= 0:
+        start = tail.rfind(b"\n", 0, found) + 1
+        stop = tail.find(b"\n", found) + 1 or len(tail)
+        if any(tail.find(mark, start, end) >= 0 for mark in _COMPACTIONS):
+            break
+        line, end = tail[start:stop], start
+        manifest = re.match(rb"ambient-ids ((?:\w+=[\w,-]* )+)--", line[found - start :])
+        if manifest and frames.MEMORY.encode() in line and not re.search(rb'"isSidechain": ?true', line):
+            blocks -= 1
+            for id in set(re.findall(r"[=,]([\w-]{1,128})", manifest[1].decode())):
+                counts[id] = counts.get(id, 0) + 1
+    return counts
+
+
+def labelled(text: str) -> list[Message]:
+    """Paragraphs that start with `[user]` or `[assistant]`, oldest first. What has no label is the user's."""
+    pieces = ["user", *re.split(r"(?m)^\[(user|assistant)\] ?", text)]
+    return [message for message in map(Message, pieces[::2], pieces[1::2]) if message.text]
