@@ -19,6 +19,7 @@ install: .venv/installed
 	@[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
+	@$(BIN)/python -m compileall -q libs/cli libs/client
 	@touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt

@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import chat, corpora, gate, learning, retrieval, year
+from benchmarks import chat, corpora, gate, hook, learning, retrieval, year
 from benchmarks.instance import Instance
 
-PARTS = ("retrieval", "gate", "learning", "year", "chat")
+PARTS = ("retrieval", "gate", "learning", "year", "chat", "hook")
 
 
 def main() -> None:
@@ -55,6 +55,8 @@ def measure(
             yield gate.on_notes(instance)
         if "learning" in parts:
             yield from learning.measure(instance, dialogues, ids)
+        if "hook" in parts:
+            yield hook.measure(instance, scratch)
     if "year" in parts and dialogues:
         yield year.measure(scratch / "year", dialogues)
     if "chat" in parts and dialogues:

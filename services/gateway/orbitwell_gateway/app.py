@@ -20,7 +20,7 @@ from orbitwell_common.messages.reads import GetState, Recall, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
 from orbitwell_common.messages.views import Explore
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import edge, feed, openapi
+from orbitwell_gateway import diagnosis, edge, feed, openapi
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.compat import routes as compat
 from orbitwell_gateway.cors import Cors
@@ -59,6 +59,7 @@ class Gateway:
             RevokeToken: tokens.revoke,
             feed.ReadEvents: partial(feed.read_events, host.log),
             GetState: self._state,
+            diagnosis.GetDiagnosis: partial(diagnosis.diagnose, host, proxy),
         }
 
     def endpoint(self, route: Route) -> edge.Endpoint:

@@ -18,7 +18,7 @@ from orbitwell_common.messages import (
     writes,
 )
 from orbitwell_common.messages.base import Request
-from orbitwell_gateway import feed, tokens
+from orbitwell_gateway import diagnosis, feed, tokens
 
 API = "/api/v1"
 SPACE = API + "/spaces/{space}"
@@ -113,6 +113,7 @@ ROUTES = (
     Route("GET", SPACE + "/state", reads.GetState),
     Route("GET", SPACE + "/events", feed.ReadEvents),
     Route("POST", API + "/calibrate", ambient.Calibrate),
+    Route("GET", API + "/diagnosis", diagnosis.GetDiagnosis),
     Route("POST", API + "/tokens", tokens.CreateToken),
     Route("GET", API + "/tokens", tokens.ListTokens),
     Route("DELETE", API + "/tokens/{id}", tokens.RevokeToken),

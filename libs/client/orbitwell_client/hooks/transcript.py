@@ -71,10 +71,10 @@ def speech(record: object) -> Message | None:
     match record:
         case {"type": "event_msg", "payload": {"type": str(kind), "message": content}} if kind in _CODEX_ROLES:
             role = _CODEX_ROLES[kind]
-        case (
-            {"type": "user" | "assistant" as role, "message": {"content": content}}
-            | {"role": "user" | "assistant" as role, "content": content}
-        ) if not record.get("isApiErrorMessage"):
+        case {"type": "user" | "assistant" as role, "message": {"content": content}} | {
+            "role": "user" | "assistant" as role,
+            "content": content,
+        } if not record.get("isApiErrorMessage"):
             pass
         case _:
             return None

@@ -46,7 +46,7 @@ class Proxy:
     def __init__(self, host: Host, tokens: Tokens) -> None:
         self._host = host
         self._tokens = tokens
-        self._providers = Providers()
+        self.providers = Providers()
         self.settings = HotConfig(host.kv, host.settings)
         self.outbox = Outbox()
         self.keeper = Keeper(host, self.outbox)
@@ -59,7 +59,7 @@ class Proxy:
         with suppress(Unavailable):  # the stored settings are tried again each second
             await self.settings.refresh()
         upkeep = background(self.settings.keep_fresh(), self._keep_sweeping())
-        async with aclosing(self._providers), aclosing(self.outbox), upkeep:
+        async with aclosing(self.providers), aclosing(self.outbox), upkeep:
             yield
 
     async def _keep_sweeping(self) -> None:
@@ -80,7 +80,7 @@ class Proxy:
 
         async def answer(http: HttpRequest) -> Response:
             await edge.identify(self._tokens, http)
-            return await models.listing(self._providers, self.settings.current, protocol)
+            return await models.listing(self.providers, self.settings.current, protocol)
 
         return await edge.guarded("GET /v1/models", answer, partial(failure, protocol))(http)
 
@@ -107,10 +107,10 @@ class Proxy:
         prepared = await self._preparer.prepare(exchange)
         outgoing = passage.request(body)
         if protocol is TOKEN_COUNT:
-            return Relay(self._providers, exchange, passage, outgoing, http.headers, None)
+            return Relay(self.providers, exchange, passage, outgoing, http.headers, None)
         ask_to_cache(outgoing, upstream, exchange.session or prepared.step.conversation)
         recording = Recording(self._recorder, exchange, prepared)
-        return Relay(self._providers, exchange, passage, outgoing, http.headers, recording)
+        return Relay(self.providers, exchange, passage, outgoing, http.headers, recording)
 
     async def _read(self, protocol: Protocol, http: HttpRequest) -> Exchange:
         config, started = self.settings.current, time.monotonic()

@@ -1,0 +1,1 @@
+"""Setting coding agents up to use Orbitwell, and finding out why one does not."""

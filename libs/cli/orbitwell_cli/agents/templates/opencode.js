@@ -1,0 +1,109 @@
+// Written by `orbitwell connect`, which replaces this file. It hands each message to Orbitwell's hooks.
+import { spawn } from "node:child_process";
+
+const COMMANDS = {};
+
+// A hook keeps its own deadline. The margin is for a process that never got as far as keeping one.
+const PATIENCE_MS = ((Number(process.env.ORBITWELL_HOOK_SECONDS) || 6) + 3) * 1000;
+const setting = (name, otherwise) => Number(process.env[`ORBITWELL_HOOK_${name}`] || otherwise);
+const last = (items, count) => (count > 0 ? items.slice(-count) : []);
+
+function run(hook, payload) {
+  return new Promise((resolve) => {
+    const [program, ...words] = COMMANDS[hook];
+    const child = spawn(program, words, { stdio: ["pipe", "pipe", "ignore"], windowsHide: true });
+    const chunks = [];
+    const finish = (text) => {
+      clearTimeout(timer);
+      resolve(text.startsWith("<orbitwell-") ? text : "");
+    };
+    const timer = setTimeout(() => {
+      child.kill("SIGKILL");
+      finish("");
+    }, PATIENCE_MS);
+    child.on("error", () => finish(""));
+    child.on("close", (status) => finish(status === 0 ? Buffer.concat(chunks).toString().trim() : ""));
+    child.stdout.on("data", (chunk) => chunks.push(chunk));
+    child.stdin.on("error", () => {}); // the process is gone, which `close` reports
+    child.stdin.end(JSON.stringify(payload));
+  });
+}
+
+// A synthetic part is opencode's own, such as the text of an attached file.
+const speechParts = (parts) => (parts ?? []).filter((part) => part.type === "text" && !part.synthetic && !part.ignored);
+const textOf = (parts) => speechParts(parts).map((part) => part.text).join("\n");
+
+// What the model can still see: a compaction's summary stands for all before it.
+const inView = (rows) => rows.slice(rows.findLastIndex((row) => row.info.summary === true) + 1);
+
+function surfaced(texts) {
+  const counts = {};
+  for (const text of texts) {
+    for (const [, manifest] of text.matchAll(/<!-- ambient-ids ([^>]*) -->/g)) {
+      for (const [, id] of manifest.matchAll(/[=,]([\w-]+)/g)) counts[id] = (counts[id] ?? 0) + 1;
+    }
+  }
+  return counts;
+}
+
+export const Orbitwell = async ({ client }) => {
+  // For each session, the last message that the stop hook was run for, and that run.
+  const stops = new Map();
+
+  const messages = async (id) => (await client.session.messages({ path: { id } })).data;
+
+  function stop(id, rows) {
+    const newest = rows.at(-1)?.info;
+    if (newest?.role !== "assistant" || newest.summary === true) return undefined;
+    if (stops.get(id)?.after !== newest.id) {
+      const turn = Math.max(0, Math.min(rows.length - 4, rows.findLastIndex((row) => row.info.role === "user")));
+      const transcript = rows.slice(turn).map(({ info, parts }) => ({
+        role: info.role,
+        content: textOf(parts),
+        uuid: info.id,
+        timestamp: info.time?.created ? new Date(info.time.created).toISOString() : null,
+        isCompactSummary: info.summary === true,
+      }));
+      stops.set(id, { after: newest.id, done: run("stop", { session_id: id, transcript }) });
+    }
+    return stops.get(id).done;
+  }
+
+  // A subagent's prompts are written by the model, and are not the user's to remember.
+  const isSubagent = async (id) => Boolean((await client.session.get?.({ path: { id } }))?.data?.parentID);
+
+  async function remind(input, output) {
+    const id = input.sessionID;
+    const part = speechParts(output.parts).at(-1);
+    const prompt = textOf(output.parts);
+    if (!part || prompt.includes("<orbitwell-memory>") || (await isSubagent(id))) return;
+
+    const all = await messages(id).catch(() => undefined);
+    const current = input.messageID ?? output.message?.id;
+    const written = ({ info, parts }, index) =>
+      current ? info.id === current : index === all.length - 1 && info.role === "user" && textOf(parts) === prompt;
+    const rows = (all ?? []).filter((row, index) => !written(row, index));
+    const prompts = (some) => some.filter((row) => row.info.role === "user").map((row) => textOf(row.parts));
+    const visible = prompts(inView(rows)).filter(Boolean);
+    const payload = {
+      session_id: id,
+      prompt,
+      history: last(prompts(rows).filter(Boolean), setting("HISTORY", 2)),
+      recently_surfaced: surfaced(last(visible, setting("NOVELTY", 5))),
+    };
+    const blocks = await Promise.all([
+      all && !visible.length ? run("start", { session_id: id }) : "",
+      Promise.resolve(stop(id, rows)).then(() => run("prompt", payload)),
+    ]);
+    part.text = [part.text, ...blocks.filter(Boolean)].join("\n\n");
+  }
+
+  async function observe({ event }) {
+    const id = event.properties?.sessionID;
+    if (event.type === "session.idle" && !(await isSubagent(id))) await stop(id, await messages(id));
+  }
+
+  // Memory never stands in the way of the conversation.
+  const harmless = (handler) => (...given) => handler(...given).catch(() => {});
+  return { "chat.message": harmless(remind), event: harmless(observe) };
+};

@@ -1,0 +1,116 @@
+"""Commands for coding agents and MCP clients."""
+
+import os
+import shutil
+from contextlib import closing, suppress
+from typing import Annotated, Literal
+
+from typer import Argument, Exit, Option, prompt
+
+from orbitwell_cli.commands import options
+from orbitwell_cli.commands.options import Data, Json, Space
+from orbitwell_cli.output import print_json, print_line
+from orbitwell_client.connection import Connection
+from orbitwell_client.discovery import TOKEN_FILE, URL_FILE, data_folder, find_token, find_url
+from orbitwell_common.limits import check_space
+
+Record = Annotated[bool, Option("--record", help="Also store each finished turn: the prompt and the final reply.")]
+
+
+def connect(
+    client: Annotated[Literal["claude-code", "codex", "opencode"], Argument(help="The coding agent.")],
+    remove: Annotated[bool, Option("--remove", help="Take out again what this command put in.")] = False,
+    print_only: Annotated[bool, Option("--print", help="Show what would be done, and change nothing.")] = False,
+    record: Record = False,
+    space: Space = "default",
+    data: Data = None,
+) -> None:
+    """Add hooks, the MCP server and commands to a coding agent's settings. It is safe to repeat."""
+    from orbitwell_cli.agents.clients import CLIENTS
+    from orbitwell_cli.agents.launch import Launch, this_program
+    from orbitwell_cli.folder import write_private
+
+    check_space(space)
+    folder, agent = data_folder(data), CLIENTS[client]()
+    # The agent may be started without these variables, and a token does not belong in its settings.
+    given = any(os.environ.get(name) for name in ("ORBITWELL_URL", "ORBITWELL_TOKEN"))
+    kept = folder / "clients" / client
+    changes = agent.changes(Launch(this_program(), kept if given else folder, space, record), remove=remove)
+    needed = [change for change in changes if change.after != change.before]
+    if print_only:
+        for change in needed if remove else changes:
+            print_line(f"Would take Orbitwell out of {change.file}" if remove else f"# {change.file}\n{change.ours}\n")
+        return
+    if given and not remove:
+        for private in (folder, kept):
+            private.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_private(kept / URL_FILE, find_url(folder))
+        write_private(kept / TOKEN_FILE, find_token(folder) or "")
+        print_line(f"Kept the instance's address and the token in {kept}")
+    for change in needed:
+        backup = change.apply()
+        did = "Removed" if change.after is None else "Wrote" if change.before is None else "Changed"
+        print_line(f"{did} {change.file}{f' (backup: {backup.name})' if backup else ''}")
+        if change.after is None and change.file.parent.name.startswith("orbitwell-"):
+            with suppress(OSError):  # someone has put more in the skill's folder
+                change.file.parent.rmdir()
+    if kept.exists() and (remove or not given):
+        shutil.rmtree(kept)
+    if remove:
+        print_line(f"{client} is no longer connected." if needed else f"{client} was not connected.")
+    else:
+        print_line(f"{agent.next_step} `orbitwell doctor` checks it." if needed else f"{client} is already connected.")
+
+
+def doctor(space: Space = "default", data: Data = None, as_json: Json = False) -> None:
+    """Check the instance and the hooks, and say how to mend what is wrong. The exit status is 1 if anything is."""
+    from orbitwell_cli.agents.hook_checks import check_hooks
+    from orbitwell_cli.agents.instance_checks import check_instance
+
+    check_space(space)
+    folder = data_folder(data)
+    with closing(Connection(find_url(folder), find_token(folder), space, seconds=15)) as instance:
+        findings = [*check_instance(instance), *check_hooks(folder)]
+    healthy = all(finding.status != "problem" for finding in findings)
+    if as_json:
+        print_json({"healthy": healthy, "findings": [finding._asdict() for finding in findings]})
+    else:
+        for check, status, detail, remedy in findings:
+            print_line(f"{status:8} {check:10} {detail}" + (f"\n{'':20}{remedy}" if remedy else ""))
+    raise Exit(0 if healthy else 1)
+
+
+def hook(
+    name: Annotated[Literal["prompt", "start", "stop"], Argument(help="When the agent runs it.")],
+    codex: Annotated[bool, Option("--codex", help="Answer in Codex's envelope.")] = False,
+    opencode: Annotated[bool, Option("--opencode", help="The caller is the opencode plugin.")] = False,
+    record: Record = False,
+    space: Space = "default",
+    data: Data = None,
+) -> None:
+    """Answer a coding agent's hook: JSON on stdin, context on stdout, and always exit status 0."""
+    # The entry point takes the short way to the same place, so this mostly serves `--help`.
+    from orbitwell_client.hooks.process import run
+
+    flags = [flag for flag, on in {"--codex": codex, "--opencode": opencode, "--record": record}.items() if on]
+    run([name, *flags, "--space", space, "--data", str(data_folder(data))])
+
+
+def mcp(
+    tools: Annotated[Literal["everyday", "agent", "companion"], Option(help="Which set of tools.")] = "everyday",
+    space: Space = "default",
+    data: Data = None,
+) -> None:
+    """Serve MCP on stdin and stdout, as a bridge to the running instance."""
+    from orbitwell_cli.bridge.server import serve
+
+    check_space(space)
+    serve(tools, lambda: options.connect(data, space))
+
+
+def password(data: Data = None) -> None:
+    """Set or change the owner's password, which approves hosted connectors and logs a browser in."""
+    chosen = prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
+    with options.connect(data) as instance:
+        instance.send("POST", ["auth", "setup"], {"password": chosen, "replace": True})
+    print_line("The password is set.")
