@@ -29,6 +29,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: Annotated[int, Meta(ge=1, le=65535)] = 7878
     token: Annotated[str, Meta(pattern=r"^[!-~]+$")] | None = None
+    public_url: Annotated[str, Meta(pattern=r"^https?://[\w.:\[\]-]+(/[\w./~-]*)?$")] | None = None
+    """Where the outside reaches the gateway, through a TLS proxy. OAuth builds its addresses from it."""
+    allowed_hosts: str = ""
+    """Further names of the gateway, separated by commas. MCP, OAuth and logins refuse any other."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
 

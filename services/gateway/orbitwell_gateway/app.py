@@ -6,7 +6,6 @@ from functools import cache, partial
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
-from msgspec.structs import replace
 from starlette.exceptions import HTTPException
 from starlette.requests import Request as HttpRequest
 from starlette.responses import RedirectResponse, Response
@@ -16,13 +15,14 @@ from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.errors import OrbitwellError
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES
-from orbitwell_common.messages.reads import GetState, Recall, State
+from orbitwell_common.messages.reads import GetState, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
-from orbitwell_common.messages.views import Explore
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import diagnosis, edge, feed, openapi
+from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.compat import routes as compat
+from orbitwell_gateway.connectors import Connectors
 from orbitwell_gateway.cors import Cors
 from orbitwell_gateway.parsing import parse
 from orbitwell_gateway.replies import Failure, Health, InstanceReadiness, Problem, json_reply
@@ -40,6 +40,7 @@ def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
         app.add_route(route.path, gateway.endpoint(route), [route.method])
     for method, path, endpoint in [*proxy.endpoints(), *compat.endpoints(host, tokens, proxy)]:
         app.add_route(path, endpoint, [method])
+    Connectors(host, tokens, Site(host.settings, lambda: proxy.settings.current.cors_origins)).add_to(app)
     app.add_middleware(Cors, origins=lambda: proxy.settings.current.cors_origins)
     app.add_route("/health", gateway.compatible_health)
     app.add_route("/healthz", gateway.health)
@@ -77,9 +78,7 @@ class Gateway:
             caller.require("write" if route.request.writes else "read")
         else:
             caller.require_owner()
-        request = await parse(route, http)
-        if isinstance(request, Recall | Explore) and not caller.may("write"):
-            request = replace(request, passive=True)  # an active recall moves the field
+        request = edge.permitted(caller, await parse(route, http))
         return await self._own.get(route.request, self._bus.ask)(space, request)
 
     async def _state(self, space: str, request: GetState) -> State:

@@ -1,6 +1,7 @@
 """Trying what the instance depends on: its embedder and its chat providers."""
 
 import asyncio
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -9,7 +10,9 @@ from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.field import Appraise
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.chat.config import Upstream
-from orbitwell_gateway.chat.proxy import Proxy
+
+if TYPE_CHECKING:  # the proxy reads the table of routes, which names this module
+    from orbitwell_gateway.chat.proxy import Proxy
 
 _PATIENCE_SECONDS = 8
 
@@ -27,7 +30,7 @@ class GetDiagnosis(Request[Diagnosis], frozen=True):
     """Embed a few fixed words, and ask each chat provider for its list of models. Only the owner may."""
 
 
-async def diagnose(host: Host, proxy: Proxy, space: str, _request: GetDiagnosis) -> Diagnosis:
+async def diagnose(host: Host, proxy: "Proxy", space: str, _request: GetDiagnosis) -> Diagnosis:
     upstreams = proxy.settings.current.upstreams
     embedder, *problems = await asyncio.gather(_embedder(host, space), *(_upstream(proxy, each) for each in upstreams))
     return Diagnosis(
@@ -47,7 +50,7 @@ async def _embedder(host: Host, space: str) -> str | None:
     return None if appraised.embedding else "It gives no vector, so recall goes by words alone."
 
 
-async def _upstream(proxy: Proxy, upstream: Upstream) -> str | None:
+async def _upstream(proxy: "Proxy", upstream: Upstream) -> str | None:
     try:
         async with (
             asyncio.timeout(_PATIENCE_SECONDS),

@@ -2,16 +2,23 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
+from msgspec.structs import replace
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
 from orbitwell_common import limits, telemetry
 from orbitwell_common.errors import Invalid, Malformed, OrbitwellError
+from orbitwell_common.messages.base import Request
 from orbitwell_gateway.replies import error_reply
 from orbitwell_gateway.tokens import Caller, Tokens
 
+R = TypeVar("R")
 Endpoint = Callable[[HttpRequest], Awaitable[Response]]
+
+LOGGED_IN = "orbitwell.logged_in"
+"""In the scope of a request from a browser that the owner has logged in."""
 
 _SESSION_CHARACTERS = 256
 _SWITCH = {"on": True, "true": True, "1": True, "yes": True, "off": False, "false": False, "0": False, "no": False}
@@ -41,14 +48,30 @@ def guarded(name: str, answer: Endpoint, refuse: Callable[[OrbitwellError], Resp
 
 
 async def identify(tokens: Tokens, http: HttpRequest) -> Caller:
+    secret = secret_of(http)
+    return Caller(None) if not secret and http.scope.get(LOGGED_IN) else await tokens.authenticate(secret)
+
+
+def secret_of(http: HttpRequest) -> str | None:
     """Anthropic's clients send their key in `x-api-key`."""
     scheme, _, secret = http.headers.get("authorization", "").partition(" ")
     bearer = secret.strip() if scheme.lower() == "bearer" else None
-    return await tokens.authenticate(bearer or http.headers.get("x-api-key"))
+    return bearer or http.headers.get("x-api-key")
+
+
+def permitted(caller: Caller, request: Request[R]) -> Request[R]:
+    """An active search moves the field, so a caller who may not write gets a passive one."""
+    caller.require("write" if request.writes else "read")
+    if "passive" in request.__struct_fields__ and not caller.may("write"):
+        return replace(request, passive=True)
+    return request
 
 
 async def visit(tokens: Tokens, http: HttpRequest) -> Visit:
-    caller = await identify(tokens, http)
+    return visit_by(await identify(tokens, http), http)
+
+
+def visit_by(caller: Caller, http: HttpRequest) -> Visit:
     space = (caller.token and caller.token.space) or _header(http, "X-Orbitwell-Space") or "default"
     try:
         limits.check_space(space)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import inspect
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
+from starlette.types import Message
 
 from orbitwell_common import limits
 from orbitwell_common.errors import Invalid, Malformed, TooLarge
@@ -58,6 +59,16 @@ async def read_body(http: HttpRequest, limit: int) -> bytes:
     except ClientDisconnect:
         raise Malformed("The body was cut short.") from None
     return bytes(body)
+
+
+async def read_again(http: HttpRequest, limit: int) -> HttpRequest:
+    """The same request, for a library to read, once its body is known to be within the limit."""
+    unread = [{"type": "http.request", "body": await read_body(http, limit)}]
+
+    async def receive() -> Message:
+        return unread.pop() if unread else await http.receive()
+
+    return HttpRequest(http.scope, receive)
 
 
 def read_object(raw: bytes) -> dict[str, Any]:

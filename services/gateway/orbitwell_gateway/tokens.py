@@ -95,7 +95,7 @@ class Caller:
 class Tokens:
     def __init__(self, kv: KeyValue, owner_token: str, clock: Clock) -> None:
         self._kv = kv
-        self._owner = _key(owner_token)
+        self._owner = token_key(owner_token)
         self._clock = clock
         self._known: dict[str, tuple[Token, float]] = {}
 
@@ -104,7 +104,7 @@ class Tokens:
             raise Unauthorised(
                 "Send `Authorization: Bearer TOKEN`. The owner's is in the file `token` in the data folder."
             )
-        key = _key(secret)
+        key = token_key(secret)
         if hmac.compare_digest(key, self._owner):
             return Caller(None)
         token, checked = self._known.get(key, (None, 0.0))
@@ -127,7 +127,7 @@ class Tokens:
     async def create(self, _space: str, request: CreateToken) -> NewToken:
         secret = new_secret()
         token = Token(id=new_id(), created=self._clock(), **asdict(request))
-        await self._kv.put(_key(secret), msgspec.json.encode(token))
+        await self._kv.put(token_key(secret), msgspec.json.encode(token))
         return NewToken(**asdict(token), token=secret)
 
     async def list(self, _space: str, _request: ListTokens) -> TokenList:
@@ -146,5 +146,9 @@ class Tokens:
         return {key: msgspec.json.decode(entry.value, type=Token) for key, entry in entries.items() if entry}
 
 
-def _key(secret: str) -> str:
-    return f"tokens.{hashlib.sha256(secret.encode()).hexdigest()}"
+def token_key(secret: str) -> str:
+    return f"tokens.{hashed(secret)}"
+
+
+def hashed(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""The owner's password, browser logins, and OAuth for hosted connectors."""
