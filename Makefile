@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := libs services benchmarks tests conftest.py
+SOURCE := libs services benchmarks scripts tests conftest.py
+GENERATED := libs/client/orbitwell_client/generated
 
 .PHONY: run up install test lint format bench schemas pins
 
@@ -44,8 +45,11 @@ format: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 
-schemas: install
+schemas: .venv/installed-dev
 	$(BIN)/python -m orbitwell_common.events.schemas schemas
+	$(BIN)/python scripts/generate_client.py
+	$(BIN)/ruff check --quiet --select I --fix-only $(GENERATED)
+	$(BIN)/ruff format --quiet $(GENERATED)
 
 pins: install
 	$(BIN)/pip install --quiet uv

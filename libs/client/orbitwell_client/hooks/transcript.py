@@ -111,3 +111,17 @@ def labelled(text: str) -> list[Message]:
     """Paragraphs that start with `[user]` or `[assistant]`, oldest first. What has no label is the user's."""
     pieces = ["user", *re.split(r"(?m)^\[(user|assistant)\] ?", text)]
     return [message for message in map(Message, pieces[::2], pieces[1::2]) if message.text]
+
+
+def tool_output(record: object) -> Message | None:
+    """What a tool gave the agent, if this record holds that."""
+    match record:
+        case {"type": "user", "message": {"content": list(parts)}}:
+            results = (part for part in parts if isinstance(part, dict) and part.get("type") == "tool_result")
+            text = "\n".join(text_of(result.get("content")) for result in results)
+        case {"type": "response_item", "payload": {"type": "function_call_output", "output": str(text)}}:
+            pass
+        case _:
+            return None
+    message = Message("assistant", text, at=record.get("timestamp"))
+    return message if message.text else None

@@ -27,7 +27,11 @@ _HEADERS = {
 
 
 async def ask_owner(
-    http: HttpRequest, client: OAuthClientInformationFull, asked: AuthorizationParams, password: Password, grants: Grants
+    http: HttpRequest,
+    client: OAuthClientInformationFull,
+    asked: AuthorizationParams,
+    password: Password,
+    grants: Grants,
 ) -> Response:
     posted = http.method == "POST"
     fields = {name: str(value) for name, value in (await http.form() if posted else http.query_params).items()}

@@ -74,7 +74,9 @@ class Logins:
         secret = new_secret()
         await self._kv.put(_key(secret), msgspec.json.encode(_Login(self._clock() + _LIFETIME, revision)))
         reply, secure = json_reply(Done()), self._site.base_url(http).startswith("https:")
-        reply.set_cookie(_COOKIE, secret, int(_LIFETIME.total_seconds()), secure=secure, httponly=True, samesite="strict")
+        reply.set_cookie(
+            _COOKIE, secret, int(_LIFETIME.total_seconds()), secure=secure, httponly=True, samesite="strict"
+        )
         return reply
 
     async def _logout(self, http: HttpRequest) -> Response:

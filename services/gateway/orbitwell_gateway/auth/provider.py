@@ -71,7 +71,9 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         consent = held.grant.consent
         return RefreshToken(token=refresh_token, client_id=consent.client_id, scopes=list(consent.scopes))
 
-    async def exchange_refresh_token(self, client: Client, refresh_token: RefreshToken, scopes: list[str]) -> OAuthToken:
+    async def exchange_refresh_token(
+        self, client: Client, refresh_token: RefreshToken, scopes: list[str]
+    ) -> OAuthToken:
         return await self._renew(self._read[refresh_token.token], scopes)
 
     async def load_access_token(self, token: str) -> AccessToken | None:

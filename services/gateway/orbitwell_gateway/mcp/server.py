@@ -4,7 +4,6 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-import msgspec
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -16,7 +15,7 @@ from starlette.types import Message
 from orbitwell_common import limits, telemetry
 from orbitwell_common.errors import OrbitwellError
 from orbitwell_gateway.mcp.sets import INSTRUCTIONS, SETS
-from orbitwell_gateway.mcp.tool import Space
+from orbitwell_gateway.mcp.tool import Space, as_text
 from orbitwell_gateway.parsing import read_again
 
 VERSION = version("orbitwell")
@@ -28,8 +27,7 @@ def listing(tools: str) -> list[types.Tool]:
 
 
 def result(value: object, *, failed: bool = False) -> types.CallToolResult:
-    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=failed)
+    return types.CallToolResult(content=[types.TextContent(type="text", text=as_text(value))], is_error=failed)
 
 
 async def answer(tools: str, space: Space, http: HttpRequest) -> Response:

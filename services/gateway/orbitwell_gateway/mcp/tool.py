@@ -4,13 +4,16 @@ import inspect
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Any, ClassVar, Literal, Self, TypeVar
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Struct
 
 from orbitwell_common.errors import Invalid, TooLarge
 from orbitwell_common.messages.base import Request
+from orbitwell_common.messages.writes import GetSettings
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.edge import Visit, permitted
 
@@ -36,6 +39,10 @@ class Space:
     def now(self) -> datetime:
         return self.host.clock()
 
+    async def zone(self) -> ZoneInfo:
+        """Whatever the caller's rights, since a write may name a date too."""
+        return (await self.host.bus.ask(self.visit.space, GetSettings())).zone
+
 
 class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Its name is that of its class, in snake case."""
@@ -52,10 +59,11 @@ class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return re.sub(r"(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
 
     @classmethod
+    @cache
     def definition(cls) -> dict[str, Any]:
         """As `tools/list` gives it."""
         _, components = msgspec.json.schema_components([cls])
-        schema = _plain(components[cls.__name__])
+        schema = {"properties": {}} | _plain(components[cls.__name__])
         del schema["description"]
         hints = {"readOnlyHint": cls.effect == "reads", "destructiveHint": cls.effect == "destroys"}
         return {
@@ -77,6 +85,10 @@ class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             if value is not None and not (value == "" and shapes[name].get("type") == "array")
         }
         return converted(given, cls)
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def converted(fields: object, kind: type[R]) -> R:

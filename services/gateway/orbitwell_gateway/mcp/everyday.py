@@ -1,0 +1,229 @@
+"""The tools of `/mcp`. Their definitions are sent with every prompt, so each word in them has to earn its place."""
+
+from typing import Any, Literal
+
+from msgspec.structs import asdict
+
+from orbitwell_common.continuity import AgentStatus, PersonStatus, ReminderStatus
+from orbitwell_common.errors import Invalid, NotFound
+from orbitwell_common.messages import ambient, briefs, field, reads, reflection, reminders, views, writes
+from orbitwell_common.records import Importance, Share
+from orbitwell_gateway.mcp import items
+from orbitwell_gateway.mcp.tool import Space, Tool, converted
+
+
+class _Direct(Tool, frozen=True):
+    """Its arguments have the names of its request's fields."""
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+class Remember(_Direct, frozen=True):
+    """Save one lasting fact, decision or preference. Call it when asked to remember, or on learning something that
+    will matter later. Write it to stand alone. `supersedes` is the id that it replaces; `at`, when it happened."""
+
+    effect = "adds"
+
+    text: str
+    kind: Literal["note", "fact", "value", "intention", "task"] | None = None
+    tags: tuple[str, ...] | None = None
+    importance: Importance | None = None
+    at: str | None = None
+    supersedes: str | None = None
+
+    async def run(self, space: Space) -> object:
+        return await space.ask(writes.Remember(**self.given(), source="agent"))
+
+
+class Recall(_Direct, frozen=True):
+    """Search memories and past conversations. Call it when the user refers to their life or earlier work. The best
+    `k` always come back, so judge whether they answer. `since` and `until` are ISO dates."""
+
+    effect = "reads"
+
+    query: str
+    k: int = 5
+    tags: tuple[str, ...] = ()
+    since: str | None = None
+    until: str | None = None
+
+    async def run(self, space: Space) -> object:
+        return items.found(await space.ask(reads.Recall(**self.given())))
+
+
+class AmbientRecall(_Direct, frozen=True):
+    """Get only what clearly bears on the user's message, or nothing. Call it with each new message that has no
+    orbitwell-memory block."""
+
+    effect = "reads"
+
+    prompt: str
+
+    async def run(self, space: Space) -> object:
+        return (await space.ask(ambient.Ambient(**self.given()))).block or "Nothing in memory bears on that."
+
+
+class Explore(_Direct, frozen=True):
+    """Wander to loosely related memories, or without a query to long unused ones. Call it for ideas, not answers."""
+
+    effect = "reads"
+
+    query: str = ""
+    diversity: Share = 0.5
+
+    async def run(self, space: Space) -> object:
+        mode: Literal["serendipity", "dormant"] = "serendipity" if self.query.strip() else "dormant"
+        return items.found(await space.ask(views.Explore(**self.given(), mode=mode)))
+
+
+class Feedback(_Direct, frozen=True):
+    """Say which hit ids answered a recall and which were wrong for it. Call it once you know; it improves ranking."""
+
+    effect = "adds"
+
+    recall_id: str
+    used: tuple[str, ...] = ()
+    wrong: tuple[str, ...] = ()
+
+    async def run(self, space: Space) -> object:
+        return await space.ask(field.Feedback(**self.given()))
+
+
+class Relate(_Direct, frozen=True):
+    """Link two memories. Call it when one explains the other. Types include contradicts, derived_from, depends_on."""
+
+    effect = "adds"
+
+    id: str
+    target: str
+    type: str = "relates_to"
+
+    async def run(self, space: Space) -> object:
+        return await space.ask(writes.Relate(**self.given()))
+
+
+class Edit(_Direct, frozen=True):
+    """Overwrite a memory's fields. Call it for a mistake or better keywords; for a change in life, use `supersedes`."""
+
+    effect = "destroys"
+
+    id: str
+    text: str | None = None
+    title: str | None = None
+    tags: tuple[str, ...] | None = None
+
+    async def run(self, space: Space) -> object:
+        return await space.ask(writes.EditMemory(**self.given()))
+
+
+class Forget(_Direct, frozen=True):
+    """Hide a memory. Call it only when the user asks. `erase` destroys it for good, and is needed for a turn."""
+
+    effect = "destroys"
+
+    id: str
+    erase: bool = False
+
+    async def run(self, space: Space) -> object:
+        try:
+            return await space.ask(writes.ForgetMemory(**self.given()))
+        except NotFound as no_memory:
+            try:
+                await space.ask(reads.GetTurn(self.id))
+            except NotFound:
+                raise no_memory from None
+        return await space.ask(writes.EraseTurn(**self.given()))
+
+
+class Handoff(Tool, frozen=True):
+    """Read who the user is and what went on lately. Call it once, as a conversation with no orbitwell-handoff block
+    starts."""
+
+    effect = "reads"
+
+    async def run(self, space: Space) -> object:
+        return (await space.ask(reflection.Handoff())).text or "There is nothing to hand over yet."
+
+
+class Flash(_Direct, frozen=True):
+    """Read the keyword index of all memories. Call it to choose what to recall; it is not evidence."""
+
+    effect = "reads"
+
+    since: str | None = None
+    until: str | None = None
+    with_ids: bool = False
+
+    async def run(self, space: Space) -> object:
+        flash = await space.ask(briefs.GetFlash(since=self.since, until=self.until))
+        text = "\n".join(f"{entry.id}: {entry.keywords}" for entry in flash.entries) if self.with_ids else flash.text
+        more = f"\n{flash.left_out} more had no room. Narrow it with `since` and `until`." * bool(flash.left_out)
+        return text + more or "Nothing is remembered yet."
+
+
+class Status(Tool, frozen=True):
+    """Read how the last session was left, and the reminders in force. Call it when picking work up."""
+
+    effect = "reads"
+
+    async def run(self, space: Space) -> object:
+        active = await space.ask(reminders.ListReminders())
+        shown = [
+            {"id": each.id, "title": each.title, "content": each.content, "next_due_at": each.next_due_at}
+            for each in active.items
+        ]
+        return asdict(await space.ask(reminders.GetStatus())) | {"reminders": shown}
+
+
+class SetStatus(_Direct, frozen=True):
+    """Overwrite how things stand with you (the first three) or the user. Call it as a session ends."""
+
+    effect = "destroys"
+
+    last_activity: str | None = None
+    next_intent: str | None = None
+    unfinished_work: tuple[str, ...] | None = None
+    last_topic: str | None = None
+    mood: str | None = None
+    whereabouts: Literal["in", "out", "commuting", "working", "asleep"] | None = None
+    expected_back: str | None = None
+
+    async def run(self, space: Space) -> object:
+        agent = self.given()
+        person = {name: agent.pop(name) for name in PersonStatus.__struct_fields__ if name in agent}
+        halves = reminders.SetStatus(
+            person=converted(person, PersonStatus) if person else None,
+            agent=converted(agent, AgentStatus) if agent else None,
+        )
+        return await space.ask(halves)
+
+
+class SetReminder(_Direct, frozen=True):
+    """Make a reminder, or change the one with `id`. Call it when asked to remind. It is due at `next_due_at`, or
+    when a prompt has the words of `trigger`."""
+
+    effect = "destroys"
+
+    id: str | None = None
+    title: str | None = None
+    next_due_at: str | None = None
+    trigger: str | None = None
+    repeat_rule: Literal["once", "daily", "every_n_rounds"] | None = None
+    status: ReminderStatus | None = None
+
+    async def run(self, space: Space) -> object:
+        if self.id:
+            return await space.ask(reminders.ChangeReminder(**self.given()))
+        if not self.title or self.status not in (None, "active"):
+            raise Invalid("Give a `title` to make a reminder, or the `id` of the one to change.")
+        fields = {"repeat_rule": "every_n_rounds" if self.trigger else "once"} | self.given()
+        fields.pop("status", None)
+        fields.pop("id", None)
+        return await space.ask(converted(fields, reminders.CreateReminder))
+
+
+TOOLS = (
+    *(Remember, Recall, AmbientRecall, Explore, Feedback, Relate, Edit, Forget),
+    *(Handoff, Flash, Status, SetStatus, SetReminder),
+)

@@ -1,0 +1,108 @@
+"""Memories and turns as a model is shown them: without the fields that it would only pay for."""
+
+from collections.abc import AsyncIterator, Sequence
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orbitwell_common import limits
+from orbitwell_common.messages.reads import Hit, ListMemories, MemoryView, Recalled
+from orbitwell_common.records import Layer
+from orbitwell_common.text.tokens import estimate_tokens, shorten
+from orbitwell_gateway.mcp.tool import Space
+
+# One memory may hold 256 KiB, which is more than a client takes from a tool.
+_WHOLE_CHARACTERS = 2000
+_LABEL_TOKENS, _LEAST_TOKENS = 40, 30
+
+
+class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    layer: Layer
+    at: datetime
+    text: str | None = None
+    shortened: bool = False
+    title: str | None = None
+    kind: str = "note"
+    said_by: str | None = None
+    tags: tuple[str, ...] = ()
+    progress: str | None = None
+    superseded_by: str | None = None
+    score: float | None = None
+    explanation: dict[str, float] | None = None
+    note: str | None = None
+
+
+class Found(Struct, frozen=True, omit_defaults=True):
+    recall_id: str
+    hits: list[Item]
+    degraded: tuple[str, ...] = ()
+
+
+def of_hit(hit: Hit, whole: int = _WHOLE_CHARACTERS) -> Item:
+    """Past `whole` characters, only the moment that matched."""
+    text = hit.text if len(hit.text) <= whole else hit.text[slice(*hit.moment)]
+    return Item(
+        id=hit.id,
+        layer=hit.layer,
+        at=hit.at,
+        text=text,
+        shortened=text.strip() != hit.text.strip(),
+        title=hit.title,
+        said_by=hit.speaker or hit.role,
+        tags=hit.tags,
+        superseded_by=hit.superseded_by,
+        score=round(hit.score, 3),
+        explanation=hit.explanation,
+    )
+
+
+def of_memory(memory: MemoryView, note: str | None = None) -> Item:
+    item = Item(
+        id=memory.id,
+        layer="memory",
+        at=memory.at,
+        text=memory.text,
+        title=memory.title,
+        kind=memory.kind,
+        tags=memory.tags,
+        progress=memory.progress,
+        superseded_by=memory.superseded_by,
+        note=note,
+    )
+    return cut(item, _WHOLE_CHARACTERS)
+
+
+def found(recalled: Recalled) -> Found:
+    return Found(recalled.recall_id, [of_hit(hit) for hit in recalled.hits], recalled.degraded)
+
+
+def cut(item: Item, characters: int) -> Item:
+    """With 0, no text at all."""
+    if item.text is None or len(item.text) <= characters:
+        return item
+    return replace(item, text=item.text[: characters - 1] + "…" if characters else None, shortened=characters > 0)
+
+
+def within(items: Sequence[Item], tokens: int) -> list[Item]:
+    """As many as have room. Short ones are paid for first and long ones share the rest, so none starves the others."""
+    kept = list(items[: max(1, tokens // (_LABEL_TOKENS + _LEAST_TOKENS))])
+    left = tokens - _LABEL_TOKENS * len(kept)
+    by_size = sorted(range(len(kept)), key=lambda index: estimate_tokens(kept[index].text or ""))
+    for paid, index in enumerate(by_size):
+        whole = kept[index].text or ""
+        if (text := shorten(whole, max(_LEAST_TOKENS, left // (len(kept) - paid)))) != whole:
+            kept[index] = replace(kept[index], text=text, shortened=True)
+        left -= estimate_tokens(text)
+    return kept
+
+
+async def listed(space: Space, request: ListMemories) -> AsyncIterator[MemoryView]:
+    """All that the request matches, newest first."""
+    offset: int | None = 0
+    while offset is not None:
+        page = await space.ask(replace(request, limit=limits.PAGE, offset=offset))
+        for memory in page.items:
+            yield memory
+        offset = page.next_offset
