@@ -93,7 +93,7 @@ class Writer:
             elif default is None or isinstance(default, str | int | float | tuple):
                 optional.append(f"{parameter} = {default!r}")
             else:
-                optional.append(f"{parameter} | UnsetType = UNSET")
+                optional.append(f"{parameter} | UnsetType = UNSET".replace("None | UnsetType", "UnsetType | None"))
             sent.append(f"{field.name}={field.name}")
         reply = self.annotation(shapes.type_info(reply_type(route.request)), "replies")
         name = re.sub(r"(?<!^)(?=[A-Z])", "_", route.request.__name__).lower()

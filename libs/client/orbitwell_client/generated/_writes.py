@@ -78,7 +78,7 @@ class Methods(Calls):
         text: str | UnsetType = UNSET,
         kind: Literal["commitment", "fact", "hypothesis", "impression", "intention", "note", "task", "value", "whisper"]
         | UnsetType = UNSET,
-        title: str | None | UnsetType = UNSET,
+        title: str | UnsetType | None = UNSET,
         tags: Sequence[str] | UnsetType = UNSET,
         domain: Sequence[str] | str | UnsetType = UNSET,
         source: str | UnsetType = UNSET,
@@ -93,7 +93,7 @@ class Methods(Calls):
         anchor: bool | UnsetType = UNSET,
         resolved: bool | UnsetType = UNSET,
         digested: bool | UnsetType = UNSET,
-        expires_at: dt.date | str | None | UnsetType = UNSET,
+        expires_at: dt.date | str | UnsetType | None = UNSET,
     ) -> replies.Written:
         """Change the fields that are given. Lists are replaced, and null clears a title or an expiry."""
         return self._call(
@@ -212,9 +212,9 @@ class Methods(Calls):
         self,
         *,
         time_zone: str | UnsetType = UNSET,
-        user_name: str | None | UnsetType = UNSET,
+        user_name: str | UnsetType | None = UNSET,
         user_aliases: Sequence[str] | UnsetType = UNSET,
-        agent_name: str | None | UnsetType = UNSET,
+        agent_name: str | UnsetType | None = UNSET,
         agent_aliases: Sequence[str] | UnsetType = UNSET,
         quote_turns: bool | UnsetType = UNSET,
         excluded_tags: Sequence[str] | UnsetType = UNSET,

@@ -1,0 +1,119 @@
+"""What the tests of hooks and MCP share: a home of their own, and records as the clients write them."""
+
+import json
+import os
+import subprocess
+from contextlib import asynccontextmanager
+
+from orbitwell_cli.agents.launch import this_program
+
+CAT, ASK_CAT = "My cat is called Komugi.", "What is my cat called?"
+DECISION = "We decided to always run the database migrations before the deploy, never after it."
+
+
+class Home:
+    """Every place where a client or Orbitwell keeps settings is inside `folder`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+        self.data = folder / "share" / "orbitwell"
+        ours = ("ORBITWELL_", "CLAUDE", "CODEX", "OPENCODE", "XDG_")
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)} | {
+            "HOME": str(folder),
+            "USERPROFILE": str(folder),
+            "XDG_DATA_HOME": str(folder / "share"),
+            "XDG_CONFIG_HOME": str(folder / "config"),
+            "CLAUDE_CONFIG_DIR": str(folder / "claude"),
+            "CODEX_HOME": str(folder / "codex"),
+            "ORBITWELL_DATA": str(self.data),
+        }
+
+    def point_at(self, url, token="ow_token"):
+        self.data.mkdir(parents=True, exist_ok=True)
+        (self.data / "url").write_text(str(url))
+        (self.data / "token").write_text(token)
+
+    def run(self, *arguments, stdin=b"", **settings):
+        environment = self.environment | {f"ORBITWELL_{name.upper()}": str(value) for name, value in settings.items()}
+        command = [*this_program(), *arguments]
+        return subprocess.run(command, env=environment, input=stdin, capture_output=True, timeout=60, cwd=self.folder)
+
+    def hook(self, name, payload, *flags, **settings):
+        done = self.run("hook", name, *flags, stdin=json.dumps(payload).encode(), **settings)
+        assert (done.returncode, done.stderr) == (0, b"")
+        return done.stdout.decode()
+
+    def failures(self):
+        file = self.data / "hooks" / "failures.jsonl"
+        return [json.loads(line)["code"] for line in file.read_text().splitlines()] if file.exists() else []
+
+    def transcript(self, records):
+        file = self.folder / "transcript.jsonl"
+        file.write_text(lines(records), encoding="utf-8")
+        return str(file)
+
+
+def lines(records):
+    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+
+
+def block(*ids):
+    manifest = f"<!-- ambient-ids direct={','.join(ids)} -->"
+    return (
+        f"<orbitwell-memory>\nRecalled automatically.\n1. The secret word is quince.\n{manifest}\n</orbitwell-memory>"
+    )
+
+
+def claude(role, content, **more):
+    return {"type": role, "message": {"role": role, "content": content}, "isSidechain": False} | more
+
+
+def claude_hook_output(text, field="content"):
+    return {"type": "attachment", "attachment": {"type": "hook_success", "hookName": "UserPromptSubmit", field: text}}
+
+
+def codex(kind, message, **more):
+    return {"type": "event_msg", "payload": {"type": kind, "message": message}} | more
+
+
+def codex_item(role, text):
+    content = [{"type": "input_text", "text": text}]
+    return {"type": "response_item", "payload": {"type": "message", "role": role, "content": content}}
+
+
+class Tools:
+    """The official client, with a record of the tools that have answered."""
+
+    def __init__(self, client):
+        self.client = client
+        self.answered = set()
+
+    async def __call__(self, name, /, **arguments):
+        result = await self.client.call_tool(name, arguments)
+        text = result.content[0].text
+        assert not result.is_error, text
+        self.answered.add(name)
+        return json.loads(text) if text.startswith(("{", "[")) else text
+
+    async def refusal(self, name, /, **arguments):
+        result = await self.client.call_tool(name, arguments)
+        assert result.is_error, result
+        return result.content[0].text
+
+    async def offered(self):
+        return {tool.name: tool for tool in (await self.client.list_tools()).tools}
+
+
+@asynccontextmanager
+async def tools_at(instance, path, space=None, token=None, auth=None, mode="auto"):
+    import httpx2
+    from mcp import Client
+    from mcp.client.streamable_http import streamable_http_client
+
+    bearer = f"Bearer {token}" if token else instance.http.headers["Authorization"]
+    headers = ({} if auth else {"Authorization": bearer}) | ({"X-Orbitwell-Space": space.name} if space else {})
+    async with httpx2.AsyncClient(headers=headers, auth=auth, trust_env=False, timeout=120) as http:
+        transport = streamable_http_client(f"http://127.0.0.1:{instance.port}{path}", http_client=http)
+        async with Client(transport, mode=mode) as client:
+            yield Tools(client)

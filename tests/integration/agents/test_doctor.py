@@ -1,0 +1,72 @@
+import json
+import secrets
+from collections import defaultdict
+
+import pytest
+
+from benchmarks.instance import Instance
+from orbitwell_cli.broker import free_port
+from tests.agents import ASK_CAT, Home
+from tests.chat.provider import Provider
+from tests.support import files_holding
+
+serve_only = pytest.mark.parametrize("topology", ["serve"], indirect=True)
+
+
+def examine(home, **settings):
+    """What was found, as `status: detail remedy` under each check."""
+    done = home.run("doctor", "--json", **settings)
+    report, found = json.loads(done.stdout), defaultdict(str)
+    for finding in report["findings"]:
+        assert bool(finding["remedy"]) == (finding["status"] != "ok")
+        found[finding["check"]] += "{status}: {detail} {remedy}\n".format(**finding)
+    assert done.returncode == (not report["healthy"]) == any("problem:" in text for text in found.values())
+    return found
+
+
+@serve_only
+def test_a_wrong_token_in_a_hook_is_reported_until_the_hook_works_again(home):
+    home.run("connect", "claude-code")
+    for _ in range(3):
+        assert home.hook("prompt", {"prompt": ASK_CAT}, token="ow_wrong") == ""
+    found = examine(home)
+    assert [check for check, text in found.items() if text.startswith("ok")] == [
+        "server",
+        "lag",
+        "token",
+        "model",
+        "upstreams",
+    ]
+    assert found["hook runs"].startswith("problem: claude-code: the prompt hook failed 3 times")
+    assert "ORBITWELL_TOKEN" in found["hook runs"]
+    assert files_holding(home.data / "hooks", "cat called") == files_holding(home.data / "hooks", "ow_wrong") == []
+
+    home.hook("prompt", {"prompt": ASK_CAT})
+    found = examine(home)
+    assert found["hooks"].startswith("ok")
+    assert found["hook runs"].startswith("warning")
+
+
+@serve_only
+def test_broken_registrations_are_named(home, instance, space):
+    token = instance.http.post("/api/v1/tokens", json={"space": space.name}).json()
+    home.run("connect", "opencode", token=token["token"])
+    home.run("connect", "codex")
+    instance.http.delete(f"/api/v1/tokens/{token['id']}")
+    hooks = home.folder / "codex/hooks.json"
+    hooks.write_text(hooks.read_text().replace('"command": "', '"command": "/moved'))
+    (home.folder / "claude").mkdir()
+    (home.folder / "claude/settings.json").write_text("{")
+    claude, codex, opencode = examine(home)["hooks"].splitlines()
+    assert "not valid JSON" in claude
+    assert "is gone or cannot be run. Run `orbitwell connect codex`" in codex
+    assert opencode.startswith("problem: opencode: its token is refused")
+
+
+@serve_only
+def test_a_server_that_is_down_and_a_token_that_is_refused_have_their_remedies(home):
+    assert "orbitwell serve" in examine(home, url=f"127.0.0.1:{free_port()}")["server"]
+    refused = home.run("doctor", token="ow_wrong")
+    assert refused.returncode == 1
+    assert b"orbitwell token create" in refused.stdout
+    assert b"ow_wrong" not in refused.stdout
