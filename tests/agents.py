@@ -1,7 +1,9 @@
 """What the tests of hooks and MCP share: a home of their own, and records as the clients write them."""
 
+import html
 import json
 import os
+import re
 import subprocess
 from contextlib import asynccontextmanager
 
@@ -117,3 +119,9 @@ async def tools_at(instance, path, space=None, token=None, auth=None, mode="auto
         transport = streamable_http_client(f"http://127.0.0.1:{instance.port}{path}", http_client=http)
         async with Client(transport, mode=mode) as client:
             yield Tools(client)
+
+
+def filled_in(page, **answers):
+    """The consent form as a browser would send it."""
+    hidden = re.findall(r'<input type="hidden" name="(\w+)" value="([^"]*)">', page)
+    return {name: html.unescape(value) for name, value in hidden} | {"decision": "allow"} | answers

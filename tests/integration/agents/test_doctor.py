@@ -1,14 +1,15 @@
 import json
-import secrets
+import threading
 from collections import defaultdict
 
 import pytest
 
 from benchmarks.instance import Instance
+from orbitwell_cli.agents.instance_checks import lag
 from orbitwell_cli.broker import free_port
 from tests.agents import ASK_CAT, Home
 from tests.chat.provider import Provider
-from tests.support import files_holding
+from tests.support import files_holding, provider
 
 serve_only = pytest.mark.parametrize("topology", ["serve"], indirect=True)
 
@@ -70,3 +71,34 @@ def test_a_server_that_is_down_and_a_token_that_is_refused_have_their_remedies(h
     assert refused.returncode == 1
     assert b"orbitwell token create" in refused.stdout
     assert b"ow_wrong" not in refused.stdout
+
+
+def test_a_failing_embedder_and_each_failing_upstream_are_named(tmp_path):
+    with Provider() as working, provider(lambda *_: (400, {})) as broken:
+        threading.Thread(target=working.serve_forever, args=(0.02,), daemon=True).start()
+        upstreams = [
+            {"name": "good", "base_url": working.url},
+            {"name": "keyless", "base_url": working.url, "api_key_env": "TEST_KEY_THAT_IS_NOT_SET"},
+            {"name": "gone", "base_url": f"http://127.0.0.1:{free_port()}/v1"},
+        ]
+        settings = {"embedder": "broken", "embedder_url": broken, "gateway": json.dumps({"upstreams": upstreams})}
+        with Instance(tmp_path / "data", "serve", settings) as instance:
+            found = examine(Home(tmp_path / "home"), data=instance.data)
+        working.shutdown()
+    assert found["model"].startswith("problem: broken: It gives no vector")
+    good, keyless, gone = found["upstreams"].splitlines()
+    assert (good.strip(), "TEST_KEY_THAT_IS_NOT_SET" in keyless, "cannot be reached" in gone) == (
+        "ok: good answers.",
+        True,
+        True,
+    )
+
+
+def test_a_service_that_is_behind_or_stopped_is_named():
+    def ready(service, **state):
+        return service, {"ready": False, "position": 0, "head": 0, "problem": None} | state
+
+    services = dict(
+        [ready("ingest", ready=True), ready("recall", position=500, head=2000), ready("gate", problem="Down.")]
+    )
+    assert lag(services)[1:3] == ("problem", "recall: 1,500 events behind. gate: Down.")

@@ -18,7 +18,7 @@ def check_instance(instance: Connection) -> Iterator[Finding]:
         yield Finding("server", "problem", cause, START_IT)
         return
     yield Finding("server", "ok", "Orbitwell answers.")
-    yield _lag(services)
+    yield lag(services)
     if refusal := token_refusal(instance):
         remedy = "Unset ORBITWELL_TOKEN to use the owner's, or set it to one from `orbitwell token create`."
         yield Finding("token", "problem", refusal, remedy)
@@ -43,7 +43,7 @@ def token_refusal(instance: Connection) -> str | None:
     return None
 
 
-def _lag(services: dict[str, Any]) -> Finding:
+def lag(services: dict[str, Any]) -> Finding:
     """Only the owner is told the positions and the causes."""
     behind = [
         f"{name}: {state['problem'] or _behind(state['head'] - state['position'])}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from orbitwell_client.calls import Calls
-from orbitwell_client.generated import replies
+from orbitwell_client.generated import inputs, replies
 
 
 class Methods(Calls):
@@ -26,6 +26,8 @@ class Methods(Calls):
         exclude_ids: Sequence[str] = (),
         exclude_conversation: str | None = None,
         exclude_since: dt.datetime | None = None,
+        mood: inputs.Mood | None = None,
+        context: Mapping[str, str] | None = None,
         explain: bool = False,
     ) -> replies.Reminded:
         """Recall what bears on a prompt, or nothing. It is passive, and keeps a cooldown only for a `session_id`.
@@ -52,6 +54,8 @@ class Methods(Calls):
             exclude_ids=exclude_ids,
             exclude_conversation=exclude_conversation,
             exclude_since=exclude_since,
+            mood=mood,
+            context=context,
             explain=explain,
         )
 

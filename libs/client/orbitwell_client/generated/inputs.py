@@ -5,14 +5,42 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NotRequired, TypedDict
 
 
+class NewLink(TypedDict):
+    target: str
+    type: NotRequired[str]
+
+
+class Claim(TypedDict):
+    """What a profile fact says, in parts."""
+
+    subject: NotRequired[str]
+    predicate: NotRequired[str | None]
+    object: NotRequired[str | None]
+    kind: NotRequired[str]
+
+
 class Remember(TypedDict):
-    """Store one memory. The same text and `ref` again is a duplicate, and restores the memory if it was
-    forgotten."""
+    """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings it
+    back.
+
+    A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it."""
 
     text: str
     ref: NotRequired[str | None]
     kind: NotRequired[
-        Literal["commitment", "fact", "hypothesis", "impression", "intention", "note", "task", "value", "whisper"]
+        Literal[
+            "commitment",
+            "fact",
+            "hypothesis",
+            "impression",
+            "intention",
+            "note",
+            "profile",
+            "self",
+            "task",
+            "value",
+            "whisper",
+        ]
         | None
     ]
     title: NotRequired[str | None]
@@ -31,6 +59,12 @@ class Remember(TypedDict):
     expires_at: NotRequired[dt.date | str | None]
     ttl_seconds: NotRequired[float | None]
     supersedes: NotRequired[str | None]
+    links: NotRequired[Sequence[NewLink] | None]
+    favourite: NotRequired[str | None]
+    claim: NotRequired[Claim | None]
+    context: NotRequired[Mapping[str, str] | None]
+    sources: NotRequired[Sequence[str] | None]
+    restore: NotRequired[bool]
 
 
 class NewTurn(TypedDict):
@@ -41,3 +75,28 @@ class NewTurn(TypedDict):
     ref: NotRequired[str | None]
     session_id: NotRequired[str | None]
     metadata: NotRequired[Mapping[str, str]]
+
+
+class Mood(TypedDict):
+    valence: NotRequired[float]
+    arousal: NotRequired[float]
+
+
+class Said(TypedDict):
+    role: Literal["assistant", "user"]
+    text: str
+
+
+class PersonStatus(TypedDict):
+    whereabouts: NotRequired[Literal["asleep", "commuting", "in", "out", "unknown", "working"]]
+    expected_back: NotRequired[str | None]
+    last_topic: NotRequired[str | None]
+    mood: NotRequired[str | None]
+
+
+class AgentStatus(TypedDict):
+    last_activity: NotRequired[str | None]
+    next_intent: NotRequired[str | None]
+    mood: NotRequired[str | None]
+    unfinished_work: NotRequired[Sequence[str]]
+    context_usage: NotRequired[Literal["high", "low", "medium"] | None]

@@ -23,6 +23,15 @@ class Merged(Struct, frozen=True, kw_only=True):
     absorbed: tuple[str, ...]
 
 
+class Claim(Struct, frozen=True, kw_only=True):
+    """What a profile fact says, in parts."""
+
+    subject: str
+    predicate: str | None
+    object: str | None
+    kind: str
+
+
 class Relation(Struct, frozen=True, kw_only=True):
     """A typed link from one memory to another."""
 
@@ -72,6 +81,11 @@ class MemoryView(Struct, frozen=True, kw_only=True):
     resolved: bool
     digested: bool
     expires_at: dt.datetime | None
+    favourite: str | None
+    claim: Claim | None
+    progress: str | None
+    context: dict[str, str]
+    sources: tuple[str, ...]
     mass: float
     uses: int
     last_active: dt.datetime
@@ -229,6 +243,333 @@ class View(Struct, frozen=True, kw_only=True):
     rows: tuple[Sight, ...]
 
 
+class Advanced(Struct, frozen=True, kw_only=True):
+    """`outcome_id` is the memory that holds the outcome."""
+
+    id: str
+    progress: str
+    outcome_id: str | None
+
+
+class JobState(Struct, frozen=True, kw_only=True):
+    """`time` is when it is due or was done. `outcome` says what came of it, or why it is postponed."""
+
+    name: str
+    about: str
+    stage: str
+    time: dt.datetime
+    outcome: str | None
+
+
+class Snippet(Struct, frozen=True, kw_only=True):
+    """The start of a memory, or one sentence of a turn; `who` said the latter."""
+
+    id: str
+    text: str
+    at: dt.datetime
+    title: str | None
+    kind: str | None
+    who: str | None
+    note: str | None
+
+
+class WriteCandidate(Struct, frozen=True, kw_only=True):
+    """It is `waiting` while the check for duplicates cannot run, and is judged as soon as it can."""
+
+    id: str
+    text: str
+    source: str
+    created: dt.datetime
+    title: str | None
+    ref: str | None
+    decision: str
+    score: float
+    reasons: tuple[str, ...]
+    memory_id: str | None
+
+
+class Grown(Struct, frozen=True, kw_only=True):
+    """An automatic write has its `candidate`, and no `id` unless it was kept."""
+
+    id: str | None
+    duplicate: bool
+    nearest: Snippet | None
+    candidate: WriteCandidate | None
+
+
+class WriteCandidates(Struct, frozen=True, kw_only=True):
+    items: tuple[WriteCandidate, ...]
+    total: int
+
+
+class Suggestion(Struct, frozen=True, kw_only=True):
+    text: str
+    score: float
+    reasons: tuple[str, ...]
+    tags: tuple[str, ...]
+    source: str
+
+
+class Suggestions(Struct, frozen=True, kw_only=True):
+    """`block` is empty when there is nothing to suggest."""
+
+    block: str
+    candidates: tuple[Suggestion, ...]
+
+
+class HandedOff(Struct, frozen=True, kw_only=True):
+    text: str
+
+
+class FlashEntry(Struct, frozen=True, kw_only=True):
+    """`band` is its stretch of time, in the timeline."""
+
+    id: str
+    section: str
+    band: str | None
+    keywords: str
+
+
+class Flash(Struct, frozen=True, kw_only=True):
+    """`left_out` counts the memories that had no room."""
+
+    text: str
+    entries: tuple[FlashEntry, ...]
+    left_out: int
+
+
+class Jobs(Struct, frozen=True, kw_only=True):
+    items: tuple[JobState, ...]
+
+
+class ProposedLink(Struct, frozen=True, kw_only=True):
+    target: str
+    type: str
+
+
+class Proposal(Struct, frozen=True, kw_only=True):
+    """A memory that daily reflection suggests. `sources` are the turns, or the diary, that show it."""
+
+    id: str
+    day: dt.date
+    text: str
+    at: dt.datetime
+    sources: tuple[str, ...]
+    confidence: float
+    method: str
+    kind: str
+    tags: tuple[str, ...]
+    importance: int
+    valence: float
+    arousal: float
+    links: tuple[ProposedLink, ...]
+    status: str
+    memory_id: str | None
+
+
+class Proposals(Struct, frozen=True, kw_only=True):
+    items: tuple[Proposal, ...]
+    total: int
+
+
+class Writing(Struct, frozen=True, kw_only=True):
+    """A diary, summary or impression of the day that it is `about`, or a note on the mood of a session."""
+
+    id: str
+    about: str
+    text: str
+    method: str
+    created: dt.datetime
+    sources: tuple[str, ...]
+
+
+class Writings(Struct, frozen=True, kw_only=True):
+    items: tuple[Writing, ...]
+    total: int
+
+
+class Line(Struct, frozen=True, kw_only=True):
+    text: str
+    sources: tuple[str, ...]
+
+
+class Revision(Struct, frozen=True, kw_only=True):
+    """One version of a portrait. A line is left out once any of its sources is forgotten."""
+
+    id: str
+    subject: str
+    number: int
+    lines: tuple[Line, ...]
+    method: str
+    created: dt.datetime
+
+
+class Portrait(Struct, frozen=True, kw_only=True):
+    """`revisions` has the current one first, and none of the lines whose sources are forgotten."""
+
+    subject: str
+    text: str
+    locked: bool
+    revisions: tuple[Revision, ...]
+
+
+class Relationship(Struct, frozen=True, kw_only=True):
+    affinity: float
+    trust: float
+    dominance: float
+    defensiveness: float
+
+
+class Affect(Struct, frozen=True, kw_only=True):
+    """The defaults are where a mood settles."""
+
+    valence: float
+    arousal: float
+    tenderness: float
+    longing: float
+    security: float
+
+
+class Persona(Struct, frozen=True, kw_only=True):
+    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks."""
+
+    enabled: bool
+    relationship: Relationship
+    affect: Affect
+    mood_label: str
+    residue: str | None
+    inner_thought: str | None
+    self_anchor: Snippet | None
+    convictions: tuple[Snippet, ...]
+    work: tuple[Snippet, ...]
+
+
+class ReminderView(Struct, frozen=True, kw_only=True):
+    """One that has expired or is used up is `archived`."""
+
+    id: str
+    title: str
+    content: str
+    created: dt.datetime
+    status: str
+    trigger: str | None
+    repeat_rule: str
+    interval_rounds: int
+    cooldown_minutes: int
+    daily_limit: int
+    max_injections: int
+    next_due_at: dt.datetime | None
+    start_at: dt.datetime | None
+    end_at: dt.datetime | None
+    channel: str | None
+    session_id: str | None
+    shown: int
+    last_shown: dt.datetime | None
+
+
+class Reminders(Struct, frozen=True, kw_only=True):
+    items: tuple[ReminderView, ...]
+    total: int
+
+
+class PersonStatus(Struct, frozen=True, kw_only=True):
+    whereabouts: str
+    expected_back: str | None
+    last_topic: str | None
+    mood: str | None
+
+
+class AgentStatus(Struct, frozen=True, kw_only=True):
+    last_activity: str | None
+    next_intent: str | None
+    mood: str | None
+    unfinished_work: tuple[str, ...]
+    context_usage: str | None
+
+
+class StatusView(Struct, frozen=True, kw_only=True):
+    person: PersonStatus
+    agent: AgentStatus
+    updated: dt.datetime | None
+    age_seconds: int | None
+
+
+class Aside(Struct, frozen=True, kw_only=True):
+    """`block` is empty when there is nothing to add. It quotes `sources`."""
+
+    block: str
+    sources: tuple[str, ...]
+    reminders: tuple[str, ...]
+    parts: tuple[str, ...]
+    dream: str | None
+
+
+class DreamView(Struct, frozen=True, kw_only=True):
+    id: str
+    night: dt.date
+    created: dt.datetime
+    text: str
+    method: str
+    valence: float
+    arousal: float
+    cues: tuple[str, ...]
+    sources: tuple[str, ...]
+    old_echo: str | None
+    state: str
+    attempts: int
+    surfaced_at: dt.datetime | None
+
+
+class Dreams(Struct, frozen=True, kw_only=True):
+    items: tuple[DreamView, ...]
+    total: int
+    nights: tuple[JobState, ...]
+
+
+class Dream(Struct, frozen=True, kw_only=True):
+    """Associative fiction. Without a model it is a `collage` of its sources' own words."""
+
+    id: str
+    night: dt.date
+    created: dt.datetime
+    text: str
+    method: str
+    valence: float
+    arousal: float
+    cues: tuple[str, ...]
+    sources: tuple[str, ...]
+    old_echo: str | None
+
+
+class Surfaced(Struct, frozen=True, kw_only=True):
+    """`text` is the dream with its label, or empty."""
+
+    text: str
+    dream: Dream | None
+    resonance: float
+
+
+class DraftView(Struct, frozen=True, kw_only=True):
+    """`note` is given only when one draft is read, and only after its lock has run out."""
+
+    id: str
+    room_id: str
+    number: int
+    created: dt.datetime
+    visibility: str
+    mood: str | None
+    tags: tuple[str, ...]
+    source: str | None
+    locked_until: dt.datetime | None
+    locked: bool
+    note: str | None
+
+
+class Rooms(Struct, frozen=True, kw_only=True):
+    items: tuple[DraftView, ...]
+    total: int
+
+
 class Neighbour(Struct, frozen=True, kw_only=True):
     """`together` counts the moments in which it stands with the words asked for, and `moments` all that hold it."""
 
@@ -250,6 +591,13 @@ class SpaceSettings(Struct, frozen=True, kw_only=True):
     quote_turns: bool
     excluded_tags: tuple[str, ...]
     word_map: bool
+    reflection_mode: str
+    persona: bool
+    recent_context: str
+    inject_impression: bool
+    surface_dreams: bool
+    inject_dreams: bool
+    retain_dreams: bool
 
 
 class State(Struct, frozen=True, kw_only=True):
