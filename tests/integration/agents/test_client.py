@@ -42,7 +42,7 @@ def test_typed_values_go_out_and_come_back(client):
     client.feedback(query="greeting", used=[turn.id])
     client.forget_memory(id)
     assert (client.get_state().memories, client.get_state().turns) == (1, 1)
-    assert client.create_reminder("Book the vet").id == client.list_reminders().items[0].id
+    assert client.create_reminder("Book the vet", repeat_rule="once").id == client.list_reminders().items[0].id
     assert "Book the vet" in client.handoff().text
     token = client.create_token(space="other", access="read")
     assert (token.space, client.revoke_token(token.id).ok) == ("other", True)

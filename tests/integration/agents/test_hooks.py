@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -50,7 +51,7 @@ def test_a_session_from_its_handoff_to_its_recorded_turn(home, space, client):
         return codex_item("developer", block) if client == "codex" else claude_hook_output(block)
 
     space.remember(CAT, pinned=True)
-    space.call("POST", "reminders", title="Book the vet")
+    space.call("POST", "reminders", title="Book the vet", repeat_rule="once")
     fire = registered(home, client, "--record")
     handoff = fire("SessionStart", source="startup")
     assert handoff.startswith("<orbitwell-handoff>")
@@ -100,10 +101,12 @@ def test_nothing_is_recorded_unless_that_was_asked_for(home, space):
 
 
 def test_the_opencode_plugin_under_node(home, space):
-    if not (node := shutil.which("node")):
+    if not (
+        node := shutil.which("node", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
+    ):
         (pytest.fail if os.environ.get("ORBITWELL_TEST_ALL") else pytest.skip)("Node is not on PATH.")
     space.remember(CAT)
-    space.call("POST", "reminders", title="Book the vet")
+    space.call("POST", "reminders", title="Book the vet", repeat_rule="once")
     assert home.run("connect", "opencode", "--record").returncode == 0
     plugin = {"PLUGIN": str(home.folder / "config/opencode/plugins/orbitwell.js"), "DECISION": DECISION}
     command = [node, Path(__file__).with_name("opencode.mjs")]

@@ -48,7 +48,9 @@ def with_member(text: str, path: Sequence[str], value: object) -> str:
             ending = (
                 text[len(body) :] if "\n" in text[len(body) : closing] else f"\n{step * (depth - 1)}{text[closing:]}"
             )
-            if members and "," not in bare[members[-1].end : closing]:
+            if members and "," in bare[members[-1].end : closing]:
+                member += ","  # as the file has it
+            elif members:
                 body = f"{body[: members[-1].end]},{body[members[-1].end :]}"
             return body + member + ending
     return text

@@ -81,12 +81,10 @@ class Ingest(Tool, frozen=True):
     def _turns(self, instance: Connection, file: Path, name: str) -> Iterator[dict[str, Any]]:
         turns = []
         for record in reversed(list(transcript.records(transcript.read_tail(str(file), _FILE_BYTES)))):
-            said = [(transcript.speech(record), None)]
-            if self.include_tool_results:
-                said.append((transcript.tool_output(record), "tool"))
+            output = transcript.tool_output(record) if self.include_tool_results else None
             turns += [
                 {"role": message.role, "speaker": speaker, "text": text, "at": message.at}
-                for message, speaker in said
+                for message, speaker in ((transcript.speech(record), None), (output, "tool"))
                 if message
                 for text in chunks(message.text.encode(errors="replace").decode(), _TURN_CHARACTERS)
             ]

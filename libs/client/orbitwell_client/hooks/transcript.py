@@ -115,6 +115,8 @@ def labelled(text: str) -> list[Message]:
 
 def tool_output(record: object) -> Message | None:
     """What a tool gave the agent, if this record holds that."""
+    if not isinstance(record, dict):
+        return None
     match record:
         case {"type": "user", "message": {"content": list(parts)}}:
             results = (part for part in parts if isinstance(part, dict) and part.get("type") == "tool_result")

@@ -100,6 +100,6 @@ class OAuth:
 
     def _issuer(self, http: HttpRequest) -> str:
         """Asked under `/mcp`, it names the routes there, which is all that some proxies pass on."""
-        path = http.scope["path"].rstrip("/")
+        path: str = http.scope["path"].rstrip("/")
         under_mcp = path.startswith("/mcp/") or path == "/.well-known/oauth-authorization-server/mcp"
         return self._site.base_url(http) + "/mcp" * under_mcp

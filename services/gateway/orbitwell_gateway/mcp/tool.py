@@ -63,7 +63,7 @@ class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def definition(cls) -> dict[str, Any]:
         """As `tools/list` gives it."""
         _, components = msgspec.json.schema_components([cls])
-        schema = {"properties": {}} | _plain(components[cls.__name__])
+        schema = _plain(components[cls.__name__])
         del schema["description"]
         hints = {"readOnlyHint": cls.effect == "reads", "destructiveHint": cls.effect == "destroys"}
         return {

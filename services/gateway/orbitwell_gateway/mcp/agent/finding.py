@@ -39,8 +39,9 @@ class _Search(Tool, frozen=True, kw_only=True):
             extras["persona"] = await InheritPersona().run(space)
         return extras
 
-    def tag_sets(self) -> list[tuple[str, ...]]:
-        return [(tag,) for tag in self.tag_filter] or [()]
+
+def _each_alone(tags: tuple[str, ...]) -> list[tuple[str, ...]]:
+    return [(tag,) for tag in tags] if tags else [()]
 
 
 def _best(answers: list[reads.Recalled], count: int) -> items.Found:
@@ -74,7 +75,7 @@ class Recall(_Search, frozen=True, kw_only=True):
         narrowed = [
             replace(asked, source=source, tags=tags)
             for source in self.source_filter or [None]
-            for tags in self.tag_sets()
+            for tags in _each_alone(self.tag_filter)
         ]
         found = _best([await space.ask(request) for request in narrowed], self.top_k)
         if self.output_mode != "full" or self.mode == "list":
@@ -99,7 +100,7 @@ class Explore(_Search, frozen=True, kw_only=True):
     async def run(self, space: Space) -> object:
         extras = await self.beside(space, route=self.auto_route)
         asked = views.Explore(query=self.query, mode=self.mode, diversity=self.diversity, k=self.top_k)
-        answers = [await space.ask(replace(asked, tags=tags)) for tags in self.tag_sets()]
+        answers = [await space.ask(replace(asked, tags=tags)) for tags in _each_alone(self.tag_filter)]
         return asdict(_best(answers, self.top_k)) | extras
 
 
@@ -147,7 +148,7 @@ class Prefetch(Tool, frozen=True, kw_only=True):
     tag_filter: Few = ()
 
     async def run(self, space: Space) -> object:
-        tag_sets = [(tag,) for tag in self.tag_filter] or [()]
+        tag_sets = _each_alone(self.tag_filter)
         answers = [await space.ask(reads.Recall(query=self.query, k=self.top_k, tags=tags)) for tags in tag_sets]
         return {"hits": len(_best(answers, self.top_k).hits)}
 

@@ -1,7 +1,8 @@
 """Writing memories, linking them, and keeping them in order."""
 
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta
 
@@ -9,6 +10,7 @@ from orbitwell_common import limits
 from orbitwell_common.errors import NotFound
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages import reads, views, writes
+from orbitwell_common.messages.base import Request
 from orbitwell_common.records import Share
 from orbitwell_gateway.mcp import items
 from orbitwell_gateway.mcp.tool import Space, Tool, as_text
@@ -100,7 +102,7 @@ class Forget(Tool, frozen=True):
     hard: bool = False
 
     async def run(self, space: Space) -> object:
-        unknown = await _unknown(space, [writes.ForgetMemory(id, self.hard) for id in self.node_ids])
+        unknown = await _unknown(space, {id: writes.ForgetMemory(id, self.hard) for id in self.node_ids})
         return {"erased" if self.hard else "forgotten": _others(self.node_ids, unknown), "not_found": unknown}
 
 
@@ -112,18 +114,18 @@ class Restore(Tool, frozen=True):
     node_ids: NodeIds
 
     async def run(self, space: Space) -> object:
-        unknown = await _unknown(space, [writes.RestoreMemory(id) for id in self.node_ids])
+        unknown = await _unknown(space, {id: writes.RestoreMemory(id) for id in self.node_ids})
         return {"restored": _others(self.node_ids, unknown), "not_found": unknown}
 
 
-async def _unknown(space: Space, requests: list[writes.ForgetMemory | writes.RestoreMemory]) -> list[str]:
+async def _unknown(space: Space, requests: Mapping[str, Request[Any]]) -> list[str]:
     """One wrong id does not stop the others."""
     unknown = []
-    for request in requests:
+    for id, request in requests.items():
         try:
             await space.ask(request)
         except NotFound:
-            unknown.append(request.id)
+            unknown.append(id)
     return unknown
 
 
@@ -141,7 +143,7 @@ class Relate(Tool, frozen=True):
     dst_id: str
     edge_type: writes.RelationType
     weight: Annotated[float, Meta(ge=0)] = 1
-    metadata: dict[str, object] | None = None
+    metadata: dict[str, Any] | None = None
 
     async def run(self, space: Space) -> object:
         reason, confidence = as_text(self.metadata) if self.metadata else None, min(self.weight, 1)
@@ -212,7 +214,7 @@ class Compact(Tool, frozen=True):
             # Closed work is expired too, and is the record of what was done.
             memories = items.listed(space, reads.ListMemories(state="expired"))
             expired = [each.id async for each in memories if each.progress not in ("completed", "abandoned")]
-            await _unknown(space, [writes.ForgetMemory(id) for id in expired])
+            await _unknown(space, {id: writes.ForgetMemory(id) for id in expired})
         merges: list[writes.Merged] = []
         if self.auto_merge:
             for row in (await space.ask(views.GetView("duplicates", limits.PAGE))).rows:

@@ -8,7 +8,7 @@ from orbitwell_common.continuity import RepeatRule
 from orbitwell_common.messages import reminders
 from orbitwell_common.messages.base import PageSize
 from orbitwell_gateway.mcp.companion.arguments import given
-from orbitwell_gateway.mcp.tool import Space, Tool
+from orbitwell_gateway.mcp.tool import Space, Tool, converted
 
 
 class ReminderCreate(Tool, frozen=True):
@@ -31,7 +31,7 @@ class ReminderCreate(Tool, frozen=True):
     session_id: str = ""
 
     async def run(self, space: Space) -> object:
-        return await space.ask(reminders.CreateReminder(**given(**asdict(self)) | {"title": self.title}))
+        return await space.ask(converted(given(**asdict(self)), reminders.CreateReminder))
 
 
 class ReminderList(Tool, frozen=True):
