@@ -25,7 +25,7 @@ THEIRS = {
     },
     "codex": {
         "codex/hooks.json": json.dumps({"hooks": {"UserPromptSubmit": [OTHER]}}, indent=2),
-        "codex/config.toml": '# mine\nmodel = "秘密"  # too\n\n[mcp_servers.other]\ncommand = "x"\n\n[tui]\non = true\n',
+        "codex/config.toml": '# mine\nmodel = "秘密"  # too\n\n[mcp_servers.other]\ncommand = "x"\n\n[tui]\na = 1\n',
     },
     "opencode": {"config/opencode/opencode.jsonc": '{\n\t// mine\n\t"theme": "秘密", /* too */\n}\n'},
 }

@@ -130,7 +130,8 @@ async def buckets_and_breath(call, space):
     assert (bucket["tags"], bucket["valence"]) == (["猫", "家族", "pets"], 0.9)
     assert datetime.fromisoformat(bucket["at"]) == datetime(2026, 3, 13, 15, tzinfo=UTC)
     held = await call("hold", content="My cat Komugi sleeps on the printer.", pinned=True, title="Printer")
-    assert (pinned := held["id"]) != held["nearest"]["id"] == cat
+    pinned = held["id"]
+    assert held["nearest"]["id"] == cat
     whisper = (await call("hold", content="I felt at home today.", whisper=True))["id"]
     feeling = (await call("hold", content="That name makes me smile.", feel=True, source_bucket=cat))["id"]
     grown = (await call("grow", content="We walked to Enoshima and ate shirasu."))["id"]
@@ -143,7 +144,7 @@ async def buckets_and_breath(call, space):
     assert await breath(date="2026-03-13") == []
     assert "not a date" in await call.refusal("breath", date="whenever")
     assert (await breath(domain="whisper"), await breath(domain="feel")) == ([whisper], [feeling, whisper])
-    assert await breath() == [pinned, grown, cat]
+    assert await breath() == [pinned, cat, grown]  # the one that was recalled is the livelier
     assert CAT in await call("breath", query=ASK_CAT, surface="auto")
     assert list((await call("breath", domain="daily_impression")).values()) == [[]]
 

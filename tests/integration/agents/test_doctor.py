@@ -30,6 +30,7 @@ def test_a_wrong_token_in_a_hook_is_reported_until_the_hook_works_again(home):
     home.run("connect", "claude-code")
     for _ in range(3):
         assert home.hook("prompt", {"prompt": ASK_CAT}, token="ow_wrong") == ""
+    home.hook("prompt", {"prompt": " "}, token="ow_wrong")  # it asks nothing, so it is no sign of health
     found = examine(home)
     assert [check for check, text in found.items() if text.startswith("ok")] == [
         "server",

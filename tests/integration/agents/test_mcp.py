@@ -26,11 +26,10 @@ async def test_every_everyday_tool(instance, space):
 
         recalled = await call("recall", query=ASK_CAT, k=2)
         assert [(hit["id"], hit.get("superseded_by")) for hit in recalled["hits"]] == [(cat, None), (old, cat)]
+        space.state()  # waits for the recall's own small effect
+        mass = space.call("GET", f"memories/{cat}")["mass"]
         await call("feedback", recall_id=recalled["recall_id"], used=[cat])
-        assert (
-            "feedback" in json.dumps(space.call("GET", f"why/{cat}")).lower()
-            or space.call("GET", f"memories/{cat}")["mass"] > 1.1
-        )
+        assert space.call("GET", f"memories/{cat}")["mass"] > mass
         await call("relate", id=cat, target=vet)
         assert "closed on Mondays" in await call("ambient_recall", prompt=ASK_CAT)
         assert await call("ambient_recall", prompt="Sort this list.") == "Nothing in memory bears on that."
@@ -122,7 +121,7 @@ async def test_the_official_client_goes_from_discovery_to_refresh_and_revocation
             form = filled_in(page.text, password="a long password", space=space.name)
             await browser.post(page.url.copy_with(query=None), data=form)
 
-    assert instance.run("password", stdin=b"a long password\n" * 2).returncode == 0
+    assert instance.run("password", stdin=b"a long password\r\n").returncode == 0
     auth = BrowserAuth("A hosted chat", open_url=play_the_owner)
     user = auth.for_server(f"http://127.0.0.1:{instance.port}/mcp/companion")
     async with tools_at(instance, "/mcp/companion", auth=auth) as call:

@@ -25,7 +25,7 @@ _NEW_TOKEN = (
 )
 _REMEDIES = {
     "unauthorised": _NEW_TOKEN,
-    "forbidden": _NEW_TOKEN,
+    "forbidden": "Run `orbitwell connect {client}` with the token's own --space, or a token that may do more.",
     "unreachable": START_IT,
     "too_slow": "See whether the instance is busy or behind, or raise ORBITWELL_HOOK_SECONDS.",
     "bad_setting": "Correct it where the client runs.",

@@ -1,4 +1,4 @@
-"""Passing tool calls on to the running instance, which is looked for afresh each time and so may start or move later."""
+"""Passing tool calls on to the running instance, which is looked for each time and so may start or move later."""
 
 import asyncio
 from collections.abc import Callable

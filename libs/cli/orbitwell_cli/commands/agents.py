@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from contextlib import closing, suppress
 from typing import Annotated, Literal
 
@@ -13,6 +14,7 @@ from orbitwell_cli.output import print_json, print_line
 from orbitwell_client.connection import Connection
 from orbitwell_client.discovery import TOKEN_FILE, URL_FILE, data_folder, find_token, find_url
 from orbitwell_common.limits import check_space
+from orbitwell_common.text.decoding import decode_text
 
 Record = Annotated[bool, Option("--record", help="Also store each finished turn: the prompt and the final reply.")]
 
@@ -109,8 +111,11 @@ def mcp(
 
 
 def password(data: Data = None) -> None:
-    """Set or change the owner's password, which approves hosted connectors and logs a browser in."""
-    chosen = prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
+    """Set or change the owner's password, which approves hosted connectors and logs a browser in. It can be piped in."""
+    if sys.stdin.isatty():
+        chosen = prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
+    else:
+        chosen = decode_text(sys.stdin.buffer.read(), "Standard input").partition("\n")[0]
     with options.connect(data) as instance:
         instance.send("POST", ["auth", "setup"], {"password": chosen, "replace": True})
     print_line("The password is set.")

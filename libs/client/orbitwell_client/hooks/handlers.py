@@ -1,4 +1,7 @@
-"""What each hook does with its client's payload. Each returns the context to add, which may be none."""
+"""What each hook does with its client's payload.
+
+Each returns the context to add, which may be empty. None means that the instance was not asked, and so proves nothing.
+"""
 
 from itertools import islice
 
@@ -18,11 +21,11 @@ _TEXT_CHARACTERS = 64_000
 _SCANNED_MESSAGES = 4
 
 
-def prompt(options: Options, payload: Payload) -> str:
+def prompt(options: Options, payload: Payload) -> str | None:
     if not isinstance(submitted := payload.get("prompt"), str):
         raise HookFailed("bad_input", "The payload has no `prompt`.")
     if f"<{frames.MEMORY}>" in submitted or not (said := frames.spoken(submitted)):
-        return ""
+        return None
     tail = transcript.read_tail(payload.get("transcript_path"), _PROMPT_TAIL_BYTES)
     request: Payload = {
         "prompt": _ends(said),
@@ -42,18 +45,18 @@ def prompt(options: Options, payload: Payload) -> str:
     return block
 
 
-def start(options: Options, payload: Payload) -> str:
+def start(options: Options, payload: Payload) -> str | None:
     if payload.get("source") == "resume":
-        return ""  # the conversation comes back with the handoff that it began with
+        return None  # the conversation comes back with the handoff that it began with
     return _block(ask(options, "handoff"), "text", frames.HANDOFF)
 
 
-def stop(options: Options, payload: Payload) -> str:
+def stop(options: Options, payload: Payload) -> str | None:
     said = _latest_messages(payload)
     conversation, session = _conversation(options, payload), _session(options, payload)
     if not conversation or not session:
         raise HookFailed("bad_input", "The payload has no `session_id`.")
-    if options.record and (turns := _finished_turn(said)):
+    if turns := _finished_turn(said) if options.record else []:
         ask(options, "turns", {"conversation_id": conversation, "turns": turns, "source": options.client})
     scanned = session.scanned()
     fresh = [message for message in said[-_SCANNED_MESSAGES:] if notes.mark(message.text) not in scanned]
@@ -62,7 +65,8 @@ def stop(options: Options, payload: Payload) -> str:
         reply = ask(options, "save-candidates", {"messages": messages, "limit": options.candidates})
         block = _block(reply, "block", frames.SAVE_CANDIDATES)
         session.leave(block, scanned + [notes.mark(message.text) for message in fresh])
-    return ""
+        return ""
+    return "" if turns else None
 
 
 def _history(given: object, tail: bytes, said: str, count: int) -> list[str]:

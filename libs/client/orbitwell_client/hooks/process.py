@@ -23,9 +23,9 @@ def run(arguments: list[str]) -> None:
         os._exit(0)
 
 
-def _within_deadline(options: Options) -> str | Exception:
+def _within_deadline(options: Options) -> str | Exception | None:
     """A thread, because no socket timeout covers a name lookup, a reply that drips, or a stdin that stays open."""
-    outcomes: list[str | Exception] = []
+    outcomes: list[str | Exception | None] = []
     done = _thread.allocate_lock()
     done.acquire()
 
@@ -42,7 +42,7 @@ def _within_deadline(options: Options) -> str | Exception:
     return HookFailed("too_slow", f"It had not finished after {options.seconds:g} s.")
 
 
-def _handle(options: Options) -> str:
+def _handle(options: Options) -> str | None:
     try:
         with open(0, "rb", closefd=False) as stdin:
             raw = stdin.read(_PAYLOAD_BYTES)
@@ -56,8 +56,10 @@ def _handle(options: Options) -> str:
     return _HANDLERS[options.hook](options, payload)
 
 
-def _report(options: Options, outcome: str | Exception) -> None:
-    if isinstance(outcome, str):
+def _report(options: Options, outcome: str | Exception | None) -> None:
+    if outcome is None:
+        summary = "had nothing to ask"
+    elif isinstance(outcome, str):
         if outcome and options.client == "codex":
             envelope = {"hookSpecificOutput": {"hookEventName": _EVENTS[options.hook], "additionalContext": outcome}}
             _print(1, json.dumps(envelope))
