@@ -79,6 +79,11 @@ def codex(kind, message, **more):
     return {"type": "event_msg", "payload": {"type": kind, "message": message}} | more
 
 
+def codex_completed(kind, text):
+    item = {"type": kind, "id": "i1", "content": [{"type": "text" if kind == "UserMessage" else "Text", "text": text}]}
+    return {"type": "event_msg", "payload": {"type": "item_completed", "item": item}}
+
+
 def codex_item(role, text):
     content = [{"type": "input_text", "text": text}]
     return {"type": "response_item", "payload": {"type": "message", "role": role, "content": content}}

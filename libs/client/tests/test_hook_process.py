@@ -122,6 +122,11 @@ def test_a_transcript_that_cannot_be_read_only_means_no_history(home, asked):
     assert {(body["prompt"], *body["history"]) for body in asked} == {("猫?",)}
 
 
+def test_a_transcript_in_an_unknown_format_is_noted_for_the_doctor(home, asked):
+    assert home.hook("stop", PAYLOAD | {"transcript_path": home.transcript([{"speaker": "me", "words": "Hi."}])}) == ""
+    assert (asked, home.failures()) == ([], ["bad_input"])
+
+
 def test_a_prompt_that_holds_a_block_gets_no_second(home, asked):
     assert home.hook("prompt", {"prompt": f"Hello\n\n{block('a1')}"}) == ""
     assert (asked, home.failures()) == ([], [])

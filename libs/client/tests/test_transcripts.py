@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orbitwell_client.hooks import frames, transcript, wire
-from tests.agents import block, claude, claude_hook_output, codex, codex_item, lines
+from tests.agents import block, claude, claude_hook_output, codex, codex_completed, codex_item, lines
 
 CLAUDE = [
     {"type": "summary", "summary": "Not speech"},
@@ -32,6 +32,16 @@ CODEX = [
     codex_item("developer", block("a1")),
     codex("user_message", "And her age?"),
 ]
+NEWER_CODEX = [
+    codex_item("user", "猫の名前は？"),
+    codex_completed("UserMessage", "猫の名前は？"),
+    codex_item("developer", block("a1", "b2")),
+    codex_completed("Reasoning", "Hmm."),
+    codex_completed("AgentMessage", "こむぎです。"),
+    codex_item("developer", block("a1")),
+    codex("user_message", "And her age?"),
+    codex_completed("UserMessage", "And her age?"),
+]
 SAID = [("user", "And her age?"), ("assistant", "こむぎです。"), ("user", "猫の名前は？")]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.sampled_from(["user", "text", "event_msg", "user_message", ""]),
@@ -46,7 +56,7 @@ def said(tail, **options):
     return [(message.role, message.text) for message in transcript.messages(tail, **options)]
 
 
-@pytest.mark.parametrize("records", [CLAUDE, CODEX])
+@pytest.mark.parametrize("records", [CLAUDE, CODEX, NEWER_CODEX])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\n\n"])
 def test_only_speech_and_manifests_are_read_however_the_file_is_saved(tmp_path, records, encoding, ending):

@@ -89,6 +89,7 @@ def _surfaced(given: object, tail: bytes, blocks: int) -> dict[str, int]:
 
 def _latest_messages(payload: Payload) -> list[Message]:
     """Oldest first: the last few, and at least all since the last prompt."""
+    tail = b""
     match payload.get("transcript"):
         case list(records):
             newest = (message for message in map(transcript.speech, reversed(records)) if message)
@@ -98,11 +99,13 @@ def _latest_messages(payload: Payload) -> list[Message]:
             tail = transcript.read_tail(payload.get("transcript_path"), _STOP_TAIL_BYTES)
             newest = (message for message in transcript.messages(tail))
     said = list(islice(newest, _SCANNED_MESSAGES))
+    reply = Message("assistant", transcript.text_of(payload.get("last_assistant_message")))
+    if tail and reply.text and not said:
+        raise HookFailed("bad_input", "No message in the transcript has a shape that is known.")
     if all(message.role != "user" for message in said):
         said += islice((message for message in newest if message.role == "user"), 1)
     said.reverse()
     # The hook may run before the client has written the reply to the transcript.
-    reply = Message("assistant", transcript.text_of(payload.get("last_assistant_message")))
     written = said and said[-1].role == "assistant" and reply.text.endswith(said[-1].text)
     return [*said, reply] if reply.text and not written else said
 

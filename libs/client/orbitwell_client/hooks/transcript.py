@@ -7,7 +7,13 @@ from collections.abc import Iterator
 
 from orbitwell_client.hooks import frames
 
-_CODEX_ROLES = {"user_message": "user", "agent_message": "assistant"}
+# As events, and as the items that newer versions write in their place.
+_CODEX_ROLES = {
+    "user_message": "user",
+    "agent_message": "assistant",
+    "UserMessage": "user",
+    "AgentMessage": "assistant",
+}
 _COMPACTIONS = (b'"compact_boundary"', b'"compacted"')
 
 
@@ -52,8 +58,12 @@ def records(tail: bytes, *, prompts_only: bool = False) -> Iterator[object]:
 
 
 def messages(tail: bytes, *, prompts_only: bool = False) -> Iterator[Message]:
+    """A message that is written twice in a row, in two shapes, counts once."""
+    last = None
     for record in records(tail, prompts_only=prompts_only):
-        if (message := speech(record)) and (message.role == "user" or not prompts_only):
+        message = speech(record)
+        if message and (message.role == "user" or not prompts_only) and last != (message.role, message.text):
+            last = message.role, message.text
             yield message
 
 
@@ -61,7 +71,7 @@ def _may_be_a_prompt(line: bytes) -> bool:
     """Tools fill most of a transcript, and parsing is slow. Inside a JSON string these quotes would be escaped."""
     if b'"tool_result"' in line:
         return b'"text"' in line
-    return b'"user"' in line or b'"user_message"' in line
+    return b'"user"' in line or b'"user_message"' in line or b'"UserMessage"' in line
 
 
 def speech(record: object) -> Message | None:
@@ -69,7 +79,11 @@ def speech(record: object) -> Message | None:
     if not isinstance(record, dict) or any(map(record.get, ("isMeta", "isSidechain", "isCompactSummary"))):
         return None
     match record:
-        case {"type": "event_msg", "payload": {"type": str(kind), "message": content}} if kind in _CODEX_ROLES:
+        case {
+            "type": "event_msg",
+            "payload": {"type": str(kind), "message": content}
+            | {"type": "item_completed", "item": {"type": str(kind), "content": content}},
+        } if kind in _CODEX_ROLES:
             role = _CODEX_ROLES[kind]
         case {"type": "user" | "assistant" as role, "message": {"content": content}} | {
             "role": "user" | "assistant" as role,
@@ -84,7 +98,9 @@ def speech(record: object) -> Message | None:
 
 def text_of(content: object) -> str:
     if isinstance(content, list):
-        texts = (part.get("text") for part in content if isinstance(part, dict) and part.get("type") == "text")
+        texts = (
+            part.get("text") for part in content if isinstance(part, dict) and part.get("type") in ("text", "Text")
+        )
         return "\n".join(text for text in texts if isinstance(text, str))
     return content if isinstance(content, str) else ""
 
