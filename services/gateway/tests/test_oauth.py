@@ -14,7 +14,7 @@ from orbitwell_cli import wiring
 from orbitwell_common.clock import system_clock
 from orbitwell_common.settings import Settings
 from orbitwell_gateway.app import build_app
-from orbitwell_gateway.auth import clients
+from orbitwell_gateway.auth import clients, password
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.tokens import Tokens
 from tests.agents import filled_in
@@ -84,6 +84,16 @@ class Connector:
 
     async def works(self, tokens):
         return {200: True, 401: False}[(await self.mcp(tokens["access_token"])).status_code]
+
+
+@pytest.fixture(autouse=True)
+def cheap_hashes(monkeypatch):
+    """The costs are stored with each hash. The tests that run an instance pay the real ones."""
+
+    class Cheap(password._Hashed, frozen=True):
+        n: int = 256
+
+    monkeypatch.setattr(password, "_Hashed", Cheap)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from orbitwell_common import limits
 from orbitwell_common.errors import Invalid, Malformed, NotFound, OrbitwellError, TooLarge
 from orbitwell_common.ids import derived_id
 from orbitwell_common.text.decoding import decode_text
-from orbitwell_gateway.mcp.tool import Tool
+from orbitwell_gateway.mcp.tool import Signature
 
 _FILES, _FILE_BYTES = 2000, 64 << 20
 # Of four bytes each at the most, so that a turn and a batch stay within their limits.
@@ -23,7 +23,7 @@ _TURN_CHARACTERS, _BATCH_CHARACTERS = 60_000, 1_000_000
 _BREAKS = (r"\n(?=#)", r"\n\s*\n", r"\n", r"[。！？]|[.!?]\s", r"\s")
 
 
-class Ingest(Tool, frozen=True):
+class Ingest(Signature, frozen=True):
     """Load a local file or folder into memory: text in chunks, and a coding agent's .jsonl transcript as turns. Call
     it only for a path that the user has named. Loading it again adds nothing twice."""
 

@@ -146,7 +146,7 @@ class Handoff(Tool, frozen=True):
         return (await space.ask(reflection.Handoff())).text or "There is nothing to hand over yet."
 
 
-class Flash(_Direct, frozen=True):
+class Flash(Tool, frozen=True):
     """Read the keyword index of all memories. Call it to choose what to recall; it is not evidence."""
 
     effect = "reads"

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from abc import abstractmethod
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -44,15 +45,11 @@ class Space:
         return (await self.host.bus.ask(self.visit.space, GetSettings())).zone
 
 
-class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Its name is that of its class, in snake case."""
+class Signature(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A tool as a client knows it. Its name is that of its class, in snake case."""
 
     effect: ClassVar[Literal["reads", "adds", "destroys"]]
     """`destroys` is for whatever may overwrite, hide or erase. That a recall counts as a use is still reading."""
-
-    async def run(self, space: Space) -> object:
-        """Text is passed on as it is, and anything else as JSON."""
-        raise TypeError(f"{type(self).__name__} does nothing here")
 
     @classmethod
     def tool_name(cls) -> str:
@@ -85,6 +82,12 @@ class Tool(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             if value is not None and not (value == "" and shapes[name].get("type") == "array")
         }
         return converted(given, cls)
+
+
+class Tool(Signature, frozen=True):
+    @abstractmethod
+    async def run(self, space: Space) -> object:
+        """Text is passed on as it is, and anything else as JSON."""
 
 
 def as_text(value: object) -> str:
