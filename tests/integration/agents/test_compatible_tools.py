@@ -188,7 +188,11 @@ async def buckets_and_breath(call, space):
 
 async def reminders_and_darkroom(call, space):
     reminder = (await call("reminder_create", title="Vet", content="Book the vet", repeat_rule="daily"))["id"]
-    assert "Book the vet" in await call("breath", is_session_start=True)
+    core = (await call("hold", content="I am Haru, and I keep my word.", tags="self_anchor"))["id"]
+    handoff = await call("breath", is_session_start=True)
+    assert ("Book the vet" in handoff, "I am Haru" in handoff) == (True, True)
+    assert ids((await call("breath", domain="自我"))["memories"]) == [core]
+    assert core not in space.found("Haru keeps her word")
     await call("reminder_update", reminder_id=reminder, snooze_minutes=90, daily_limit=0)
     [listed] = (await call("reminder_list"))["items"]
     assert (listed["daily_limit"], listed["title"], (await call("reminder_list", status="due"))["total"]) == (

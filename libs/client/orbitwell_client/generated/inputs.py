@@ -74,6 +74,7 @@ class NewTurn(TypedDict):
     at: NotRequired[dt.date | str | None]
     ref: NotRequired[str | None]
     session_id: NotRequired[str | None]
+    sources: NotRequired[Sequence[str]]
     metadata: NotRequired[Mapping[str, str]]
 
 

@@ -120,6 +120,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     ref: str | None
     source: str | None
     session_id: str | None
+    sources: tuple[str, ...]
     metadata: dict[str, str]
 
 

@@ -16,6 +16,9 @@ Flag = Annotated[int, Meta(ge=-1, le=1, description="0 or 1; -1 is not given.")]
 Commas = Annotated[str, Meta(description="Separated by commas.")]
 Date = Annotated[str, Meta(description="Such as 2026-03-14, 2026.03.14, 2026年3月14日 or 3月14日.")]
 
+SELF_ANCHOR = frozenset({"自我", "self_anchor", "first_person_anchor", "first-person-anchor"})
+"""A tag or domain that marks the agent's own statement of who it is."""
+
 
 def given(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (-1, "", None, ())}

@@ -14,7 +14,7 @@ from orbitwell_common.messages.base import Offset, PageSize
 from orbitwell_common.records import Mood, Share
 from orbitwell_common.text.terms import fold
 from orbitwell_gateway.mcp import items
-from orbitwell_gateway.mcp.companion.arguments import Commas, Date, Level, days, given, split
+from orbitwell_gateway.mcp.companion.arguments import SELF_ANCHOR, Commas, Date, Level, days, given, split
 from orbitwell_gateway.mcp.items import Item
 from orbitwell_gateway.mcp.tool import Space, Tool
 
@@ -24,7 +24,8 @@ _WHOLE_CHARACTERS = {"auto": 2000, "compact": 0, "full": limits.TEXT_BYTES}
 class Breath(Tool, frozen=True):
     """Bring memories to mind. Call it with `is_session_start` once as a window opens, for the handoff; with a `query`
     or `date` when the past comes up; with nothing, for what is pinned and still unresolved. A `domain` of feel,
-    whisper or daily_impression opens that layer. `surface="auto"` gives only what clearly bears on the query."""
+    whisper, daily_impression or self_anchor opens that layer. `surface="auto"` gives only what clearly bears on the
+    query."""
 
     effect = "reads"
 
@@ -68,6 +69,8 @@ class Breath(Tool, frozen=True):
         period = reads.ListMemories(since=since, until=until)
         if domains & {"feel", "whisper"}:
             found = await self._feelings(space, period, with_comments="feel" in domains)
+        elif domains & SELF_ANCHOR:
+            found = [items.of_memory(each) async for each in items.listed(space, replace(period, kind="self"))]
         elif query:
             found = await self._search(space, period, domains)
         else:

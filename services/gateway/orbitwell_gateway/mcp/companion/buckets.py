@@ -8,7 +8,7 @@ from orbitwell_common.messages.base import Offset, PageSize
 from orbitwell_common.records import Claim, Importance, Share
 from orbitwell_common.text.moments import clip
 from orbitwell_gateway.mcp import items
-from orbitwell_gateway.mcp.companion.arguments import Commas, Date, Flag, Level, given, moment, split
+from orbitwell_gateway.mcp.companion.arguments import SELF_ANCHOR, Commas, Date, Flag, Level, given, moment, split
 from orbitwell_gateway.mcp.tool import Space, Tool, converted
 
 _AUTHOR = "agent"
@@ -18,7 +18,8 @@ _CATALOGUE, _GIST_CHARACTERS = 200, 72
 
 class Hold(Tool, frozen=True):
     """Store one lasting memory. Call it when something is said that should still be known later. `whisper` stores a
-    feeling of your own instead, and `feel` with a `source_bucket` attaches one to that memory."""
+    feeling of your own instead, and `feel` with a `source_bucket` attaches one to that memory. The tag
+    self_anchor stores who you are, for every handoff."""
 
     effect = "adds"
 
@@ -41,17 +42,16 @@ class Hold(Tool, frozen=True):
             return await CommentBucket(bucket_id=self.source_bucket, content=self.content, kind="feel", **emotion).run(
                 space
             )
-        at, feeling = await moment(space, self.date, "date"), self.feel or self.whisper
-        fields = given(
-            tags=split(self.tags), domain=split(self.domain), title=self.title, at=at, kind="whisper" * feeling
-        )
+        at, is_self = await moment(space, self.date, "date"), SELF_ANCHOR & {*split(self.tags), *split(self.domain)}
+        kind = "whisper" if self.feel or self.whisper else "self" if is_self else None
+        fields = given(tags=split(self.tags), domain=split(self.domain), title=self.title, at=at, kind=kind)
         written = await space.ask(
             writes.Remember(
                 text=self.content, source=_AUTHOR, importance=self.importance, pinned=self.pinned, **fields, **emotion
             )
         )
         nearest = None
-        if not feeling:
+        if kind is None:
             with suppress(Unavailable):  # it is stored, and tags are a courtesy
                 await space.ask(reflection.Enrich(written.id))
             with suppress(Unavailable, Forbidden):
