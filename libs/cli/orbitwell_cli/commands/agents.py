@@ -111,7 +111,7 @@ def mcp(
 
 
 def password(data: Data = None) -> None:
-    """Set or change the owner's password, which approves hosted connectors and logs a browser in. It can be piped in."""
+    """Set or change the owner's password, which approves hosted connectors and logs in. It can be piped in."""
     if sys.stdin.isatty():
         chosen = prompt("New password", hide_input=True, confirmation_prompt=True, err=True)
     else:
