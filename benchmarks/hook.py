@@ -83,7 +83,7 @@ def _session(calls_per_prompt: int) -> Iterator[object]:
     """No record holds a block, so the hook searches all of the tail for one."""
     for call, lines in enumerate(cycle((3, 40, 400, 12))):
         if call % calls_per_prompt == 0:
-            yield {"type": "user", "message": {"role": "user", "content": _EARLIER}}
+            yield {"type": "user", "message": {"role": "user", "content": f"{_EARLIER} ({call})"}}
         use = {"type": "tool_use", "id": f"call-{call}", "name": "Bash", "input": {"command": "make test"}}
         yield {"type": "assistant", "message": {"role": "assistant", "content": [use]}}
         output = {

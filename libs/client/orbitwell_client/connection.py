@@ -22,7 +22,7 @@ class Connection:
         if token:
             headers[b"Authorization"] = f"Bearer {token}".encode()
         # A proxy from the environment has no business seeing what goes to this machine.
-        local = any(f"//{host}" in self.url for host in ("127.", "localhost", "[::1]"))
+        local = any(f"{before}{host}" in self.url for before in ("//", "@") for host in ("127.", "localhost", "[::1]"))
         timeout = httpx.Timeout(seconds, connect=min(seconds, 5))
         self._http = httpx.Client(headers=headers, timeout=timeout, trust_env=not local)
 

@@ -127,6 +127,15 @@ def test_a_transcript_in_an_unknown_format_is_noted_for_the_doctor(home, asked):
     assert (asked, home.failures()) == ([], ["bad_input"])
 
 
+def test_an_address_that_is_not_plain_goes_through_httpx_as_https_does(home, asked):
+    url = (home.data / "url").read_text().replace("http", "HTTP")
+    assert home.hook("prompt", PAYLOAD, url=url) == block("a1") + "\n"
+    assert asked[0]["path"] == "/v1/api/v1/spaces/default/ambient"
+    assert home.hook("prompt", PAYLOAD, url=f"https://me:hush@127.0.0.1:{free_port()}") == ""
+    assert home.failures() == ["unreachable"]
+    assert "hush" not in (home.data / "hooks" / "failures.jsonl").read_text()
+
+
 def test_a_prompt_that_holds_a_block_gets_no_second(home, asked):
     assert home.hook("prompt", {"prompt": f"Hello\n\n{block('a1')}"}) == ""
     assert (asked, home.failures()) == ([], [])
