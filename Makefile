@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := libs services benchmarks tests conftest.py
+SOURCE := libs services benchmarks scripts tests conftest.py
+GENERATED := libs/client/orbitwell_client/generated
 
 .PHONY: run up install test lint format bench schemas pins
 
@@ -19,6 +20,7 @@ install: .venv/installed
 	@[ -x $(BIN)/pip ] || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile -r requirements.txt
 	$(BIN)/pip install --quiet --no-deps -e .
+	@$(BIN)/python -m compileall -q libs/cli libs/client
 	@touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
@@ -43,8 +45,11 @@ format: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 
-schemas: install
+schemas: .venv/installed-dev
 	$(BIN)/python -m orbitwell_common.events.schemas schemas
+	$(BIN)/python scripts/generate_client.py
+	$(BIN)/ruff check --quiet --select I --fix-only $(GENERATED)
+	$(BIN)/ruff format --quiet $(GENERATED)
 
 pins: install
 	$(BIN)/pip install --quiet uv

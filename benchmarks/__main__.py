@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import chat, continuity, corpora, gate, learning, retrieval, year
+from benchmarks import chat, continuity, corpora, gate, hook, learning, retrieval, year
 from benchmarks.instance import Instance
 
-PARTS = ("retrieval", "gate", "learning", "continuity", "year", "chat")
+PARTS = ("retrieval", "gate", "learning", "continuity", "year", "chat", "hook")
 
 
 def main() -> None:
@@ -55,9 +55,14 @@ def measure(
             yield gate.on_notes(instance)
         if "learning" in parts:
             yield from learning.measure(instance, dialogues, ids)
+<<<<<<< HEAD
         if "continuity" in parts:
             yield continuity.on_flash(instance, dialogues, passages)
             yield continuity.on_the_write_gate(instance)
+=======
+        if "hook" in parts:
+            yield hook.measure(instance, scratch)
+>>>>>>> agents
     if "year" in parts and dialogues:
         yield year.measure(scratch / "year", dialogues)
     if "chat" in parts and dialogues:

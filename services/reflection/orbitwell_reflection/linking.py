@@ -41,8 +41,10 @@ async def links(
     types = [by_words(findings[place], old) for place, old in pairs]
     if model and pairs:
         data = [{"pair": n, "new": findings[place].text, "old": old.text} for n, (place, old) in enumerate(pairs, 1)]
+        # A small model may answer for one pair again and again, and its first answer is its best.
         said = {
-            each.pair: each.relation for each in (await model.ask(prompt(__package__, "link"), data, _Verdicts)).pairs
+            each.pair: each.relation
+            for each in (await model.ask(prompt(__package__, "link"), data, _Verdicts)).pairs[::-1]
         }
         types = [None if said.get(n, "none") == "none" else said[n] for n in range(1, len(pairs) + 1)]
     typed = [(place, ProposedLink(old.id, type)) for (place, old), type in zip(pairs, types, strict=True) if type]
