@@ -27,11 +27,8 @@ class Unpacking(Struct, frozen=True, kw_only=True):
     dropped_messages: int = 0
 
 
-class RoundCompleted(Event, frozen=True, kw_only=True):
-    """A new user turn got its reply. It holds no text; what was added to the turn is in `ContextInjected`.
-
-    `reason` is the gate's, or why the gate was not asked. `omitted` names what had to be left out, and why.
-    """
+class ChatRequest(Event, frozen=True, kw_only=True):
+    """`omitted` names what the request had to go without, and why."""
 
     streams = ("observations",)
 
@@ -41,13 +38,21 @@ class RoundCompleted(Event, frozen=True, kw_only=True):
     round: int
     model: str
     route: str
+    omitted: tuple[str, ...]
+
+
+class RoundCompleted(ChatRequest, frozen=True, kw_only=True):
+    """A new user turn got its reply. It holds no text; what was added to the turn is in `ContextInjected`.
+
+    `reason` is the gate's, or why the gate was not asked.
+    """
+
     reason: str
     recall_id: str | None
     cards: tuple[Weighed, ...]
     suppressed: tuple[Weighed, ...]
     reapplied: tuple[str, ...]
     withdrawn: tuple[str, ...]
-    omitted: tuple[str, ...]
     recorded: bool
     unpacking: Unpacking
     steps_ms: dict[str, float]
@@ -68,18 +73,9 @@ class ContextInjected(Event, frozen=True, kw_only=True):
         return (self.step, *self.sources)
 
 
-class ProviderAnswered(Event, frozen=True, kw_only=True):
+class ProviderAnswered(ChatRequest, frozen=True, kw_only=True):
     """One call to a provider. `usage` holds its own counts, and `outcome` is `completed` or what went wrong."""
 
-    streams = ("observations",)
-
-    step: str
-    session_id: str
-    conversation_id: str
-    round: int
-    model: str
-    route: str
     upstream: str
     outcome: str
     usage: dict[str, Any]
-    omitted: tuple[str, ...] = ()
