@@ -99,7 +99,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     session_id: str | None = None
     sources: tuple[str, ...] = ()
     """The memories and turns that it repeats. It is erased with any of them, and quoted only while all are current."""
-    metadata: dict[str, str] = {}
+    metadata: dict[str, str] | None = None
     """The caller's own, returned untouched and never searched."""
 
     def passages(self, moments: Iterable[Span]) -> list[str]:

@@ -187,11 +187,11 @@ class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ref: Ref | None = None
     session_id: Label | None = None
     sources: Annotated[tuple[Id, ...], Meta(max_length=limits.HITS)] = ()
-    metadata: dict[str, str] = {}
+    metadata: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
         limits.check_text(self.text)
-        limits.check_metadata(self.metadata)
+        limits.check_metadata(self.metadata or {})
 
 
 class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):

@@ -144,20 +144,21 @@ async def search(bus: Bus, visit: Visit, fields: Json) -> Json:
 
 
 def _item(turn: Turn) -> Json:
+    kept = turn.metadata or {}
     try:
-        metadata = msgspec.json.decode(turn.metadata.get("raw_metadata", "{}"))
+        metadata = msgspec.json.decode(kept.get("raw_metadata", "{}"))
     except (msgspec.DecodeError, RecursionError):
-        metadata = turn.metadata
+        metadata = kept
     return {
         "id": turn.id,
         "source": turn.source or "",
-        "source_event_id": turn.metadata.get("source_event_id", ""),
+        "source_event_id": kept.get("source_event_id", ""),
         "role": turn.role,
         "text": turn.text,
         "created_at": turn.at,
         "ingested_at": turn.created,
         "conversation_id": turn.conversation_id,
         "session_id": turn.session_id or "",
-        "client": turn.metadata.get("client", ""),
+        "client": kept.get("client", ""),
         "metadata": metadata,
     }
