@@ -55,14 +55,11 @@ def measure(
             yield gate.on_notes(instance)
         if "learning" in parts:
             yield from learning.measure(instance, dialogues, ids)
-<<<<<<< HEAD
         if "continuity" in parts:
             yield continuity.on_flash(instance, dialogues, passages)
             yield continuity.on_the_write_gate(instance)
-=======
         if "hook" in parts:
             yield hook.measure(instance, scratch)
->>>>>>> agents
     if "year" in parts and dialogues:
         yield year.measure(scratch / "year", dialogues)
     if "chat" in parts and dialogues:

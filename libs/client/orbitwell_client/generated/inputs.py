@@ -75,7 +75,7 @@ class NewTurn(TypedDict):
     ref: NotRequired[str | None]
     session_id: NotRequired[str | None]
     sources: NotRequired[Sequence[str]]
-    metadata: NotRequired[Mapping[str, str]]
+    metadata: NotRequired[Mapping[str, str] | None]
 
 
 class Mood(TypedDict):

@@ -121,7 +121,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     source: str | None
     session_id: str | None
     sources: tuple[str, ...]
-    metadata: dict[str, str]
+    metadata: dict[str, str] | None
 
 
 class TurnPage(Struct, frozen=True, kw_only=True):
