@@ -1,23 +1,15 @@
 import secrets
-from contextlib import asynccontextmanager
 
 import pytest
 
 from benchmarks.instance import Space
-from orbitwell_cli import wiring
-from orbitwell_common.settings import Settings
-from tests.continuity.world import world
+from tests.continuity.world import embedded, world
 
 START = "2026-03-02T12:00Z"
 
 
 def shared(embedder, data, **settings):
-    @asynccontextmanager
-    async def open_host(**overrides):
-        async with wiring.embedded_host(Settings(data=data, **overrides)) as host:
-            yield host
-
-    with world(open_host, embedder, START) as life, life.running(**settings):
+    with world(embedded(data), embedder, START) as life, life.running(**settings):
         yield life
 
 

@@ -124,6 +124,18 @@ def test_after_repeated_failures_a_job_is_done_by_extraction(modelled):
         modelled.script.mishaps.clear()
 
 
+def test_a_model_that_only_copies_its_source_has_written_no_impression_and_no_dream(modelled, monkeypatch):
+    outing = [f"{text} Again." for text in OUTING]
+    monkeypatch.setattr(modelled.script, "answer", lambda *_: {"text": outing[0], "cues": ["a", "b"]})
+    modelled.space.remember_all([{"text": text} for text in outing])
+    modelled.space.call("POST", "jobs/impression", date="2026-03-02")
+    modelled.space.call("POST", "dreams")
+    assert [modelled.items(path)[0]["method"] for path in ("journal/impressions", "dreams")] == [
+        "extraction",
+        "collage",
+    ]
+
+
 def test_a_grown_text_is_stored_whole_and_then_tagged_and_split(modelled):
     text = "The boiler code is 8812. Plums ripen in August"
     id = modelled.space.call("POST", "grow", text=text, title="Mine")["id"]

@@ -17,6 +17,7 @@ from benchmarks.instance import Space
 from orbitwell_cli import wiring
 from orbitwell_cli.broker import free_port
 from orbitwell_common.messages.base import STORES
+from orbitwell_common.settings import Settings
 from orbitwell_gateway import service as gateway
 from tests.support import eventually, provider
 
@@ -154,6 +155,10 @@ class World:
 
     def texts(self, path, **fields):
         return [item["text"] for item in self.items(path, **fields)]
+
+
+def embedded(data):
+    return lambda **overrides: wiring.embedded_host(Settings(data=data, **overrides))
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from orbitwell_common.runtime.agenda import Job, Outcome, at_hour
 from orbitwell_common.runtime.erased import Erased
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.terms import copies
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 from orbitwell_dream import material, resonance
 from orbitwell_dream.store import FRESH, HOUR, Night
@@ -66,7 +67,10 @@ class Dreaming:
                 "echo": echo and shorten(echo.text, 150),
             }
             dreamt = await model.ask(prompt(__package__, "dream"), data, _Dreamt, temperature=0.85)
-            text, cues = dreamt.text.strip(), tuple(dict.fromkeys(dreamt.cues))
+            if copies(dreamt.text, (each.text for each in sources)):
+                model = None
+            else:
+                text, cues = dreamt.text.strip(), tuple(dict.fromkeys(dreamt.cues))
         dream = Dream(
             id=new_id(),
             night=night,

@@ -1,15 +1,14 @@
 """Erasing: a tombstone first, then the reactor that destroys what it names. A crash in between only delays it."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing
+from collections.abc import Callable
 
 from orbitwell_common.errors import Unavailable
-from orbitwell_common.events import Event, decode
+from orbitwell_common.events import Event
 from orbitwell_common.events.memories import ContentErased, ErasureCompleted
 from orbitwell_common.events.recalls import Query
-from orbitwell_common.ids import partition_of
 from orbitwell_common.kv.content import erase_content
-from orbitwell_common.log.port import Log, Stream
+from orbitwell_common.log.port import Stream
+from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.reads import OwnTerms
 from orbitwell_common.messages.upkeep import Scrub
@@ -64,10 +63,10 @@ class Eraser:
         own = set(await self._node.host.bus.ask(space, OwnTerms(id)))
         streams: tuple[Stream, ...] = ("facts", "observations") if own else ()
         return {
-            event.id
+            envelope.event.id
             for stream in streams
-            async for _, event in _events(self._log, stream, space)
-            if isinstance(event, Query) and not own.isdisjoint(term_ids(event.query))
+            async for _, envelope in events_of(self._log, stream, space)
+            if isinstance(envelope.event, Query) and not own.isdisjoint(term_ids(envelope.event.query))
         }
 
     async def _destroy(self, space: str, causes: list[Owed]) -> None:
@@ -79,9 +78,9 @@ class Eraser:
         erased = {tombstone.id for tombstone in ledger.tombstones}
         doomed = {content.id for content in ledger.doomed(erasure)}
         await self._log.destroy("facts", sorted(map(int, doomed)))
-        observations = _events(self._log, "observations", space)
+        observations = events_of(self._log, "observations", space)
         await self._log.destroy(
-            "observations", [seq async for seq, event in observations if not erased.isdisjoint(event.content_of())]
+            "observations", [seq async for seq, each in observations if not erased.isdisjoint(each.event.content_of())]
         )
         await erase_content(self._node.host.kv, space, erased)
 
@@ -90,11 +89,3 @@ class Eraser:
             return [Caused(ErasureCompleted(), erasure)] if erasure in ledger.owed and not more else [], None
 
         await self._node.commit(space, complete)
-
-
-async def _events(log: Log, stream: Stream, space: str) -> AsyncIterator[tuple[int, Event]]:
-    async with aclosing(log.read(stream, partition=partition_of(space))) as batches:
-        async for batch in batches:
-            for seq, body in batch:
-                if body and (envelope := decode(body)).space == space:
-                    yield seq, envelope.event

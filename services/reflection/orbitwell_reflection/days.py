@@ -19,7 +19,7 @@ from orbitwell_common.messages.reads import ListMemories
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.runtime.agenda import Job, Outcome, at_hour
 from orbitwell_common.text.moments import split_moments
-from orbitwell_common.text.terms import overlap
+from orbitwell_common.text.terms import copies, overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import extraction, linking
 from orbitwell_reflection.desk import Desk
@@ -136,8 +136,9 @@ class Days:
                 "moods": [each.text for each in moods[:_INPUTS]],
             }
             text = await _prose(model, "impression", data)
+            model = None if copies(text, texts) else model
             sources += [id for each in moods[:_INPUTS] for id in (each.id, *each.sources)]
-        else:
+        if not model:
             own = [each.text for each in speech if each.own] or texts
             valence, arousal = feeling = feeling_of(own)
             text = f"By its words the day was {mood_label(feeling)} (valence {valence}, arousal {arousal})."

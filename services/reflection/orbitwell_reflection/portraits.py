@@ -16,6 +16,7 @@ from orbitwell_common.messages.reflection import ChangePortrait, GetPortrait, Po
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.records import SpaceSettings
 from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection.desk import Desk
 from orbitwell_reflection.extraction import grounded
@@ -64,7 +65,9 @@ async def _written(model: LanguageModel, subject: Subject, given: Sequence[Line]
     data = {"subject": subject, "evidence": [{"n": n, "text": line.text} for n, line in enumerate(given, 1)]}
     lines = []
     for line in (await model.ask(prompt(__package__, "portrait"), data, _Portrait)).lines:
-        cited = [given[n - 1] for n in line.evidence if 1 <= n <= len(given)]
+        named = (given[n - 1] for n in line.evidence if 1 <= n <= len(given))
+        # Small models cite everything, and one forgotten memory would then hide every line.
+        cited = [each for each in named if overlap(line.text, each.text)]
         if grounded(line.text, " ".join(each.text for each in cited), _GROUNDED):
             lines.append(Line(line.text.strip(), tuple(dict.fromkeys(id for each in cited for id in each.sources))))
     return list(dict.fromkeys(lines))

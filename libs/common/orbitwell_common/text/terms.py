@@ -7,7 +7,7 @@ Chinese character by itself too, since one can be a whole word.
 import hashlib
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 import regex
@@ -74,3 +74,8 @@ def overlap(one: str, other: str) -> float:
     """The share of their terms that two texts have in common."""
     first, second = set(terms(one)), set(terms(other))
     return 2 * len(first & second) / (len(first) + len(second)) if first or second else float(one == other)
+
+
+def copies(text: str, sources: Iterable[str]) -> bool:
+    """Asked for words of its own, a small model may hand back one of its sources."""
+    return any(overlap(text, source) >= 0.8 for source in sources)
