@@ -1,0 +1,1 @@
+"""How recall answers each request, by who asks."""

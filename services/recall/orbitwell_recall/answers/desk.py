@@ -1,0 +1,40 @@
+"""What every answer of recall starts from: the shelf of a space, and a search over it."""
+
+from datetime import datetime
+from functools import partial
+
+from orbitwell_common.clock import read_time
+from orbitwell_common.events.recalls import Embedding
+from orbitwell_common.models.port import Vectors, pack
+from orbitwell_common.runtime.calibration import calibration_of
+from orbitwell_common.runtime.node import Node
+from orbitwell_recall.asking import Models
+from orbitwell_recall.scale import Scale
+from orbitwell_recall.search import Search, no_meaning
+from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.store import Catalogue
+
+
+class Desk:
+    def __init__(self, node: Node[Shelf], catalogue: Catalogue, models: Models) -> None:
+        self.node = node
+        self._host = node.host
+        self._catalogue = catalogue
+        self._models = models
+
+    async def _search(self, space: str, *, for_the_gate: bool = False) -> Search:
+        """The gate's weights mean nothing for the cosines of an embedder that has not been calibrated."""
+        settings, shelf = self._host.settings, await self.node.view(space)
+        calibration = await calibration_of(self._catalogue, settings.generation)
+        scale = Scale(calibration.quantiles, calibration.reference) if calibration else Scale()
+        blind = for_the_gate and calibration is None and not settings.default_embedder
+        embed = no_meaning if blind else partial(self._models.embed, space)
+        return Search(
+            shelf, self._catalogue.vectors, embed, scale, self._models.rerank if self._models.reranker else None
+        )
+
+    def _now(self, shelf: Shelf, stated: str | None) -> datetime:
+        return read_time(stated, shelf.settings.zone, "now") if stated else self._host.clock()
+
+    def _embedding(self, vector: Vectors | None) -> Embedding | None:
+        return None if vector is None else Embedding(self._host.settings.generation, pack(vector))

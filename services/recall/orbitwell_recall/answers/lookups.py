@@ -1,0 +1,70 @@
+"""Reads that rank nothing."""
+
+import asyncio
+
+import numpy as np
+
+from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.messages import reads
+from orbitwell_common.records import Turn
+from orbitwell_common.runtime.erased import Erased
+from orbitwell_recall import (
+    browsing,
+    excerpts,
+    wordmap,
+)
+from orbitwell_recall.answers.desk import Desk
+
+
+class Lookups(Desk):
+    def handlers(self) -> Handlers:
+        return {
+            reads.Live: self.live,
+            reads.GetWordMap: self.word_map,
+            reads.GetMemory: self.get_memory,
+            reads.ListMemories: self.list_memories,
+            reads.GetTurn: self.get_turn,
+            reads.SearchTurns: self.search_turns,
+            reads.GetState: self.state,
+            reads.OwnTerms: self.own_terms,
+        }
+
+    async def live(self, space: str, request: reads.Live) -> tuple[str, ...]:
+        shelf = await self.node.view(space)
+
+        def live(id: str) -> bool:
+            if request.quoting and (turn := shelf.turns.get(id)):
+                return excerpts.stands(shelf, turn)
+            other = request.others and id not in shelf.entries and id not in shelf.tables[Erased]
+            return other or shelf.live(id) or id in shelf.comments
+
+        return tuple(filter(live, request.ids))
+
+    async def word_map(self, space: str, request: reads.GetWordMap) -> reads.WordMap:
+        return reads.WordMap(tuple(await wordmap.neighbours(await self.node.view(space), request.q, request.limit)))
+
+    async def get_memory(self, space: str, request: reads.GetMemory) -> reads.MemoryView:
+        shelf = await self.node.view(space)
+        return browsing.get_memory(shelf, request.id, self._now(shelf, request.now))
+
+    async def list_memories(self, space: str, request: reads.ListMemories) -> reads.MemoryPage:
+        shelf = await self.node.view(space)
+        return browsing.list_memories(shelf, request, self._now(shelf, request.now))
+
+    async def get_turn(self, space: str, request: reads.GetTurn) -> Turn:
+        return browsing.get_turn(await self.node.view(space), request.id)
+
+    async def search_turns(self, space: str, request: reads.SearchTurns) -> reads.TurnPage:
+        return browsing.search_turns(await self.node.view(space), request)
+
+    async def state(self, space: str, _request: reads.GetState) -> reads.State:
+        shelf = await self.node.view(space)
+        counts = sum(shelf.live(memory.id) for memory in shelf.memories), len(shelf.turns)
+        return reads.State(*counts, await asyncio.to_thread(browsing.digest, browsing.lasting_state(shelf)))
+
+    async def own_terms(self, space: str, request: reads.OwnTerms) -> tuple[int, ...]:
+        shelf = await self.node.view(space)
+        own = b"".join(entry.terms) if (entry := shelf.entries.get(request.id)) else b""
+        others = b"".join(packed for entry in shelf.entries if entry.id != request.id for packed in entry.terms)
+        terms = await asyncio.to_thread(np.setdiff1d, np.frombuffer(own, "<i8"), np.frombuffer(others, "<i8"))
+        return tuple(terms.tolist())
