@@ -166,3 +166,12 @@ def world(open_host, embedder, now):
     with ExitStack() as stack:
         url = stack.enter_context(provider(script := Script()))
         yield World(open_host, embedder, now, script, url, stack.enter_context(start_blocking_portal()))
+
+
+def handoff(life, **fields):
+    return life.space.call("GET", "handoff", **fields)["text"]
+
+
+def refusal(life, method, path, **fields):
+    response = life.space.attempt(method, path, **fields)
+    return response.status_code, response.json()["error"]["message"]

@@ -135,6 +135,54 @@ def test_of_two_rival_facts_the_newer_comes_first_and_both_are_dated(space, ids)
     assert re.findall(r"2026-\d\d-10", reminded["block"]) == ["2026-06-10", "2026-01-10"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "prompt"),
+    [
+        ("I live in Berlin.", "I moved to Lisbon last week.", "where do I live?"),
+        ("私は大阪に住んでいます", "先月、東京に引っ越しました", "私はどこに住んでる？"),
+    ],
+)
+def test_a_fact_is_not_shown_without_the_news_that_it_has_changed(space, old, new, prompt):
+    space.remember(old, ref="old", at="2026-01-10")
+    space.remember(new, ref="new", at="2026-06-10")
+    assert refs(space.ambient(prompt, session_id="s", max_cards=1)) == ["new"]
+    assert not space.ambient(prompt, session_id="s")["cards"]
+
+
+def test_of_two_answers_to_one_question_the_newer_is_first(space):
+    ids = [
+        space.remember(f"I live in {city}.", at=at) for city, at in (("Lisbon", "2026-06-10"), ("Berlin", "2026-01-10"))
+    ]
+    assert space.found("where do I live?") == ids
+
+
+def test_a_chain_of_successors_survives_losing_its_middle_and_can_go_back(space):
+    berlin = space.remember("I live in Berlin.", ref="berlin")
+    lisbon = space.remember("I live in Lisbon.", supersedes=berlin)
+    oslo = space.remember("I live in Oslo.", ref="oslo", supersedes=lisbon)
+    for erase in (False, True):
+        space.call("DELETE", f"memories/{lisbon}", erase=erase)
+        assert refs(space.ambient("where do I live?")) == ["oslo"]
+    space.remember("I live in Berlin.", ref="berlin", supersedes=oslo)
+    assert refs(space.ambient("where do I live?")) == ["berlin"]
+
+
+@pytest.mark.parametrize(
+    ("note", "prompt"),
+    [("My mother's birthday is 3 May.", "When is my father's birthday?"), ("我的猫叫小花。", "我的狗叫什么？")],
+)
+def test_a_note_about_someone_else_is_no_answer(space, note, prompt):
+    space.remember(note)
+    assert space.ambient(prompt)["reason"] == "another_subject"
+
+
+def test_a_time_zone_set_later_moves_what_yesterday_meant(space):
+    space.record("night", [said("fell", "2026-03-03T00:30+09:00", "Yesterday I fell off my bike.")])
+    assert refs(space.ambient("What happened on 1 March?", now="2026-06-10")) == ["fell"]
+    space.call("PATCH", "settings", time_zone="Asia/Tokyo")
+    assert [refs(space.ambient(f"What happened on {day} March?", now="2026-06-10")) for day in (1, 2)] == [[], ["fell"]]
+
+
 def test_a_superseded_memory_is_never_shown_as_current(space, ids):
     space.remember("Ines has moved to Ghent.", ref="moved", supersedes=ids["sister"])
     reminded = space.ambient("Where does my sister live?")

@@ -37,6 +37,16 @@ def test_an_erased_memory_leaves_no_byte_and_no_trace_in_any_store(instance, spa
     assert word not in instance.output.read_text()
 
 
+def test_a_query_for_a_word_that_was_edited_out_is_erased_too(instance, space, word):
+    space.remember("The garden gate sticks in winter.")
+    id = space.remember(f"My secret is {word}.")
+    space.call("PATCH", f"memories/{id}", text="My secret is gone.")
+    space.call("DELETE", f"memories/{id}")
+    assert space.recall(word)
+    space.call("DELETE", f"memories/{id}", erase=True)
+    assert files_holding(instance.data, word) == []
+
+
 def test_a_turn_and_a_comment_can_be_erased_by_themselves(instance, space, word):
     turns = space.record("a", [{"role": "user", "text": text} for text in ("Before.", f"It is {word}.", "After.")])
     memory = space.remember("Kept.")

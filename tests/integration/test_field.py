@@ -78,6 +78,26 @@ def test_wrong_pushes_a_memory_away_for_that_kind_of_query_only(space, ids):
     assert refs(space.ambient(query)) == ["sister"]
 
 
+@pytest.mark.parametrize(
+    ("question", "note", "subjects"),
+    [
+        ("what port does the {} database run on?", "The {} database runs on port 543{}.", ("production", "staging")),
+        ("{}の誕生日はいつ？", "{}の誕生日は5月1{}日", ("母", "父")),
+    ],
+)
+def test_a_verdict_on_one_question_leaves_its_sibling_alone(space, question, note, subjects):
+    ids = [space.remember(note.format(subject, number)) for number, subject in enumerate(subjects)]
+    space.call("POST", "feedback", query=question.format(subjects[0]), used=ids[:1], wrong=ids[1:])
+    assert [space.found(question.format(subject))[0] for subject in subjects] == ids
+
+
+def test_erasing_a_bystander_leaves_what_feedback_taught(space, ids):
+    recalled = space.call("POST", "recall", query=OBLIQUE, k=100)
+    space.call("POST", "feedback", recall_id=recalled["recall_id"], used=[ids["car"]])
+    space.call("DELETE", f"memories/{ids['cat']}", erase=True)
+    assert space.found(OBLIQUE)[0] == ids["car"]
+
+
 def test_feedback_refits_the_gate_of_its_space_until_the_space_is_reset(space, ids):
     def confidence():
         space.state()
@@ -183,6 +203,14 @@ def test_a_merge_loses_no_way_of_finding_and_can_be_undone(space, ids):
     space.call("POST", f"memories/{ids['allergy']}/restore")
     space.call("POST", f"memories/{twin}/unmerge")
     assert space.recall("groundnuts") == before
+
+
+def test_what_is_remembered_again_is_found_again_though_expired_or_merged_into_something_forgotten(space, ids):
+    rent = space.remember("Pay the rent", expires_at="2020-01-01")
+    assert space.remember("Pay the rent", ttl_seconds=3600) == space.found("rent")[0] == rent
+    space.call("POST", "memories/merge", ids=[rent, ids["car"]], keep=ids["car"])
+    space.call("DELETE", f"memories/{ids['car']}")
+    assert space.remember("Pay the rent") == space.found("rent")[0] == rent
 
 
 def test_erasing_takes_what_was_merged_in_and_the_cues_with_it(instance, space, ids):

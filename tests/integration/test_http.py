@@ -146,3 +146,10 @@ def test_the_documentation_page_needs_nothing_from_outside(instance):
     addresses = re.findall(r'(?:src|href)="(.*?)"', instance.http.get("/docs").text)
     assert addresses
     assert all(address.startswith("/") and instance.http.get(address).is_success for address in addresses)
+
+
+def test_null_leaves_an_optional_field_out_and_a_whole_float_is_a_number(space):
+    [id] = space.remember_all([{"text": "The ferry is late.", "importance": 5.0, "restore": None}])
+    assert space.found("ferry", k=None, passive=None) == [id]
+    assert space.call("PATCH", "settings", time_zone=None)["time_zone"] == "UTC"
+    assert space.attempt("GET", "handoff", max_tokens=10**30).status_code == 422

@@ -54,7 +54,7 @@ class Line(Struct, frozen=True):
 
 
 class Revision(Struct, frozen=True, kw_only=True):
-    """One version of a portrait. A line is left out once any of its sources is forgotten."""
+    """One version of a portrait. A line is left out once a source is forgotten, superseded or rewritten."""
 
     id: str
     subject: Subject
@@ -104,6 +104,7 @@ class Reminder(Struct, frozen=True, kw_only=True):
     daily_limit: int = 1
     max_injections: int = 0
     next_due_at: datetime | None = None
+    snoozed_until: datetime | None = None
     start_at: datetime | None = None
     end_at: datetime | None = None
     channel: str | None = None

@@ -74,7 +74,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     progress: Progress | None = None
     context: dict[str, str] = {}
     sources: tuple[str, ...] = ()
-    """The turns that it was drawn from."""
+    """The turns or the memory that it was drawn from. It is forgotten and erased with any of them."""
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

@@ -71,6 +71,13 @@ def test_text_reads_the_same_however_it_was_saved(text, encoding):
     assert decode_text(text.replace("\n", "\r\n").encode(encoding), "note") == text
 
 
+@pytest.mark.parametrize(
+    ("text", "encoding"), [("I’m allergic to peanuts.", "cp1252"), ("猫の名前はこむぎです。", "euc_jp")]
+)
+def test_a_short_text_in_an_old_encoding_is_not_taken_for_another(text, encoding):
+    assert decode_text(text.encode(encoding), "note") == text
+
+
 def test_a_binary_file_is_refused_by_name():
     with pytest.raises(Malformed, match=r"photo\.png"):
         decode_text(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "photo.png")

@@ -27,6 +27,11 @@ def _view(draft: Draft, now: datetime, *, with_note: bool = False) -> messages.D
     return messages.DraftView(**fields, locked=locked)
 
 
+def _as_asked(draft: Draft) -> object:
+    lock = draft.locked_until and draft.locked_until - draft.created
+    return draft.note, draft.visibility, draft.mood, draft.tags, lock
+
+
 def _rooms(night: Night) -> list[Draft]:
     """The latest revision of each, newest first."""
     latest = {draft.room_id: draft for draft in sorted(night.drafts, key=lambda draft: draft.number)}
@@ -51,15 +56,15 @@ class Darkroom:
         def decide(night: Night) -> tuple[list[DraftWritten], messages.DraftView]:
             now, lock = self._clock(), request.lock_for
             before = _find(night, _find(night, request.room_id).room_id) if request.room_id else None
-            # Only a quick retry is told that it is one, or guessing a locked note would confirm it.
-            for last in [before] if before else _rooms(night)[:1]:
-                if (last.note, last.visibility) == (request.note, request.visibility) and now - last.created < _RETRY:
-                    return [], _view(last, now)
             fields: dict[str, Any] = shared_fields(request, Draft) | {"room_id": before.room_id if before else new_id()}
             until = now + timedelta(hours=int(lock[:-1]) * (24 if lock[-1] == "d" else 1)) if lock else None
             draft = Draft(
                 **fields, id=new_id(), number=before.number + 1 if before else 1, created=now, locked_until=until
             )
+            # Only a quick retry is told that it is one, or guessing a locked note would confirm it.
+            for last in [before] if before else _rooms(night)[:1]:
+                if _as_asked(last) == _as_asked(draft) and now - last.created < _RETRY:
+                    return [], _view(last, now)
             return [DraftWritten(draft)], _view(draft, now)
 
         return await self._node.commit(space, decide)

@@ -2,6 +2,7 @@
 
 import random
 from datetime import date, timedelta
+from functools import partial
 from statistics import mean
 from typing import Annotated
 
@@ -48,16 +49,17 @@ class Dreaming:
         self._clock = node.host.clock
 
     async def dream(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
-        night, zone = date.fromisoformat(job.about), (await self._node.view(space)).settings.zone
+        night, settings = date.fromisoformat(job.about), (await self._node.view(space)).settings
+        listing = partial(ListMemories, limit=PAGE, exclude_tags=settings.excluded_tags)
         # Seeded, so that a retry or another replica rolls the same.
         chance = random.Random(derived_id(space, job.about, job.round))
         if chance.random() >= CHANCE_OF_A_DREAM and not job.by_hand:
             return Outcome("a dreamless night")
-        now = self._clock() if job.by_hand else at_hour(night, HOUR, zone)
-        fresh = await self._ask(space, ListMemories(since=(now - FRESH).isoformat(), until=now.isoformat(), limit=PAGE))
+        now = self._clock() if job.by_hand else at_hour(night, HOUR, settings.zone)
+        fresh = await self._ask(space, listing(since=(now - FRESH).isoformat(), until=now.isoformat()))
         if len(residue := material.day_residue(fresh.items, now)) < material.NEEDED:
             return Outcome("too little to dream of")
-        old = ListMemories(since=(now - _ECHOES).isoformat(), until=(now - material.OLD).isoformat(), limit=PAGE)
+        old = listing(since=(now - _ECHOES).isoformat(), until=(now - material.OLD).isoformat())
         echo = material.old_echo((await self._ask(space, old)).items, residue, now)
         sources = [*residue, *filter(None, [echo])]
         text, cues = material.collage(sources, chance), material.cues(sources)
@@ -88,7 +90,7 @@ class Dreaming:
     async def _standing(self, space: str, dreams: list[Dream]) -> list[Dream]:
         """Newest first, without those that have a forgotten source."""
         sources = tuple({id for dream in dreams for id in dream.sources})
-        live = set(await self._ask(space, Live(sources))) if sources else set()
+        live = set(await self._ask(space, Live(sources, quoting=True))) if sources else set()
         return sorted(
             (each for each in dreams if live.issuperset(each.sources)),
             key=lambda each: (each.created, each.id),

@@ -57,8 +57,16 @@ def admit(
     weighed: Sequence[Weighed], audience: Audience, max_cards: int, threshold: float = THRESHOLD
 ) -> list[Weighed]:
     """Set each candidate's reason, and return the admitted in the order that they are to be shown."""
+    by_id = {each.excerpt.id: each for each in weighed}
+    outdated = [(each, by_id[newer]) for each in weighed if (newer := each.candidate.outdated_by) and newer in by_id]
+    # What speaks for a fact speaks for the news that it has changed, and the fact is not shown without that news.
+    for old, new in outdated:
+        new.confidence = max(new.confidence, old.confidence)
     for each in weighed:
         each.reason = _refusal(each, audience, threshold) or ADMITTED
+    for old, new in outdated:
+        if old.reason == ADMITTED and new.reason in ("already_visible", "cooldown"):
+            old.reason = "outdated"
     standing = [each for each in weighed if each.reason == ADMITTED]
     # A weaker card stands only beside one that passes by itself.
     speaks = any(each.confidence * audience.novelty(each.excerpt.id) >= threshold for each in standing)
@@ -74,7 +82,7 @@ def admit(
         else:
             cards.append(each)
     # Of rival facts recall has put the newer first, which confidence knows nothing of.
-    return sorted(cards, key=lambda each: "recency" not in each.candidate.score)
+    return sorted(cards, key=lambda each: (bool(each.candidate.outdated_by), "recency" not in each.candidate.score))
 
 
 def whispers(weighed: Sequence[Weighed]) -> list[Excerpt]:
@@ -116,6 +124,8 @@ def _weakness(candidate: Candidate) -> str:
         return "meaning_only" if signals["meaning"] >= 0.4 else "unrelated"
     if signals["off_period"]:
         return "another_time"
+    if signals["another_subject"]:
+        return "another_subject"
     if signals["lacking_name"] >= 0.5:
         return "name_missing"
     return "subject_missing" if signals["lacking"] >= 0.5 else "weak_evidence"
@@ -124,7 +134,7 @@ def _weakness(candidate: Candidate) -> str:
 def _priority(each: Weighed, audience: Audience) -> float:
     excerpt = each.excerpt
     damping = (_LOG_DAMPING if excerpt.source in _CHAT_LOGS else 1) * (_TURN_DAMPING if excerpt.layer == "turn" else 1)
-    rival = 2 if "recency" in each.candidate.score else 1
+    rival = 0.5 if each.candidate.outdated_by else 2 if "recency" in each.candidate.score else 1
     leaning = 1 + (each.candidate.score.get("mood", 0.0) + each.candidate.score.get("context", 0.0)) / 10
     return each.confidence * audience.novelty(excerpt.id) * damping * rival * leaning
 

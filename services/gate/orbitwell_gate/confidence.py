@@ -34,8 +34,9 @@ class Models(msgspec.Struct, frozen=True):
 FITTED = msgspec.json.decode((files(__package__) / "confidence.json").read_bytes(), type=Models)
 
 # Set, not fitted: what the assistant said is poor evidence for a question about the user, and the reverse.
+# A text about the mother is none for a question about the father, however well the rest matches.
 # A verdict on nearly the same question outweighs everything else.
-_SET = {"role": 1.5, "confirmed": 14.0, NAMED + "confirmed": 14.0}
+_SET = {"role": 1.5, "another_subject": -4.0, "confirmed": 14.0, NAMED + "confirmed": 14.0}
 _KANA, _HAN = regex.compile(r"[\p{Hiragana}\p{Katakana}]"), regex.compile(r"\p{Han}")
 
 

@@ -29,7 +29,9 @@ def judge(candidate: WriteCandidate, like: Sequence[Likeness], earlier: Iterable
     found = Worth(0.0, ("dump",), "") if is_dump(text) else worth(text)
     sightings = tuple(each.id for each in earlier if overlap(each.text[:_COMPARED], text[:_COMPARED]) >= _SEEN_BEFORE)
     twin = next((each.id for each in like if each.overlap >= KNOWN), None)
+    hidden = next((each.id for each in like if each.forgotten), None)
     rules: list[tuple[object, Decision, str]] = [
+        (hidden, "skip", "forgotten"),
         (twin, "skip", "already_known"),
         (found.score < PASSING, "skip", "not_lasting"),
         (found.score >= LASTING, "keep", "lasting"),
@@ -42,7 +44,7 @@ def judge(candidate: WriteCandidate, like: Sequence[Likeness], earlier: Iterable
         decision=decision,
         score=found.score,
         reasons=(reason, *found.reasons),
-        memory_id=twin,
+        memory_id=hidden or twin,
         sightings=sightings,
     )
 

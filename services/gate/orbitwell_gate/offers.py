@@ -11,6 +11,7 @@ from orbitwell_common.messages import candidates
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.briefs import Alike
 from orbitwell_common.messages.finding import Accompany
+from orbitwell_common.messages.reads import Live
 from orbitwell_common.messages.reflection import Enrich
 from orbitwell_common.messages.writes import EraseContent, Remember
 from orbitwell_common.runtime.host import Caused
@@ -66,6 +67,9 @@ class Offers:
 
     async def listing(self, space: str, request: candidates.ListCandidates) -> candidates.WriteCandidates:
         found = [each for each in (await self._node.view(space)).newest() if request.decision in (None, each.decision)]
+        live = await self._bus.ask(space, Live(tuple({each.memory_id for each in found if each.memory_id})))
+        shown = {None, *live}
+        found = [each for each in found if each.memory_id in shown]
         return candidates.WriteCandidates(tuple(found[request.offset : request.offset + request.limit]), len(found))
 
     async def erase(self, space: str, request: candidates.EraseCandidate) -> Done:

@@ -48,6 +48,8 @@ def is_filler(folded: str) -> bool:
 def route(prompt: str, history: Sequence[str], now: datetime, zone: ZoneInfo) -> Plan:
     folded = fold(prompt)
     asking = [sentence for sentence in sentences(folded) if is_question(sentence) or says("speech", sentence)]
+    # "How are you?" before the real question is no second one.
+    asking = [each for each in asking if not is_filler(each) or says("just_now", each)]
     if len(asking) == 1:
         role: Role | None = (
             "user" if says("own_speech", folded) else "assistant" if says("agent_speech", folded) else None
@@ -64,8 +66,10 @@ def route(prompt: str, history: Sequence[str], now: datetime, zone: ZoneInfo) ->
 
 def _about_just_now(sentence: str) -> bool:
     """ "I had prawns just now, is that bad?" is not: it needs what is known about prawns."""
+    has_subject = _words(sentence, "just_now", "speech", "vague", "past_tense", "first_person")
     return not says("distant", sentence) and any(
-        says("just_now", clause) and (says("speech", clause) or is_question(clause)) for clause in _clauses(sentence)
+        says("just_now", clause) and (says("speech", clause) or (is_question(clause) and not has_subject))
+        for clause in _clauses(sentence)
     )
 
 

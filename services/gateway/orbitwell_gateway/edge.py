@@ -62,6 +62,8 @@ def secret_of(http: HttpRequest) -> str | None:
 def permitted(caller: Caller, request: Request[R]) -> Request[R]:
     """An active search moves the field, so a caller who may not write gets a passive one."""
     caller.require("write" if request.writes else "read")
+    if request.reveals:
+        caller.require("read")
     if "passive" in request.__struct_fields__ and not caller.may("write"):
         return replace(request, passive=True)
     return request

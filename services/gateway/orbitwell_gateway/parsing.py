@@ -4,6 +4,7 @@ import asyncio
 import difflib
 import re
 from collections.abc import Callable
+from functools import cache, reduce
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -116,9 +117,38 @@ def _query_fields(route: Route, http: HttpRequest) -> dict[str, Any]:
     return {name: query.getlist(name) if name in repeatable else query[name] for name in query}
 
 
+@cache
+def _shape(kind: type[Request[Any]]) -> inspect.Type:
+    return inspect.type_info(kind)
+
+
+def _eased(value: Any, shape: inspect.Type) -> Any:
+    """As other languages write JSON: null for an optional field that is left out, and 5.0 for 5."""
+    match shape:
+        case inspect.Metadata():
+            return _eased(value, shape.type)
+        case inspect.UnionType():
+            return reduce(_eased, shape.types, value)
+        case inspect.IntType() if isinstance(value, float) and value.is_integer():
+            return int(value)
+        case inspect.VarTupleType() if isinstance(value, list):
+            return [_eased(item, shape.item_type) for item in value]
+        case inspect.StructType() if isinstance(value, dict):
+            for field in (field for field in shape.fields if field.name in value):
+                if value[field.name] is not None:
+                    value[field.name] = _eased(value[field.name], field.type)
+                elif not (field.required or _takes_null(field.type)):
+                    del value[field.name]
+    return value
+
+
+def _takes_null(shape: inspect.Type) -> bool:
+    return isinstance(shape, inspect.UnionType) and shape.includes_none
+
+
 def _convert(route: Route, fields: dict[str, Any], *, strict: bool) -> Request[Any]:
     try:
-        return cast(Request[Any], msgspec.convert(fields, route.request, strict=strict))
+        return cast(Request[Any], msgspec.convert(_eased(fields, _shape(route.request)), route.request, strict=strict))
     except msgspec.ValidationError as error:
         message = str(error).replace("`$.", "`")[:500] + "."
         if unknown := re.fullmatch(r"Object contains unknown field `(.*)`\.", message):

@@ -61,7 +61,7 @@ class Updater:
             raise NotFound(f"The query of the recall {request.recall_id!r} is not in the log. Send the `query` itself.")
         appraised = await self._host.bus.ask(space, Appraise(query, (*used, *wrong)))
         key = request.recall_id and derived_id(request.recall_id, sorted(used), sorted(wrong), request.weak)
-        hits = tuple(dict.fromkeys((*used, *wrong, *(recall.hits if recall else ()))))
+        hits = (*used, *wrong)
         given = FeedbackGiven(new_id(), appraised.query, hits, used, wrong, request.weak, appraised.embedding, key)
         await self.node.commit(space, lambda orbit: ([] if key and key in orbit.heard else [given], None))
         await self._catch_up(space)

@@ -14,7 +14,7 @@ from orbitwell_common.events.spaces import SettingsChanged, SettingsChanges
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.writes import Advance, ChangeSettings, EraseComment, Unrelate
 from orbitwell_common.patches import given, patched
-from orbitwell_common.records import MERGED_INTO, Comment, Relation, SpaceSettings
+from orbitwell_common.records import MERGED_INTO, Comment, Memory, Relation, SpaceSettings
 from orbitwell_ingest.drafts import MemoryDraft
 from orbitwell_ingest.store import Item, Ledger, Remark, comment_key, link_id, memory_key, ref_hash
 
@@ -77,10 +77,13 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
         known = ledger.same_as(key)
         id = known.id if known else in_batch.get(key, new.id)
         if id == new.id:
+            if erased := [source for source in new.sources if source in ledger.tombstones]:
+                raise NotFound(f"Its source {erased[0]!r} has been erased.")
             out.append(draft.event)
             anchors += new.anchor
-        elif known and known.forgotten and draft.restore and key not in in_batch:
-            out.append(events.MemoryRestored(id))
+        elif known and draft.restore and key not in in_batch:
+            out += _revived(ledger, known, new)
+            anchors += known.anchor and known.forgotten
         in_batch[key] = id
         stored.append((id, id != new.id))
         for link in draft.links:
@@ -89,8 +92,41 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
                 other = memory(ledger, link.target, forgotten_too=link.type == "supersedes" or known is not None)
                 if link_id(id, other.id, _no_merge(link.type)) not in ledger.links:
                     out.append(events.MemoriesRelated(relation(id, other.id, link.type, new.created)))
+                    # Going back to an earlier fact makes it current again.
+                    out += _unlinked(ledger, "supersedes", target=id) if known and link.type == "supersedes" else []
     _check_anchors(ledger, anchors)
     return out, stored
+
+
+def _revived(ledger: Ledger, known: Item, new: Memory) -> list[Event]:
+    """What it takes for a text that is remembered again to be found again."""
+    out: list[Event] = [events.MemoryRestored(known.id)] if known.forgotten else []
+    if known.expires_at and known.expires_at <= new.created and not new.expired(new.created):
+        out.append(events.MemoryEdited(known.id, events.MemoryChanges(expires_at=new.expires_at)))
+    survivor = known.id
+    while onward := [link.target for link in ledger.links_of(MERGED_INTO) if link.source == survivor]:
+        survivor = onward[0]
+    return out + _unlinked(ledger, MERGED_INTO, source=known.id) if ledger.items[survivor].forgotten else out
+
+
+def _unlinked(ledger: Ledger, type: str, *, source: str = "", target: str = "") -> list[Event]:
+    return [
+        events.MemoriesUnrelated(each.id)
+        for each in ledger.links_of(type)
+        if source == each.source or target == each.target
+    ]
+
+
+def bridges(ledger: Ledger, id: str, now: datetime) -> list[Event]:
+    """So that erasing the middle of a chain does not make its oldest memory current again."""
+    links = ledger.links_of("supersedes")
+    newer, older = (
+        [each.source for each in links if each.target == id],
+        [each.target for each in links if each.source == id],
+    )
+    return [
+        events.MemoriesRelated(relation(new, old, "supersedes", now)) for new in newer for old in older if new != old
+    ]
 
 
 def record_turns(ledger: Ledger, drafts: Sequence[events.TurnRecorded]) -> tuple[list[Event], Stored]:
@@ -130,19 +166,26 @@ def _check_anchors(ledger: Ledger, added: int) -> None:
 
 def forget(ledger: Ledger, id: str) -> tuple[list[Event], None]:
     gone = id in ledger.tombstones or memory(ledger, id, forgotten_too=True).forgotten
-    return [] if gone else [events.MemoryForgotten(id)], None
+    return [] if gone else [events.MemoryForgotten(each.id) for each in _family(ledger, id) if not each.forgotten], None
+
+
+def _family(ledger: Ledger, id: str) -> list[Item]:
+    """Itself last, so that a retry after a crash still finds something to do."""
+    items = (ledger.items[each] for each in (*sorted(ledger.with_derived(id) - {id}), id))
+    return [item for item in items if item.layer == "memory"]
 
 
 def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]:
     """What has faded is reopened too, or being resolved would put it straight back in the archive."""
     if memory(ledger, id, forgotten_too=True).forgotten:
-        return [events.MemoryRestored(id)], None
+        _check_anchors(ledger, ledger.items[id].anchor)
+        return [events.MemoryRestored(each.id) for each in _family(ledger, id) if each.forgotten], None
     reopened = events.MemoryEdited(id, events.MemoryChanges(resolved=False, digested=False))
     return [events.MemoryRestored(id), reopened] if faded else [], None
 
 
 def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime) -> tuple[list[Event], None]:
-    merged = {link.source: link.target for link in ledger.links if link.type == MERGED_INTO}
+    merged = {link.source: link.target for link in ledger.links_of(MERGED_INTO)}
     for id in (survivor, *absorbed):
         if merged.get(_changeable(ledger, id).id, survivor) != survivor:
             raise Conflict(f"The memory {id!r} is merged into {merged[id]!r}. Unmerge it first.")
@@ -152,13 +195,12 @@ def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime)
 
 def unmerge(ledger: Ledger, id: str) -> tuple[list[Event], None]:
     memory(ledger, id)
-    links = [link for link in ledger.links if link.type == MERGED_INTO and id in (link.source, link.target)]
-    return [events.MemoriesUnrelated(link.id) for link in links], None
+    return _unlinked(ledger, MERGED_INTO, source=id, target=id), None
 
 
 def absorbed_by(ledger: Ledger, id: str) -> list[str]:
     """Those furthest from it first."""
-    sources = [link.source for link in ledger.links if link.type == MERGED_INTO and link.target == id]
+    sources = [link.source for link in ledger.links_of(MERGED_INTO) if link.target == id]
     return [member for source in sources for member in (*absorbed_by(ledger, source), source)]
 
 

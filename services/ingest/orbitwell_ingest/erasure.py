@@ -1,10 +1,19 @@
 """Erasing: a tombstone first, then the reactor that destroys what it names. A crash in between only delays it."""
 
+import asyncio
 from collections.abc import Callable
 
 from orbitwell_common.errors import Unavailable
-from orbitwell_common.events import Event
-from orbitwell_common.events.memories import ContentErased, ErasureCompleted
+from orbitwell_common.events import Event, decode
+from orbitwell_common.events.memories import (
+    CommentAdded,
+    ContentErased,
+    ErasureCompleted,
+    MemoryEdited,
+    MemoryRemembered,
+    TurnRecorded,
+    TurnsWithheld,
+)
 from orbitwell_common.events.recalls import Query
 from orbitwell_common.kv.content import erase_content
 from orbitwell_common.log.port import Stream
@@ -17,16 +26,17 @@ from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.text.terms import term_ids
+from orbitwell_ingest import decisions
 from orbitwell_ingest.store import ERASE, Ledger
 
 
-def _with_repeats(ledger: Ledger, id: str) -> set[str]:
-    """`id`, the turns that repeat it, and those that repeat them."""
-    going = {id}
-    for item in sorted((item for item in ledger.items if item.sources), key=lambda item: item.text_seq):
-        if not going.isdisjoint(item.sources):
-            going.add(item.id)
-    return going
+def _text_of(event: Event) -> str:
+    match event:
+        case MemoryRemembered(item) | TurnRecorded(item) | CommentAdded(item):
+            return f"{getattr(item, 'title', None) or ''} {item.text}"
+        case MemoryEdited(changes=changes):
+            return f"{changes.title or ''} {changes.text or ''}"
+    return ""
 
 
 class Eraser:
@@ -45,10 +55,14 @@ class Eraser:
             def bury(ledger: Ledger) -> tuple[list[Event], None]:
                 if id in ledger.tombstones:
                     return [], None
-                going = _with_repeats(ledger, id)
-                going |= {copy.id for copy in ledger.copies if copy.memory_id == id}
+                going = ledger.with_derived(id)
+                going |= {copy.id for copy in ledger.copies if copy.memory_id in going}
                 returning = {each.query for each in ledger.contents if each.query and not going.isdisjoint(each.of)}
-                return [ContentErased((id, *sorted(echoes | returning | going - {id})))], None
+                memories = [item for item in map(ledger.items.get, going) if item and item.layer == "memory"]
+                told_in = {source for memory in memories for source in memory.sources} - going
+                withheld: list[Event] = [TurnsWithheld(tuple(sorted(told_in)))] if told_in else []
+                bridges = decisions.bridges(ledger, id, self._node.host.clock())
+                return [*withheld, *bridges, ContentErased((id, *sorted(echoes | returning | going - {id})))], None
 
             await self._node.commit(space, bury)
         erasure = (await self._node.store.space(space)).tombstones[id].erasure
@@ -59,8 +73,16 @@ class Eraser:
             raise type(error)(f"It is hidden, and erasing will finish by itself, but has not yet. {error}") from error
 
     async def _echoes(self, space: str, id: str) -> set[str]:
-        """Logged queries that use a word found only in `id`. They give it away even if they did not return it."""
-        own = set(await self._node.host.bus.ask(space, OwnTerms(id)))
+        """Logged queries that use a word found only in `id`, in any of its versions.
+
+        They give it away even if they did not return it.
+        """
+        ledger = await self._node.view(space)
+        going, written = ledger.with_derived(id), set[int]()
+        for content in [each for each in ledger.contents if each.query is None and not going.isdisjoint(each.of)]:
+            body = await self._log.get("facts", int(content.id))
+            written.update(await asyncio.to_thread(term_ids, _text_of(decode(body).event) if body else ""))
+        own = set(await self._node.host.bus.ask(space, OwnTerms(tuple(going), tuple(written))))
         streams: tuple[Stream, ...] = ("facts", "observations") if own else ()
         return {
             envelope.event.id

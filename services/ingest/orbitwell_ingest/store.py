@@ -1,6 +1,7 @@
 """Ingest's projection: what exists. It holds ids, hashes and places in the log, and no text."""
 
 from collections import defaultdict
+from datetime import datetime
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
@@ -33,6 +34,7 @@ class Item(Struct, frozen=True, kw_only=True):
     anchor: bool = False
     forgotten: bool = False
     sources: tuple[str, ...] = ()
+    expires_at: datetime | None = None
 
 
 class Link(Struct, frozen=True):
@@ -112,6 +114,16 @@ class Ledger:
     def same_as(self, key: str) -> Item | None:
         return self.items[min(ids)] if (ids := self._by_key.get(key)) else None
 
+    def links_of(self, type: str) -> list[Link]:
+        return [link for link in self.links if link.type == type]
+
+    def with_derived(self, id: str) -> set[str]:
+        """`id`, the memories drawn from it and the turns that repeat it, and so on from those."""
+        found, derived = {id}, [item for item in self.items if item.sources]
+        while more := {item.id for item in derived if not found.isdisjoint(item.sources)} - found:
+            found |= more
+        return found
+
     def apply(self, seq: int, envelope: Envelope) -> None:
         event = envelope.event
         if of := event.content_of():
@@ -123,7 +135,15 @@ class Ledger:
                 label = ref_hash(memory.ref)
                 key = memory_key(memory.text, label)
                 item = Item(id=memory.id, layer="memory", key=key, text_seq=seq, moments=len(moments), ref_hash=label)
-                self._put(replace(item, kind=memory.kind, anchor=memory.anchor))
+                self._put(
+                    replace(
+                        item,
+                        kind=memory.kind,
+                        anchor=memory.anchor,
+                        sources=memory.sources,
+                        expires_at=memory.expires_at,
+                    )
+                )
             case events.TurnRecorded(turn, moments, key):
                 item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments))
                 self._put(replace(item, sources=turn.sources))
@@ -159,6 +179,7 @@ class Ledger:
             replace(
                 item,
                 kind=item.kind if changes.kind is UNSET else changes.kind,
+                expires_at=item.expires_at if changes.expires_at is UNSET else changes.expires_at,
                 anchor=item.anchor if changes.anchor is UNSET else changes.anchor,
             )
         )

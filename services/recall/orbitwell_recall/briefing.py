@@ -9,9 +9,9 @@ from orbitwell_common.gist.lasting import worth
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.briefs import Briefing, Snippet
 from orbitwell_common.records import Memory
-from orbitwell_common.text.terms import fold, overlap
+from orbitwell_common.text.terms import overlap
 from orbitwell_recall import fading
-from orbitwell_recall.browsing import tags_of
+from orbitwell_recall.browsing import excluded
 from orbitwell_recall.highlights import highlights, latest_turns, recent_days, topics_of
 from orbitwell_recall.shelf import Shelf
 
@@ -24,11 +24,10 @@ _REPEATS = 0.6
 
 def standing(shelf: Shelf, now: datetime) -> list[Memory]:
     """The memories that may be told of unasked. A profile fact is left out once all its evidence has gone."""
-    excluded = set(map(fold, shelf.settings.excluded_tags))
 
     def stands(memory: Memory) -> bool:
         id = memory.id
-        if not shelf.live(id) or memory.expired(now) or (excluded and not excluded.isdisjoint(tags_of(memory))):
+        if not shelf.live(id) or memory.expired(now) or excluded(shelf, memory):
             return False
         links = shelf.relations_of(id)
         shown = any(link.type == "evidenced_by" and link.source == id for link in links)

@@ -73,6 +73,7 @@ def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryP
         memory
         for memory in shelf.memories
         if state(memory) == request.state
+        and (not request.exclude_tags or tags_of(memory).isdisjoint(map(fold, request.exclude_tags)))
         and request.favourite in (None, memory.favourite is not None)
         and (request.domain is None or fold(request.domain) in map(fold, memory.domain))
         and all(test(memory) for test in tests)
@@ -107,6 +108,11 @@ def recall_tests(shelf: Shelf, request: Recall) -> list[Test]:
 def tags_of(item: Item) -> set[str]:
     """Tags match whole, whatever their case or width."""
     return set(map(fold, item.tags)) if isinstance(item, Memory) else set()
+
+
+def excluded(shelf: Shelf, memory: Memory) -> bool:
+    """By the space's settings, from all that is told unasked."""
+    return bool(memory.tags) and not tags_of(memory).isdisjoint(map(fold, shelf.settings.excluded_tags))
 
 
 def _equal(request: object, *names: str) -> Iterable[Test]:

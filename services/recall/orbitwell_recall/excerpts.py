@@ -15,7 +15,7 @@ from orbitwell_recall.entries import Item, layer_of
 from orbitwell_recall.fading import dormant, may_surface
 from orbitwell_recall.marks import marks_for_day
 from orbitwell_recall.ranking import Ranked
-from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.shelf import Shelf, Withheld
 
 _NEWEST = 20
 _MAX_DAY = 5000
@@ -38,7 +38,9 @@ def candidates(shelf: Shelf, ranked: Iterable[Ranked], now: datetime) -> tuple[C
     def candidate(hit: Ranked) -> Candidate:
         asleep = dormant(shelf, hit.item.id, now) and may_surface(shelf, hit.item.id, now)
         shown = replace(excerpt(shelf, hit.item, hit.moment), dormant=asleep)
-        return Candidate(excerpt=shown, asked=hit.reading.asked, score=hit.parts, signals=hit.signals)
+        return Candidate(
+            excerpt=shown, asked=hit.reading.asked, score=hit.parts, signals=hit.signals, outdated_by=hit.outdated_by
+        )
 
     return tuple(map(candidate, ranked))
 
@@ -52,10 +54,14 @@ def may_be_quoted(item: Item, request: Find | None) -> bool:
 
 
 def stands(shelf: Shelf, item: Item) -> bool:
-    """A turn that gave rise to a forgotten or superseded memory, or that repeats one, must not bring it back."""
-    if not all(shelf.live(id) and shelf.successor(id) is None for id in shelf.drawn_from(item.id)):
+    """A turn that shows a forgotten, erased or superseded memory must not bring it back."""
+    if isinstance(item, Memory):
+        return True
+    drawn = shelf.drawn_from(item.id)
+    if item.id in shelf.tables[Withheld] or not all(shelf.live(id) and shelf.successor(id) is None for id in drawn):
         return False
-    waiting, seen = [item], set[str]()
+    waiting: list[Item] = [item]
+    seen = set[str]()
     while waiting:
         sources = set(each.sources) - seen if isinstance(each := waiting.pop(), Turn) else set()
         if not all(shelf.live(id) and shelf.successor(id) is None for id in sources):

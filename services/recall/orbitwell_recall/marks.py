@@ -8,7 +8,7 @@ from datetime import date
 from typing import NamedTuple
 
 from orbitwell_common.text.dates import Period, find_periods
-from orbitwell_common.text.lists import word_entries
+from orbitwell_common.text.lists import word_entries, word_list
 from orbitwell_common.text.phrases import Phrases, listed
 
 ASKS = "?"
@@ -37,6 +37,11 @@ def _senses(table: str) -> Phrases[Sense]:
 
 CONCEPTS = _senses("concepts")
 ANSWERS = _senses("answers")
+RIVALS = {
+    concept: [other for other in group if other != concept]
+    for group in map(str.split, word_list(__package__, "rivals"))
+    for concept in group
+}
 
 
 def answer_mark(kind: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.runtime.field import fatigue_at
-from orbitwell_common.text.terms import terms
+from orbitwell_common.text.terms import term_id, terms
 from orbitwell_recall.indexes.ports import VectorIndex
 from orbitwell_recall.learned import Pole
 from orbitwell_recall.pool import Floats, Pool
@@ -32,7 +32,7 @@ WEIGHTS = {
 _MOVED, _CUES, _ENTRIES = 30, 12, 3
 # A cue counts from the first likeness on, tells the gate from the second, and at the third is the same question.
 _ALIKE, _CONFIRMING, _SAME = 0.25, 0.75, 0.9
-_ABOUT_ANOTHER = 0.6
+_ABOUT_ANOTHER, _WHOLE = 0.6, 0.9
 _COMMON_GAP, _FAR, _NEAR = 0.15, 0.15, 0.35
 
 
@@ -90,6 +90,8 @@ class Nudge:
     """Near 1 if it has answered nearly this very question, and near -1 if it was wrong for it."""
     fed: float = 0.0
     """The force that the wave brought it from other origins."""
+    sibling: bool = False
+    """It was pulled towards a question that is worded like this one, and asks about something else."""
 
     def parts(self) -> dict[str, float]:
         return {name: WEIGHTS[name] * amount for name, amount in self.amounts.items() if amount}
@@ -108,14 +110,18 @@ async def nudges(
     """For each moment, `forces` has its unlearned chance of being the answer, and `covered` its share of the words."""
     learned = shelf.learned
     ids = [shelf.owners[key].id for key in pool.keys]
-    found, conversations = _cued(shelf, reading, pool, near, scale)
+    best = int(forces.argmax())
+    entry = shelf.owners[pool.keys[best]]
+    whole = set(memoryview(entry.terms[pool.keys[best] - entry.key]).cast("q")) if covered[best] >= _WHOLE else set()
+    found, conversations = _cued(shelf, reading, pool, near, scale, whole)
     for row, id in enumerate(ids if learned.field.bodies else ()):
         if body := learned.field.bodies.get(id):
             amounts = found[id].amounts
             amounts["fatigue"] = math.log1p(fatigue_at(body, learned.field.step))
             # Mass counts only as far as the words match, or the heavy would answer every unrelated query.
             amounts["mass"] = max(amounts.get("mass", 0.0), (1 - 1 / body.mass) * float(covered[row]))
-            if id in near.moved and pool.keys[row] == shelf.entries[id].key:
+            misled = found[id].sibling and "cue" not in amounts
+            if id in near.moved and not misled and pool.keys[row] == shelf.entries[id].key:
                 amounts["pull"] = _pull(float(scale(near.moved[id])), float(scale(pool.cosines[row])), body.mass)
         if (turn := shelf.turns.get(id)) and turn.conversation_id in conversations:
             found[id].amounts["cue_conversation"] = conversations[turn.conversation_id]
@@ -136,16 +142,31 @@ def _pull(moved: float, unmoved: float, mass: float) -> float:
     return max(moved - unmoved - _COMMON_GAP * (1 - 1 / mass) ** 4, 0.0) * nearness
 
 
+def _terms_of(shelf: Shelf, id: str) -> set[int]:
+    return set(memoryview(b"".join(shelf.entries[id].terms)).cast("q"))
+
+
 def _cued(
-    shelf: Shelf, reading: Reading, pool: Pool, near: Attraction, scale: Scale
+    shelf: Shelf, reading: Reading, pool: Pool, near: Attraction, scale: Scale, whole: set[int]
 ) -> tuple[defaultdict[str, Nudge], dict[str, float]]:
-    """What verdicts on like questions say of their bodies, and of the conversations in which those were said."""
+    """What verdicts on like questions say of their bodies, and of the conversations in which those were said.
+
+    `whole` has the terms of the best candidate, if that meets all the words of the query.
+    """
     found: defaultdict[str, Nudge] = defaultdict(Nudge)
     conversations: dict[str, float] = {}
     names = {term for name in shelf.names() for term in terms(name)} if near.cues else set()
     for pole, cosine in near.cues:
         alike = likeness(reading, pool, names, pole, cosine and float(scale(cosine)))
         strength = _ramp(alike, _ALIKE)
+        # "The staging port" is worded like "the production port", and the one word between them decides.
+        lacking = whole.intersection(map(term_id, set(reading.terms).difference(pole.terms)))
+        swapped = lacking and not names.union(reading.terms).issuperset(pole.terms)
+        answers = [body.id for body in shelf.learned.referrers(pole.id) if pole.id in body.cues]
+        if swapped and answers and all(lacking - _terms_of(shelf, id) for id in answers):
+            for id in answers:
+                found[id].sibling = True
+            continue
         for body in shelf.learned.referrers(pole.id):
             if sign := (pole.id in body.cues) - (pole.id in body.misses):
                 nudge, name = found[body.id], "cue" if sign > 0 else "wrong"

@@ -1,5 +1,6 @@
 """From signals to an order: the weighted sum, and the rules that reorder the best candidates."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -24,6 +25,7 @@ _STEP = 0.25
 # Two facts are rivals from this cosine on, and the newer wins unless it trails by more than this many points:
 # first if it says that something has changed, then if it does not.
 _RIVALS = {True: (0.40, 4.0), False: (0.72, 1.5)}
+_SAME_QUESTION = 0.45
 _RIVALS_APART = timedelta(hours=1)
 # A text that shares this much of its terms with a better one adds little.
 _SAME_TERMS, _REPEAT = 0.8, -2.0
@@ -39,6 +41,8 @@ class Ranked:
     reading: Reading
     parts: dict[str, float]
     signals: dict[str, float]
+    outdated_by: str | None = None
+    """A newer rival that says that things have changed."""
     force: float = 0.0
     """Its chance of being the answer, whatever the field has learned, and what the wave fed it."""
 
@@ -91,14 +95,12 @@ def with_successors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
 
 
 def rival_pairs(ranked: Sequence[Ranked]) -> list[tuple[Ranked, Ranked]]:
-    """An older and a newer fact, the older ahead, that would change places if they proved to be about one thing."""
+    """An older and a newer fact, of which the newer goes first if they prove to be about one thing."""
     return [
         (old, new)
-        for place, old in enumerate(ranked)
-        for new in ranked[place + 1 :]
-        if _states_a_present_fact(old)
-        and _states_a_present_fact(new)
-        and new.item.at - old.item.at > (timedelta() if new.signals["changed"] else _RIVALS_APART)
+        for old in filter(_states_a_present_fact, ranked)
+        for new in filter(_states_a_present_fact, ranked)
+        if new.item.at - old.item.at > (timedelta() if new.signals["changed"] else _RIVALS_APART)
         and old.score - new.score < _RIVALS[bool(new.signals["changed"])][1]
     ]
 
@@ -111,9 +113,14 @@ def _states_a_present_fact(hit: Ranked) -> bool:
 
 def newer_first(pairs: Sequence[tuple[Ranked, Ranked]], cosines: Sequence[float]) -> None:
     for (old, new), cosine in zip(pairs, cosines, strict=True):
-        on_topic = new.signals["matched"] >= 0.7 * old.signals["matched"]
-        if on_topic and cosine >= _RIVALS[bool(new.signals["changed"])][0] and new.score <= old.score:
-            new.parts = new.parts | {"recency": new.parts.get("recency", 0.0) + old.score - new.score + _STEP}
+        changed, ratio = bool(new.signals["changed"]), new.signals["matched"] / (old.signals["matched"] or math.inf)
+        # Two facts that each meet the whole query answer the same question, however far apart their values are.
+        both_answer = min(old.signals["window"], new.signals["window"]) >= 0.9 and cosine >= _SAME_QUESTION
+        if both_answer or (ratio >= (0.3 if changed else 0.7) and cosine >= _RIVALS[changed][0]):
+            if new.score <= old.score:
+                new.parts = new.parts | {"recency": new.parts.get("recency", 0.0) + old.score - new.score + _STEP}
+            if changed:
+                old.outdated_by = new.item.id
 
 
 def diversified(ranked: Sequence[Ranked]) -> list[Ranked]:

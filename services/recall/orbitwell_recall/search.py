@@ -131,7 +131,9 @@ class Search:
                 parts = {name: weight * own[name] for name, weight in self.weights.items() if own[name]} | nudge.parts()
                 own |= {"score": float(scores[row]), "confirmed": nudge.confirmed}
                 moment, force = pool.keys[row] - entry.key, float(forces[row]) + nudge.fed
-                if _wanted(hit := Ranked(shelf.item(entry.id), entry, moment, reading, parts, own, force), question):
+                if _wanted(
+                    hit := Ranked(shelf.item(entry.id), entry, moment, reading, parts, own, force=force), question
+                ):
                     best[entry.id] = hit
             if len(best) == question.limit + _REORDERED:
                 break

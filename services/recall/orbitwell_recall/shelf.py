@@ -4,7 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import datetime
 from typing import get_args
+from zoneinfo import ZoneInfo
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from orbitwell_common.events import Envelope
@@ -22,14 +24,20 @@ from orbitwell_common.runtime.calibration import Calibration, keep_calibration
 from orbitwell_common.runtime.erased import Erased, note_erased
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Tables
-from orbitwell_common.text.terms import fold
+from orbitwell_common.text.terms import fold, term_id
 from orbitwell_recall.entries import Entry, Item, first_key, moment_terms
 from orbitwell_recall.indexes.ports import TextIndex
 from orbitwell_recall.learned import Learned, Pole
+from orbitwell_recall.marks import answer_mark
 from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.timeline import Timeline
 
-ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration, Pole, Erased, *field.ROWS)
+
+class Withheld(Struct, frozen=True):
+    id: str
+
+
+ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration, Pole, Erased, Withheld, *field.ROWS)
 
 
 class Shelf:
@@ -91,19 +99,19 @@ class Shelf:
         return sorted(comments, key=lambda comment: (comment.created, comment.id))
 
     def successor(self, id: str) -> str | None:
-        if id not in self._links:
-            return None
-        newer = [link for link in self.relations_of(id) if link.type == "supersedes" and link.target == id]
-        return max(newer, key=lambda link: link.created).source if newer else None
+        return next(iter(self.successors(id)), None) if id in self._links else None
 
     def successors(self, id: str) -> list[str]:
-        """From the next to the latest. Memories that supersede each other in a ring have none."""
+        """From the next to the latest, passing over the forgotten. A ring of successors has none."""
         chain = [id]
-        while newer := self.successor(chain[-1]):
-            if newer in chain:
+        while True:
+            links = (self.relations[link] for link in self._links.get(chain[-1], ()))
+            if not (newer := [link for link in links if link.type == "supersedes" and link.target == chain[-1]]):
+                return list(filter(self.live, chain[1:]))
+            latest = max(newer, key=lambda link: (self.live(link.source), link.created, link.id)).source
+            if latest in chain:
                 return []
-            chain.append(newer)
-        return chain[1:]
+            chain.append(latest)
 
     def survivor(self, id: str) -> str:
         """The memory that stands for this one, forgotten or not: itself, unless it has been merged."""
@@ -187,9 +195,14 @@ class Shelf:
                 self.comments.put(comment)
                 self._remarks[comment.memory_id].add(comment.id)
             case SettingsChanged() as change:
+                zone = self.settings.zone
                 change_settings(self.tables, change)
+                self._redate(zone)
             case GateCalibrated() as calibrated:
                 keep_calibration(self.tables, calibrated)
+            case events.TurnsWithheld(ids):
+                for id in ids:
+                    self.tables[Withheld].put(Withheld(id))
             case events.ContentErased(ids):
                 note_erased(self.tables, ids)
                 self.erase(ids)
@@ -220,6 +233,15 @@ class Shelf:
             self.learned.displaced(entry.id)
             entry = replace(entry, moments=edit.moments, embedded=0)
         self._replace(replace(entry, terms=moment_terms(memory, entry.moments, self.settings.zone)))
+
+    def _redate(self, earlier: ZoneInfo) -> None:
+        """In another time zone a text may have been said on another day, and its "yesterday" moves with that."""
+        zone, tells_a_time = self.settings.zone, term_id(answer_mark("time")).to_bytes(8, "little")
+        for entry in self.entries.in_order() if zone.key != earlier.key else ():
+            item = self.item(entry.id)
+            moved = item.at.astimezone(zone).date() != item.at.astimezone(earlier).date()
+            if moved and any(tells_a_time in packed for packed in entry.terms):
+                self._replace(replace(entry, terms=moment_terms(item, entry.moments, zone)))
 
     def _replace(self, entry: Entry) -> None:
         self._hide(self.entries[entry.id])

@@ -60,11 +60,15 @@ def measure(shelf: Shelf, reading: Reading, pool: Pool, cosines: Floats, floor: 
     days = [mark for period in reading.periods if period.grain == "day" for mark in marks.marks_for_day(period)]
     wants = [marks.answer_mark(kind) for kind in reading.wants]
     named = [term for speaker in reading.speakers for term in terms(speaker)]
+    subjects = {sense.concept for unit in reading.units for sense in unit.senses if sense.is_name} & marks.RIVALS.keys()
+    rivals = {subject: _marks_of(set(marks.RIVALS[subject]) - subjects) for subject in subjects}
     counts = _Counts(
         [entry.terms[key - entry.key] for key, entry in zip(pool.keys, entries, strict=True)],
         [
             *(term for options in (*literal, *loose) for term, _ in options),
             *(*reading.terms, *days, *wants, *named),
+            *_marks_of(subjects),
+            *(mark for listed in rivals.values() for mark in listed),
             *(*reading.hints, marks.ASKS, marks.CHANGED),
         ],
     )
@@ -91,12 +95,22 @@ def measure(shelf: Shelf, reading: Reading, pool: Pool, cosines: Floats, floor: 
         "hints": np.minimum(counts.of(reading.hints).sum(axis=1) / 3, 1.0),
         "size": np.full(len(items), np.log10(min(max(len(shelf.owners), 10), 1000) / 100)),
         "turn": is_turn,
+        "another_subject": np.maximum.reduce(
+            [
+                np.zeros(len(items)),
+                *(counts.any(rivals[each]) * (1 - counts.any(_marks_of(subjects))) for each in subjects),
+            ]
+        ),
         "changed": counts.any([marks.CHANGED]),
     }
     signals |= _dates(reading, pool, items, counts.any(days))
     around, met_around = _context(shelf, entries, items, np.maximum(cosines - floor, 0), words, met, asks)
     signals |= around | {"window": met_around["window"] @ shares, "conversation_words": met_around["group"] @ shares}
     return signals | _shortfalls(reading, pool, weights, met, met_around["window"], answers)
+
+
+def _marks_of(concepts: Iterable[str]) -> list[str]:
+    return [mark for concept in sorted(concepts) for mark in concept_marks(marks.Sense(concept, True))]
 
 
 def _literal(unit: Unit) -> list[tuple[str, float]]:

@@ -122,7 +122,10 @@ class Days:
         moods = [
             each for each in journal.writings(MoodNoted) if each.created.astimezone(journal.settings.zone).date() == day
         ]
-        page = await self._desk.ask(space, ListMemories(since=job.about, until=job.about, limit=_INPUTS))
+        page = await self._desk.ask(
+            space,
+            ListMemories(since=job.about, until=job.about, limit=_INPUTS, exclude_tags=journal.settings.excluded_tags),
+        )
         memories, speech = [each for each in page.items if KINDS[each.kind].evidence], await self._speech(space, day)
         if not (proposed or len(memories) >= _MEMORIES_FOR_AN_IMPRESSION or (job.by_hand and (memories or speech))):
             return Outcome("too little happened")
@@ -148,8 +151,10 @@ class Days:
 
 
 def _known(finding: Finding, like: Sequence[Likeness]) -> bool:
-    """A denial shares all its words with what it denies."""
-    return any(old.overlap >= _KNOWN and linking.by_words(finding, old) != "contradicts" for old in like)
+    """What someone has forgotten is not proposed again. A denial shares all its words with what it denies."""
+    return any(old.forgotten for old in like) or any(
+        old.overlap >= _KNOWN and linking.by_words(finding, old) != "contradicts" for old in like
+    )
 
 
 async def _prose(model: LanguageModel, task: str, data: object) -> str:

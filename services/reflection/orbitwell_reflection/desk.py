@@ -45,7 +45,8 @@ class Desk:
             request = SearchTurns(since=str(day), until=str(day), order="oldest", limit=PAGE, offset=offset)
             page = await self.ask(space, request)
             turns, offset = [*turns, *page.items], page.next_offset
-        return turns
+        live = await self.live(space, (turn.id for turn in turns))
+        return [turn for turn in turns if turn.id in live]
 
     async def live(self, space: str, ids: Iterable[str]) -> set[str]:
         wanted = tuple(set(ids))

@@ -100,6 +100,9 @@ class Enriching:
         for part in parts if len(parts) > 1 else ():
             links = (NewLink(id, "derived_from"),)
             await ask(
-                space, Remember(text=part, source=memory.source, at=memory.at.isoformat(), links=links, restore=False)
+                space,
+                Remember(
+                    text=part, source=memory.source, at=memory.at.isoformat(), links=links, sources=(id,), restore=False
+                ),
             )
         return Outcome(f"tagged by {'model' if model else 'extraction'}")

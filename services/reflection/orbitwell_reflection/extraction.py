@@ -22,7 +22,7 @@ _TOKENS = {True: 400, False: 150}
 _SUPPORTED = 0.6
 _FRAMING = frozenset(term for word in word_list(__package__, "framing") for term in terms(word))
 _SENTENCE_CHARACTERS = 300
-_CHATTER = frozenset({"question", "machine_text"})
+_CHATTER = frozenset({"question", "machine_text", "secret"})
 
 
 @dataclass(frozen=True)

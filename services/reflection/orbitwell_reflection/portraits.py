@@ -20,7 +20,7 @@ from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection.desk import Desk
 from orbitwell_reflection.extraction import grounded
-from orbitwell_reflection.store import Journal
+from orbitwell_reflection.store import NEW_EVIDENCE, Journal, Rewritten
 
 _IMPRESSIONS = 3
 _GROUNDED = 0.2
@@ -97,6 +97,8 @@ class Portraits:
         journal = await self._node.view(space)
         if not (job.by_hand or journal.revisions):
             return Outcome("no one has asked for a first portrait")
+        if job.about == "user" and journal.course.new_evidence < NEW_EVIDENCE:
+            return Outcome("too little is new")
         subjects = [each for each in get_args(Subject) if job.about == each or job.about not in get_args(Subject)]
         briefing, impressions = await self._desk.ask(space, Brief(self._desk.clock())), await self.impressions(space)
         drawn: dict[Subject, tuple[list[Line], Method]] = {}
@@ -118,9 +120,13 @@ class Portraits:
         journal = await self._node.view(space)
         history, locked = journal.history(request.subject)[: request.limit], request.subject in journal.locks
         live = await self._desk.live(space, (id for revision in history for id in revision.sources))
-        pruned = [
-            replace(each, lines=tuple(line for line in each.lines if live.issuperset(line.sources))) for each in history
-        ]
+        rewritten = journal.tables[Rewritten]
+
+        def holds(revision: Revision, line: Line) -> bool:
+            outdated = any(id in rewritten and rewritten[id].time > revision.created for id in line.sources)
+            return live.issuperset(line.sources) and not outdated
+
+        pruned = [replace(each, lines=tuple(line for line in each.lines if holds(each, line))) for each in history]
         return Portrait(
             request.subject, "\n".join(line.text for each in pruned[:1] for line in each.lines), locked, tuple(pruned)
         )

@@ -75,7 +75,7 @@ class Reminders:
                 raise NotFound(f"This space has no reminder {request.id!r}.")
             now, fields = self._desk.clock(), _with_times(journal, given(request))
             if minutes := fields.pop("snooze_minutes", 0):
-                fields["next_due_at"] = now + timedelta(minutes=minutes)
+                fields["snoozed_until"] = now + timedelta(minutes=minutes)
             new = _checked(replace(old, **fields))
             return [ReminderSet(new)] if new != old else [], _view(journal, new, now)
 

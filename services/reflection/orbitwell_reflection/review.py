@@ -30,8 +30,11 @@ class Review:
 
     async def proposals(self, space: str, request: messages.ListProposals) -> messages.Proposals:
         found = [each for each in (await self._node.view(space)).proposals if request.status in ("all", each.status)]
-        live = await self._desk.live(space, (each.memory_id for each in found if each.memory_id))
-        found = sorted((each for each in found if each.memory_id in (None, *live)), key=lambda each: (each.at, each.id))
+        live = set(await self._desk.ask(space, Live(tuple(each.memory_id for each in found if each.memory_id))))
+        found = sorted(
+            (each for each in found if each.memory_id is None or each.memory_id in live),
+            key=lambda each: (each.at, each.id),
+        )
         return messages.Proposals(tuple(found[request.offset : request.offset + request.limit]), len(found))
 
     async def confirm(self, space: str, request: messages.ConfirmProposal) -> Proposal:

@@ -121,7 +121,8 @@ class Rounds:
         )
 
     async def _add_favourite(self, space: str, draft: _Draft, turn: int) -> None:
-        page = await self._desk.ask(space, ListMemories(favourite=True))
+        excluded = (await self._desk.node.view(space)).settings.excluded_tags
+        page = await self._desk.ask(space, ListMemories(favourite=True, exclude_tags=excluded))
         if favourites := [each for each in page.items if not each.superseded_by]:
             chosen = favourites[turn % len(favourites)]
             line = f"{shorten(chosen.text, 110)} Why: {shorten(chosen.favourite or '', 55)}"

@@ -37,7 +37,9 @@ def _today(showings: Showings, now: datetime, zone: ZoneInfo) -> int:
 
 def status_of(reminder: Reminder, showings: Showings, now: datetime) -> ReminderStatus:
     # A single reminder that is put off after its showing comes once more.
-    put_off = reminder.next_due_at and showings.last and reminder.next_due_at > showings.last
+    put_off = any(
+        time and showings.last and time > showings.last for time in (reminder.next_due_at, reminder.snoozed_until)
+    )
     single = reminder.repeat_rule in ("once", "none") and showings.count and not put_off
     used_up = single or 0 < reminder.max_injections <= showings.count
     over = used_up or (reminder.end_at is not None and now > reminder.end_at)
@@ -59,7 +61,9 @@ class Occasion:
 
 def is_due(reminder: Reminder, showings: Showings, occasion: Occasion) -> bool:
     now, last = occasion.now, showings.last
-    begun = all(time is None or time <= now for time in (reminder.start_at, reminder.next_due_at))
+    begun = all(
+        time is None or time <= now for time in (reminder.start_at, reminder.next_due_at, reminder.snoozed_until)
+    )
     here = reminder.session_id in (None, "global", occasion.session_id) and reminder.channel in (
         None,
         "global",

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 from orbitwell_common.continuity import Affect, Proposal, Relationship, Reminder, Revision, Status, Subject, Writing
 from orbitwell_common.events import Envelope
 from orbitwell_common.events import reflection as events
-from orbitwell_common.events.memories import ContentErased, MemoryRemembered, TurnRecorded
+from orbitwell_common.events.memories import (
+    ContentErased,
+    MemoriesRelated,
+    MemoryEdited,
+    MemoryRemembered,
+    TurnRecorded,
+)
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.events.work import WorkDone
 from orbitwell_common.records import SpaceSettings
@@ -31,7 +37,10 @@ REFLECT, IMPRESSION, PORTRAITS, PERSONA, ENRICH, ACCEPT = (
 # Turns of days longer ago than this are history that someone is importing, and are reflected on only by hand.
 _CATCH_UP = timedelta(days=14)
 _MORNING = 4
-_NEW_EVIDENCE = 10
+NEW_EVIDENCE = 10
+"""So many new memories have the portrait of the user redrawn."""
+# Work that writes call for waits this long after the last of them, so that an import asks for it once.
+_SETTLING = timedelta(minutes=1)
 _PERSONA_ROUNDS, _KEPT_KEYS, _KEPT_TURNS = 3, 20, 6
 _ONLY = "only"
 
@@ -42,6 +51,13 @@ class Page(Struct, frozen=True):
     id: str
     kind: str
     writing: Writing
+
+
+class Rewritten(Struct, frozen=True):
+    """When a memory's text last changed."""
+
+    id: str
+    time: datetime
 
 
 class Lock(Struct, frozen=True):
@@ -68,7 +84,21 @@ class Course(Struct, frozen=True, kw_only=True):
     shown: dict[str, datetime] = {}
 
 
-ROWS = (Page, Proposal, Revision, Lock, Reminder, Showings, Status, Session, Course, Job, Erased, Preferences)
+ROWS = (
+    Page,
+    Proposal,
+    Revision,
+    Rewritten,
+    Lock,
+    Reminder,
+    Showings,
+    Status,
+    Session,
+    Course,
+    Job,
+    Erased,
+    Preferences,
+)
 
 
 class Journal:
@@ -119,20 +149,25 @@ class Journal:
             case TurnRecorded(turn):
                 self.tables[Course].put(replace(self.course, last_turn=time))
                 if -timedelta(days=1) < time - turn.at < _CATCH_UP:
-                    self._plan_day(seq, turn.at.astimezone(self.settings.zone).date())
+                    self._plan_day(seq, time, turn.at.astimezone(self.settings.zone).date())
             case MemoryRemembered():
-                self._plan_day(seq, time.astimezone(self.settings.zone).date())
-                self._count_evidence(seq, time)
+                self._plan_day(seq, time, time.astimezone(self.settings.zone).date())
+                self._count_evidence(seq, time, 1)
+            case MemoryEdited(id, moments=[_, *_]):
+                self.tables[Rewritten].put(Rewritten(id, time))
+                self._count_evidence(seq, time, NEW_EVIDENCE)
+            case MemoriesRelated(link) if link.type == "supersedes":
+                self._count_evidence(seq, time, NEW_EVIDENCE)
             case WorkDone(id) if id.startswith(REFLECT):
                 day = date.fromisoformat(id.partition(" ")[2])
                 if day < time.astimezone(self.settings.zone).date():
                     self._plan_morning(seq, day)
                 else:  # by hand, before the day was over
-                    self._plan_day(seq, day, again=True)
+                    self._plan_day(seq, time, day, again=True)
             case events.Wrote(writing):
                 self.pages.put(Page(writing.id, type(event).__name__, writing))
                 if isinstance(event, events.DiaryPosted):
-                    self._plan_day(seq, date.fromisoformat(writing.about), again=True)
+                    self._plan_day(seq, time, date.fromisoformat(writing.about), again=True)
             case events.MemoryProposed(proposal, automatic):
                 self.proposals.put(proposal)
                 if automatic:
@@ -143,6 +178,8 @@ class Journal:
                 self.tables[Owed].pop(id)
             case events.PortraitRevised(revision):
                 self.revisions.put(revision)
+                if revision.subject == "user":
+                    self.tables[Course].put(replace(self.course, new_evidence=0))
             case events.PortraitLocked(subject, locked):
                 self.locks.put(Lock(subject)) if locked else self.locks.pop(subject)
             case events.PersonaShifted(session, relationship, affect):
@@ -159,21 +196,21 @@ class Journal:
             case ContentErased(ids):
                 self._erase(set(ids))
 
-    def _plan_day(self, seq: int, day: date, *, again: bool = False) -> None:
-        following, zone = day + timedelta(days=1), self.settings.zone
-        self.agenda.plan(f"{REFLECT} {day}", seq, at_hour(following, 0, zone), again=again)
+    def _plan_day(self, seq: int, time: datetime, day: date, *, again: bool = False) -> None:
+        """What arrives after its day has ended has that day reflected on again."""
+        end = at_hour(day + timedelta(days=1), 0, self.settings.zone)
+        self.agenda.plan(f"{REFLECT} {day}", seq, end if time < end else time + _SETTLING, again=again or time >= end)
 
     def _plan_morning(self, seq: int, day: date) -> None:
         """Only once the day has been reflected on, since these draw on that."""
         for job in (IMPRESSION, PORTRAITS):
             self.agenda.plan(f"{job} {day}", seq, at_hour(day + timedelta(days=1), _MORNING, self.settings.zone))
 
-    def _count_evidence(self, seq: int, time: datetime) -> None:
+    def _count_evidence(self, seq: int, time: datetime, count: int) -> None:
+        """The job looks at the count. Planning by it would differ in a replay, which lacks what has been erased."""
         if self.revisions:
-            self.tables[Course].put(replace(self.course, new_evidence=(self.course.new_evidence + 1) % _NEW_EVIDENCE))
-            if not self.course.new_evidence:
-                # Put off a little, so that a long import asks for one rewrite and not for hundreds.
-                self.agenda.plan(f"{PORTRAITS} user", seq, time + timedelta(minutes=1), again=True)
+            self.tables[Course].put(replace(self.course, new_evidence=self.course.new_evidence + count))
+            self.agenda.plan(f"{PORTRAITS} user", seq, time + _SETTLING, again=True)
 
     def _count_round(self, seq: int, counted: events.RoundCounted, time: datetime) -> None:
         old = self.session(counted.session)
@@ -201,5 +238,5 @@ class Journal:
             *((each.id, each.sources) for each in self.revisions),
         ]
         for id in (*ids, *(id for id, sources in derived if any(source in ids for source in sources))):
-            for kind in (Page, Proposal, Revision, Reminder, Showings, Status, Owed):
+            for kind in (Page, Proposal, Revision, Rewritten, Reminder, Showings, Status, Owed):
                 self.tables[kind].pop(id)

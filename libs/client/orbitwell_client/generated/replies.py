@@ -395,7 +395,7 @@ class Line(Struct, frozen=True, kw_only=True):
 
 
 class Revision(Struct, frozen=True, kw_only=True):
-    """One version of a portrait. A line is left out once any of its sources is forgotten."""
+    """One version of a portrait. A line is left out once a source is forgotten, superseded or rewritten."""
 
     id: str
     subject: str
@@ -460,6 +460,7 @@ class ReminderView(Struct, frozen=True, kw_only=True):
     daily_limit: int
     max_injections: int
     next_due_at: dt.datetime | None
+    snoozed_until: dt.datetime | None
     start_at: dt.datetime | None
     end_at: dt.datetime | None
     channel: str | None

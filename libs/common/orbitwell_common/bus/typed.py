@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from orbitwell_common import telemetry
 from orbitwell_common.bus.port import NoResponder, Responder, Transport
-from orbitwell_common.errors import OrbitwellError, Unavailable, from_code
+from orbitwell_common.errors import Invalid, OrbitwellError, Unavailable, from_code
 from orbitwell_common.ids import partition_of
 from orbitwell_common.messages.base import Request, reply_type
 
@@ -45,7 +45,10 @@ class Bus:
     async def ask(self, space: str, request: Request[R], service: str | None = None) -> R:
         service = service or request.service
         to = address(service, partition_of(space) if request.needs_writer() else None)
-        question = _Question(type(request).__name__, space, telemetry.current_trace(), _raw(request))
+        try:
+            question = _Question(type(request).__name__, space, telemetry.current_trace(), _raw(request))
+        except OverflowError:
+            raise Invalid("A whole number in the request is too large.") from None
         try:
             reply = await self._send(to, msgspec.msgpack.encode(question), request.patience)
         except NoResponder:

@@ -9,7 +9,7 @@ from orbitwell_common.events.recalls import Embedding, Query
 
 
 class FeedbackGiven(Query, frozen=True):
-    """`hits` is all that it names, and all that its recall returned. `key` is what makes two the same."""
+    """`hits` is all that it names. `key` is what makes two the same."""
 
     used: tuple[str, ...]
     wrong: tuple[str, ...]

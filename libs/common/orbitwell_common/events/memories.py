@@ -109,3 +109,9 @@ class ContentErased(Event, frozen=True):
 
 class ErasureCompleted(Event, frozen=True):
     """Nothing of what the causing tombstone names is left in the log or in the stores."""
+
+
+class TurnsWithheld(Event, frozen=True):
+    """A memory drawn from these has been erased. They stay on record, and are no longer quoted or reflected on."""
+
+    ids: tuple[str, ...]

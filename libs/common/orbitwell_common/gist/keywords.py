@@ -51,9 +51,14 @@ def keywords(text: str) -> tuple[tuple[str, float], ...]:
     return tuple(distinct.values())
 
 
+def looks_like_a_key(word: str) -> bool:
+    """A long run in which letters and digits keep changing places, as in API keys and tokens."""
+    return len(word) >= 20 and len(regex.findall(r"\p{L}\d", word)) >= 3
+
+
 def _weigh(word: str, opens_sentence: bool, before: str) -> float:
     base = stem(folded := fold(word))
-    if not base or (len(word) < 2) or "'" in folded:
+    if not base or (len(word) < 2) or "'" in folded or looks_like_a_key(word):
         return 0.0
     if word[0].isupper() and not opens_sentence:
         return _NAME

@@ -8,6 +8,7 @@ from functools import lru_cache
 import regex
 
 from orbitwell_common.gist.cues import cues_in
+from orbitwell_common.gist.keywords import looks_like_a_key
 from orbitwell_common.text.lists import word_list
 from orbitwell_common.text.sentences import is_question
 from orbitwell_common.text.terms import fold, terms
@@ -74,6 +75,8 @@ def worths(text: str) -> list[Worth]:
 
 
 def _weigh(sentence: str) -> Worth:
+    if any(map(looks_like_a_key, re.findall(r"[\w-]{20,}", sentence, re.ASCII))):
+        return Worth(0.0, ("secret",), "")
     folded, size = fold(sentence), len(set(terms(sentence)))
     words = size if folded.isascii() else size / 2.5
     first = "".join(re.findall("[a-z']+", folded)[:1]) if folded[0].isascii() else ""

@@ -101,6 +101,8 @@ class Likeness(Struct, frozen=True, kw_only=True):
     overlap: float
     coverage: float
     """The share of the new text's words that it meets, by synonyms too."""
+    forgotten: bool = False
+    """Then it is listed only because it says much the same, and has no text."""
 
 
 class Alike(Request[tuple[tuple[Likeness, ...], ...]], frozen=True):

@@ -60,6 +60,7 @@ class SurfaceDream(Request[Surfaced], frozen=True, kw_only=True):
     """Let a dream surface, if one resonates with the query or the mood. Each does so once."""
 
     service, writes = "dream", True
+    reveals = True
 
     query: str = ""
     mood: Mood | None = None
@@ -104,7 +105,7 @@ class WriteDraft(Request[DraftView], frozen=True, kw_only=True):
 
     note: Annotated[str, Meta(min_length=1, max_length=12_000)]
     room_id: Id | None = None
-    lock_for: Annotated[str, Meta(pattern=r"^[0-9]{1,4}[hd]$", examples=["6h", "3d"])] | None = None
+    lock_for: Annotated[str, Meta(pattern=r"^[0-9]{1,4}[hd](?!\n)$", examples=["6h", "3d"])] | None = None
     visibility: Visibility = "active"
     mood: Label | None = None
     tags: Labels = ()

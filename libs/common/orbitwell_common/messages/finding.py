@@ -38,6 +38,8 @@ class Candidate(Struct, frozen=True, kw_only=True):
     """The query, or the part of it that this candidate answers."""
     score: dict[str, float]
     signals: dict[str, float]
+    outdated_by: str | None = None
+    """A newer rival that says that things have changed."""
 
 
 class Findings(Struct, frozen=True, kw_only=True):

@@ -75,6 +75,7 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     progress: Progress | None = None
     since: Time | None = None
     until: Time | None = None
+    exclude_tags: Labels = ()
     state: Literal["live", "faded", "expired", "merged", "forgotten"] = "live"
     now: Time | None = None
     limit: PageSize = 50
@@ -188,18 +189,19 @@ class GetState(Request[State], frozen=True):
 
 
 class OwnTerms(Request[tuple[int, ...]], frozen=True):
-    """The terms that occur in this memory or turn and nowhere else in the space."""
+    """Those of the terms that occur in no memory or turn of the space but these."""
 
     service = "recall"
 
-    id: Id
+    ids: tuple[str, ...]
+    terms: tuple[int, ...]
 
 
 class Live(Request[tuple[str, ...]], frozen=True):
     """Those of the ids that are neither forgotten nor erased. Ingest answers it too.
 
     With `others`, so are ids that are no memory's or turn's, such as a reminder's, unless they have been erased.
-    With `quoting`, a turn is not if a memory that it shows is forgotten or superseded; only recall knows that.
+    With `quoting`, which only recall can answer, they must also be fit to be told of unasked.
     """
 
     service = "recall"

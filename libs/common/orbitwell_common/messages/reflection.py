@@ -34,6 +34,7 @@ class ConfirmProposal(Request[Proposal], frozen=True, kw_only=True):
     """Remember what was proposed, with these changes. `links` replaces the proposed ones."""
 
     service, writes, patience = "reflection", True, 120.0
+    reveals = True
 
     id: Id
     text: Remark | None = None
@@ -47,6 +48,7 @@ class RejectProposal(Request[Proposal], frozen=True):
     """Turn a proposal down. The same is not proposed again."""
 
     service, writes = "reflection", True
+    reveals = True
 
     id: Id
 
@@ -109,6 +111,7 @@ class ChangePortrait(Request[Portrait], frozen=True, kw_only=True):
     """Write a portrait's `text`, go back to the revision `roll_back_to`, or lock it against background changes."""
 
     service, writes = "reflection", True
+    reveals = True
 
     subject: Subject
     text: Remark | None = None
@@ -163,6 +166,7 @@ class Grow(Request[Grown], frozen=True, kw_only=True):
     """
 
     service, writes, patience = "reflection", True, 150.0
+    reveals = True
 
     text: str
     auto: bool = False

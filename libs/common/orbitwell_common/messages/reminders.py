@@ -49,6 +49,7 @@ class ChangeReminder(Request[ReminderView], frozen=True, kw_only=True):
     """Change the fields that are given. `snooze_minutes` puts off when it is next due."""
 
     service, writes = "reflection", True
+    reveals = True
 
     id: Id
     status: ReminderStatus | UnsetType = UNSET
@@ -104,6 +105,7 @@ class SetStatus(Request[StatusView], frozen=True, kw_only=True):
     """Overwrite the person's half of STATUS, the agent's, or both. Do it as a session ends."""
 
     service, writes = "reflection", True
+    reveals = True
 
     person: PersonStatus | None = None
     agent: AgentStatus | None = None
@@ -131,7 +133,8 @@ class BeginRound(Request[Aside], frozen=True, kw_only=True):
     `has_hit` says that ambient recall spoke. Nothing counts as shown until the round is completed.
     """
 
-    service = "reflection"
+    service, writes = "reflection", True
+    reveals = True
 
     prompt: str
     session_id: Label | None = None

@@ -29,7 +29,7 @@ from orbitwell_common.records import (
 Title = Annotated[str, Meta(max_length=512)]
 Remark = Annotated[str, Meta(min_length=1, max_length=16_384)]
 Emotion = Annotated[float, Meta(ge=-1, le=1, description="Shorthand for valence and arousal: -1 awful, 1 wonderful.")]
-RelationType = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}$", examples=["relates_to"])]
+RelationType = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}(?!\n)$", examples=["relates_to"])]
 
 
 class Written(Struct, frozen=True):
@@ -302,6 +302,7 @@ class ChangeSettings(Request[SpaceSettings], frozen=True, kw_only=True):
     """Change the settings that are given."""
 
     service, writes = "ingest", True
+    reveals = True
 
     time_zone: Label | UnsetType = UNSET
     user_name: Label | UnsetType | None = UNSET

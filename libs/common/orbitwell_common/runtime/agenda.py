@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orbitwell_common.errors import Invalid
 from orbitwell_common.events import Envelope, Event
 from orbitwell_common.events.work import WorkDone, WorkPostponed, WorkRequested
 from orbitwell_common.messages.jobs import JobState, Stage
@@ -104,6 +105,8 @@ def job_reactor(node: Node[Any], name: str, work: Work, model: LanguageModel | N
         try:
             outcome = await work(space, job, None if extracting else model)
             events = [*outcome.events, Caused(WorkDone(job.id, job.round, outcome.summary), job.id, job.round)]
+        except Invalid as error:  # trying again cannot help
+            events = [WorkDone(job.id, job.round, str(error))]
         except OutOfTokens as error:
             events = [WorkPostponed(job.id, error.until, job.failures, str(error))]
         except ModelFailed as error:

@@ -9,7 +9,7 @@ from starlette.responses import PlainTextResponse, Response
 from orbitwell_common.bus.typed import Bus
 from orbitwell_common.messages.reflection import Handoff
 from orbitwell_gateway import edge
-from orbitwell_gateway.compat.reading import fields_of, loosely
+from orbitwell_gateway.compat.reading import clamped, fields_of, loosely
 from orbitwell_gateway.tokens import Tokens
 
 
@@ -23,5 +23,5 @@ async def breath_hook(bus: Bus, tokens: Tokens, http: HttpRequest) -> Response:
     visit = await edge.visit(tokens, http)
     visit.caller.require("read")
     asked = loosely(await fields_of(http), _Asked)
-    request = Handoff(max_tokens=max(asked.max_tokens, 0), session_id=asked.session_id or visit.session)
+    request = Handoff(max_tokens=clamped(asked.max_tokens, 0, 1600), session_id=asked.session_id or visit.session)
     return PlainTextResponse((await bus.ask(visit.space, request)).text)

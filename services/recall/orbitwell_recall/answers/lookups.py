@@ -35,6 +35,8 @@ class Lookups(Desk):
         def live(id: str) -> bool:
             if request.quoting and (turn := shelf.turns.get(id)):
                 return excerpts.stands(shelf, turn)
+            if request.quoting and (memory := shelf.memories.get(id)):
+                return shelf.live(id) and not shelf.successor(id) and not browsing.excluded(shelf, memory)
             other = request.others and id not in shelf.entries and id not in shelf.tables[Erased]
             return other or shelf.live(id) or id in shelf.comments
 
@@ -64,7 +66,7 @@ class Lookups(Desk):
 
     async def own_terms(self, space: str, request: reads.OwnTerms) -> tuple[int, ...]:
         shelf = await self.node.view(space)
-        own = b"".join(entry.terms) if (entry := shelf.entries.get(request.id)) else b""
-        others = b"".join(packed for entry in shelf.entries if entry.id != request.id for packed in entry.terms)
-        terms = await asyncio.to_thread(np.setdiff1d, np.frombuffer(own, "<i8"), np.frombuffer(others, "<i8"))
+        ids = set(request.ids)
+        others = b"".join(packed for entry in shelf.entries if entry.id not in ids for packed in entry.terms)
+        terms = await asyncio.to_thread(np.setdiff1d, np.array(request.terms, np.int64), np.frombuffer(others, "<i8"))
         return tuple(terms.tolist())

@@ -1,0 +1,58 @@
+from tests.continuity.test_fortnight import OUTING
+from tests.continuity.world import handoff, refusal
+from tests.support import files_holding
+
+
+def test_a_dream_obeys_its_switches_and_surfaces_once(life):
+    space = life.space
+    assert space.call("POST", "dreams")["outcome"] == "too little to dream of"
+    space.remember_all([{"text": text} for text in OUTING])
+    space.call("POST", "dreams")
+    [dream] = life.items("dreams")
+    assert all(scrap.rstrip("…") in " ".join(OUTING) for scrap in dream["text"].split(" … "))
+    life.at("2026-03-02T16:00Z")
+    cue = dream["cues"][0]
+    space.call("PATCH", "settings", surface_dreams=False)
+    assert space.call("POST", "dreams/surface", query=cue)["text"] == ""
+    assert "fiction" not in life.chat(cue)[0]
+    space.call("PATCH", "settings", surface_dreams=True)
+    assert ["without a model" in space.call("POST", "dreams/surface", query=cue)["text"] for _ in range(2)] == [
+        True,
+        False,
+    ]
+
+    space.call("PATCH", "settings", inject_dreams=True, retain_dreams=False)
+    space.call("POST", "dreams")
+    life.at("2026-03-02T20:00Z")
+    claims = [space.call("POST", "rounds/begin", prompt=cue)["dream"] for _ in range(2)]
+    assert [bool(each) for each in claims] == [True, False]
+    life.at("2026-03-02T20:16Z")
+    assert "fiction" in life.chat(cue)[0]
+    assert [each["id"] for each in life.items("dreams")] == [dream["id"]]
+
+
+def test_a_locked_note_shows_nowhere_until_its_time_and_a_room_can_be_destroyed(life):
+    space = life.space
+    assert refusal(life, "POST", "darkroom", note="x", lock_for="6h\n")[0] == 422
+    written = space.call("POST", "darkroom", note="A zqxdraft.", lock_for="6h", mood="shy")
+    views = [
+        written,
+        life.items("darkroom"),
+        space.call("GET", "darkroom/latest"),
+        life.items("events", content=True),
+        handoff(life),
+    ]
+    assert ("zqxdraft" in str(views), views[2]["locked_until"]) == (False, "2026-03-02T18:00:00Z")
+    space.call("POST", "darkroom", note="A second thought.", room_id="latest")
+    assert [space.call("GET", f"darkroom/{written[key]}")["note"] for key in ("id", "room_id")] == [
+        None,
+        "A second thought.",
+    ]
+    life.at("2026-03-02T18:00Z")
+    assert space.call("GET", f"darkroom/{written['id']}")["note"] == "A zqxdraft."
+    space.call("DELETE", f"darkroom/{written['room_id']}")
+    assert (life.items("darkroom"), files_holding(life.data, "zqxdraft")) == ([], [])
+    assert [space.call("POST", "darkroom", note="Twice.", lock_for=lock)["locked"] for lock in (None, "3d")] == [
+        False,
+        True,
+    ]
