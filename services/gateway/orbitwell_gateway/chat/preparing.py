@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 import msgspec
+from cachetools import TTLCache
 from msgspec.structs import replace
 
 from orbitwell_common.errors import Unavailable
@@ -25,6 +26,7 @@ from orbitwell_gateway.conversation.steps import Lineage, Step, Steps
 
 # The same opening words within this time are a retry. Later, they open another conversation.
 _RETRY = timedelta(seconds=120)
+_RECENT_BLOCKS, _RECENT_SECONDS = 5000, 600
 _PROMPTS, _EXCLUDED_IDS, _SMALLEST_BLOCK = 4, 2000, 120
 
 
@@ -34,6 +36,8 @@ class Preparer:
         self._steps = steps
         self._thoughts = thoughts
         self._keeper = keeper
+        self._recent: TTLCache[str, Injection] = TTLCache(_RECENT_BLOCKS, _RECENT_SECONDS)
+        """Saves a request to the store for each block. Their sources are still checked every time."""
 
     async def prepare(self, exchange: Exchange) -> Prepared:
         """Edit the body in place. Whatever fails or is late is left out."""
@@ -65,13 +69,20 @@ class Preparer:
         # The blocks in a history that the provider holds are needed too, to see what the reply draws on.
         steps = lineage.steps
         if exchange.may_read and (keys := {step.injection: step for step in steps if step.injection}):
+            found = {key: known for key in keys if (known := self._recent.get(key))}
             stored, live = await asyncio.gather(
-                self._host.kv.get_many(list(keys)),
+                self._host.kv.get_many([key for key in keys if key not in found]),
                 self._keeper.live(space, (id for step in keys.values() for id in step.sources)),
             )
-            for key, value in stored.items():
-                if live.issuperset(keys[key].sources):
-                    prepared.injections[keys[key].id] = msgspec.json.decode(value, type=Injection)
+            found |= {key: msgspec.json.decode(value, type=Injection) for key, value in stored.items()}
+            for key, step in keys.items():
+                if key in found and live.issuperset(step.sources):
+                    prepared.injections[step.id] = found[key]
+                    # One that names no source is known to be erased only by being gone from the store.
+                    if step.sources:
+                        self._recent[key] = found[key]
+                else:
+                    self._recent.pop(key, None)
 
     async def _remind(self, exchange: Exchange, prepared: Prepared, turn: UserTurn) -> None:
         config, step, lineage, unpacked = exchange.config, prepared.step, prepared.lineage, prepared.unpacked
