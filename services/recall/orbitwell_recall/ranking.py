@@ -24,8 +24,10 @@ WEIGHTS = FITTED | {"hints": 0.3}
 _STEP = 0.25
 # Two facts are rivals from this cosine on, and the newer wins unless it trails by more than this many points:
 # first if it says that something has changed, then if it does not.
-_RIVALS = {True: (0.40, 4.0), False: (0.72, 1.5)}
+_RIVALS = {True: (0.40, 8.0), False: (0.72, 1.5)}
 _SAME_QUESTION = 0.45
+# Each point that the newer trails by, past the third, takes this much more cosine.
+_DEARER = 0.05
 _RIVALS_APART = timedelta(hours=1)
 # A text that shares this much of its terms with a better one adds little.
 _SAME_TERMS, _REPEAT = 0.8, -2.0
@@ -116,7 +118,8 @@ def newer_first(pairs: Sequence[tuple[Ranked, Ranked]], cosines: Sequence[float]
         changed, ratio = bool(new.signals["changed"]), new.signals["matched"] / (old.signals["matched"] or math.inf)
         # Two facts that each meet the whole query answer the same question, however far apart their values are.
         both_answer = min(old.signals["window"], new.signals["window"]) >= 0.9 and cosine >= _SAME_QUESTION
-        if both_answer or (ratio >= (0.3 if changed else 0.7) and cosine >= _RIVALS[changed][0]):
+        least = _RIVALS[changed][0] + _DEARER * max(old.score - new.score - 3, 0)
+        if both_answer or (ratio >= (0.3 if changed else 0.7) and cosine >= least):
             if new.score <= old.score:
                 new.parts = new.parts | {"recency": new.parts.get("recency", 0.0) + old.score - new.score + _STEP}
             if changed:
