@@ -41,6 +41,8 @@ def live(life):
     space.call("POST", f"memories/{trip}/restore")
     space.call("DELETE", f"memories/{space.remember('Hidden.')}")
     space.call("DELETE", f"memories/{scrap}", erase=True)
+    space.call("DELETE", f"memories/{ids[fortnight.ALLERGY]}", erase=True)
+    space.call("POST", "jobs/portraits")
     space.call("POST", "candidates", text="My bike lock code is 4471.")
     space.call("PATCH", "portraits/user", locked=True)
     space.state()
