@@ -114,6 +114,7 @@ class World:
             for name, services in {"": STORES, **replicas}.items():
                 opening = self._open_host(*filter(None, [name]), port=self.port, upstream_url=self.url, **settings)
                 host = replace(await stack.enter_async_context(opening), clock=lambda: self.now)
+                await wiring.require_generation(host, activate=True)
                 for service in services:
                     await stack.enter_async_context(wiring.store_running(service, host, self._embedder))
                 if not name:

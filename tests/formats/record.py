@@ -43,6 +43,8 @@ def live(life):
     space.call("DELETE", f"memories/{scrap}", erase=True)
     space.call("DELETE", f"memories/{ids[fortnight.ALLERGY]}", erase=True)
     space.call("POST", "jobs/portraits")
+    space.remember_all([{"text": f"Once more: {text}"} for text in fortnight.OUTING])
+    space.call("POST", "dreams")
     space.call("POST", "candidates", text="My bike lock code is 4471.")
     space.call("PATCH", "portraits/user", locked=True)
     space.state()
