@@ -57,6 +57,7 @@ def test_flash_is_current_banded_and_within_its_budget_and_each_entry_finds_its_
         ("values", None),
     ]
     assert flash["entries"][0]["keywords"] == "Mika, rye starter, Tomas"
+    assert "こむぎ" in flash["entries"][2]["keywords"]
     assert all(space.found(each["keywords"])[0] == each["id"] for each in flash["entries"])
     space.remember_all([{"text": f"Parcel K{n} went to depot D{n}."} for n in range(80)])
     small = space.call("GET", "flash", max_tokens=100)

@@ -19,6 +19,8 @@ _PIECE = regex.compile(
     r"|(?P<katakana>[\p{Katakana}ー]{2,})",
     regex.V1,
 )
+# Hiragana is grammar, unless it is quoted or given as a name.
+_KANA_NAME = regex.compile(r"(?<=名前?は|「)[\p{Hiragana}ー]{2,6}?(?=です|で|だ|と|[。、」]|$)")
 # After one kanji, anything but a particle is the ending of a verb or an adjective.
 _PARTICLES = "のはがをにでともへやだ"
 _NAME, _NOUN, _NUMBER, _DOUBTFUL = 1.4, 1.0, 0.8, 0.55
@@ -26,10 +28,10 @@ _NAME, _NOUN, _NUMBER, _DOUBTFUL = 1.4, 1.0, 0.8, 0.55
 
 @lru_cache(maxsize=16_384)
 def keywords(text: str) -> tuple[tuple[str, float], ...]:
-    """In the order of the text, each with how surely it is one."""
+    """Mostly in the order of the text, each with how surely it is one."""
     text = text[:_READ]
     japanese = bool(_KANA.search(text))
-    found: list[tuple[str, float]] = []
+    found: list[tuple[str, float]] = [(name, _NAME) for name in _KANA_NAME.findall(text)] if japanese else []
     joinable_at = -1
     for piece in _PIECE.finditer(text):
         if piece["word"]:
