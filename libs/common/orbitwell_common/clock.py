@@ -23,6 +23,11 @@ def read_time(text: str, zone: ZoneInfo, field: str) -> datetime:
     return _read_local(text, zone, field).astimezone(UTC)
 
 
+def read_now(stated: str | None, zone: ZoneInfo, clock: Clock) -> datetime:
+    """A request's own `now`, or else the clock's."""
+    return read_time(stated, zone, "now") if stated else clock()
+
+
 def read_end(text: str, zone: ZoneInfo, field: str) -> datetime:
     """Read the inclusive end of a range: a bare date runs to the last instant of that local day."""
     start = _read_local(text, zone, field)

@@ -8,12 +8,12 @@ from contextlib import asynccontextmanager
 import structlog
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.clock import read_time
+from orbitwell_common.clock import read_now
 from orbitwell_common.errors import Unavailable
-from orbitwell_common.events import decode
 from orbitwell_common.events.field import FeedbackGiven
 from orbitwell_common.events.gate import GateCalibrated, GateRefitted
 from orbitwell_common.events.spaces import INSTANCE
+from orbitwell_common.log.reading import fact_at
 from orbitwell_common.messages import candidates
 from orbitwell_common.messages.ambient import Ambient, Calibrate, Calibrated, Reminded
 from orbitwell_common.messages.finding import Find, Rehearse
@@ -76,7 +76,7 @@ class Gate:
     async def ambient(self, space: str, request: Ambient) -> Reminded:
         post = await self.node.view(space)
         settings = post.settings
-        now = read_time(request.now, settings.zone, "now") if request.now else self._host.clock()
+        now = read_now(request.now, settings.zone, self._host.clock)
         session = self._sessions.get(space, request.session_id)
         reminding = Reminding(self._host.bus, space, request, settings, session, await self._judge(post), now)
         reminded, decision = await reminding.run()
@@ -99,7 +99,7 @@ class Gate:
     async def _refit(self, space: str, owed: list[Owed]) -> None:
         """The gate is judged on what it would have done without the feedback's own cue."""
         (cause,) = owed
-        envelope = decode(body) if (body := await self._host.log.get("facts", cause.seq)) else None
+        envelope = await fact_at(self._host.log, cause.seq)
         verdicts = []
         if envelope and isinstance(feedback := envelope.event, FeedbackGiven):
             judge = await self._judge(await self.node.store.space(space))

@@ -6,10 +6,9 @@ from datetime import datetime
 
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.errors import NotFound
-from orbitwell_common.events import decode
 from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
 from orbitwell_common.ids import derived_id, new_id
-from orbitwell_common.log.reading import logged_recall
+from orbitwell_common.log.reading import fact_at, logged_recall
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.field import Appraise, Feedback, History, Locate, ResetAllLearning, ResetLearning, Why
 from orbitwell_common.messages.reads import Live
@@ -92,7 +91,7 @@ class Updater:
     async def _move(self, space: str, owed: list[Owed]) -> None:
         causes: dict[str, tuple[Cause, datetime]] = {}
         for each in owed:
-            envelope = decode(body) if (body := await self._host.log.get("facts", each.seq)) else None
+            envelope = await fact_at(self._host.log, each.seq)
             if envelope and isinstance(envelope.event, Cause):
                 causes[each.id] = envelope.event, envelope.time
         ids = {id for cause, _ in causes.values() for id in lessons(cause)}

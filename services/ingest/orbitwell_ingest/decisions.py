@@ -1,7 +1,8 @@
 """What a command changes, given what exists. Each returns the events to log and the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cache
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -71,6 +72,8 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
     stored: Stored = []
     in_batch: dict[str, str] = {}
     anchors = 0
+    # It reads every link, so only a batch with a duplicate asks for it, and once.
+    merges = cache(ledger.merges)
     for draft in drafts:
         new = draft.event.memory
         key = memory_key(new.text, ref_hash(new.ref))
@@ -82,7 +85,7 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
             out.append(draft.event)
             anchors += new.anchor
         elif known and draft.restore and key not in in_batch:
-            out += _revived(ledger, known, new)
+            out += _revived(ledger, known, new, merges())
             anchors += known.anchor and known.forgotten
         in_batch[key] = id
         stored.append((id, id != new.id))
@@ -98,14 +101,14 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
     return out, stored
 
 
-def _revived(ledger: Ledger, known: Item, new: Memory) -> list[Event]:
+def _revived(ledger: Ledger, known: Item, new: Memory, merges: Mapping[str, str]) -> list[Event]:
     """What it takes for a text that is remembered again to be found again."""
     out: list[Event] = [events.MemoryRestored(known.id)] if known.forgotten else []
     if known.expires_at and known.expires_at <= new.created and not new.expired(new.created):
         out.append(events.MemoryEdited(known.id, events.MemoryChanges(expires_at=new.expires_at)))
     survivor = known.id
-    while onward := [link.target for link in ledger.links_of(MERGED_INTO) if link.source == survivor]:
-        survivor = onward[0]
+    while survivor in merges:
+        survivor = merges[survivor]
     return out + _unlinked(ledger, MERGED_INTO, source=known.id) if ledger.items[survivor].forgotten else out
 
 
@@ -185,7 +188,7 @@ def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]
 
 
 def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime) -> tuple[list[Event], None]:
-    merged = {link.source: link.target for link in ledger.links_of(MERGED_INTO)}
+    merged = ledger.merges()
     for id in (survivor, *absorbed):
         if merged.get(_changeable(ledger, id).id, survivor) != survivor:
             raise Conflict(f"The memory {id!r} is merged into {merged[id]!r}. Unmerge it first.")

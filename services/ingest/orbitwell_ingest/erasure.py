@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from orbitwell_common.errors import Unavailable
-from orbitwell_common.events import Event, decode
+from orbitwell_common.events import Event
 from orbitwell_common.events.memories import (
     CommentAdded,
     ContentErased,
@@ -17,7 +17,7 @@ from orbitwell_common.events.memories import (
 from orbitwell_common.events.recalls import Query
 from orbitwell_common.kv.content import erase_content
 from orbitwell_common.log.port import Stream
-from orbitwell_common.log.reading import events_of
+from orbitwell_common.log.reading import events_of, fact_at
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.reads import OwnTerms
 from orbitwell_common.messages.upkeep import Scrub
@@ -80,8 +80,8 @@ class Eraser:
         ledger = await self._node.view(space)
         going, written = ledger.with_derived(id), set[int]()
         for content in [each for each in ledger.contents if each.query is None and not going.isdisjoint(each.of)]:
-            body = await self._log.get("facts", int(content.id))
-            written.update(await asyncio.to_thread(term_ids, _text_of(decode(body).event) if body else ""))
+            if fact := await fact_at(self._log, int(content.id)):
+                written.update(await asyncio.to_thread(term_ids, _text_of(fact.event)))
         own = set(await self._node.host.bus.ask(space, OwnTerms(tuple(going), tuple(written))))
         streams: tuple[Stream, ...] = ("facts", "observations") if own else ()
         return {

@@ -12,7 +12,7 @@ from orbitwell_common.events.recalls import Query
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.ids import derived_id
 from orbitwell_common.kinds import KINDS, KindName
-from orbitwell_common.records import Layer, SpaceSettings
+from orbitwell_common.records import MERGED_INTO, Layer, SpaceSettings
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Owed, Tables
 
@@ -116,6 +116,10 @@ class Ledger:
 
     def links_of(self, type: str) -> list[Link]:
         return [link for link in self.links if link.type == type]
+
+    def merges(self) -> dict[str, str]:
+        """For each absorbed memory, the one that absorbed it."""
+        return {link.source: link.target for link in self.links_of(MERGED_INTO)}
 
     def with_derived(self, id: str) -> set[str]:
         """`id`, the memories drawn from it and the turns that repeat it, and so on from those."""

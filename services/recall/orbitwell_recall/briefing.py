@@ -4,6 +4,7 @@ import asyncio
 import heapq
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from itertools import islice
 
 from orbitwell_common.gist.lasting import worth
 from orbitwell_common.kinds import KINDS
@@ -47,14 +48,15 @@ async def briefing(shelf: Shelf, now: datetime) -> Briefing:
         standing(shelf, now),
         latest_turns(shelf, end=now + timedelta(seconds=1)),
     )
-    memories.sort(key=lambda memory: (salience(shelf, memory), memory.at, memory.id), reverse=True)
+    weights = {memory.id: salience(shelf, memory) for memory in memories}
+    memories.sort(key=lambda memory: (weights[memory.id], memory.at, memory.id), reverse=True)
     evidence = [memory for memory in memories if KINDS[memory.kind].evidence]
     local = now.astimezone(settings.zone)
 
     def best(
         test: Callable[[Memory], object], among: Iterable[Memory] = memories, limit: int = _LISTED
     ) -> tuple[Snippet, ...]:
-        return tuple(_snippet(memory) for memory, _ in zip(filter(test, among), range(limit), strict=False))
+        return tuple(map(_snippet, islice(filter(test, among), limit)))
 
     def rehearsed(memory: Memory) -> bool:
         if memory.importance < _REHEARSED or memory.resolved:
@@ -69,7 +71,6 @@ async def briefing(shelf: Shelf, now: datetime) -> Briefing:
         return same_time and then.date() < local.date() and not fading.faded(shelf, memory.id, now)
 
     facts = [memory for memory in evidence if not (KINDS[memory.kind].work or KINDS[memory.kind].persona)][:_WEIGHED]
-    weights = {memory.id: salience(shelf, memory) for memory in facts}
     known = {
         "anchors": best(lambda memory: memory.anchor),
         "about_the_agent": best(lambda memory: not KINDS[memory.kind].evidence and not KINDS[memory.kind].read_only),

@@ -32,6 +32,10 @@ class Entry(Struct, frozen=True, kw_only=True):
     def keys(self) -> range:
         return range(self.key, self.key + len(self.moments))
 
+    def term_set(self, moment: int | None = None) -> set[int]:
+        """Of one moment, or of them all."""
+        return set(memoryview(b"".join(self.terms) if moment is None else self.terms[moment]).cast("q"))
+
     def terms_by_key(self) -> dict[int, Terms]:
         return {key: np.frombuffer(packed, "<i8") for key, packed in zip(self.keys, self.terms, strict=True)}
 

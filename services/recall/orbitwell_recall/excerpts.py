@@ -91,7 +91,7 @@ async def browse(shelf: Shelf, request: Browse) -> tuple[Candidate, ...]:
     words = set(term_ids(request.query))
 
     def merit(item: Item) -> tuple[bool, int]:
-        terms = set(memoryview(entries[item.id].terms[0]).cast("q"))
+        terms = entries[item.id].term_set(0)
         return not words.isdisjoint(terms), places[item.id] if request.prefer == "latest" else len(terms)
 
     turns = [

@@ -39,7 +39,7 @@ async def alike(search: Search, texts: Sequence[str], now: datetime) -> tuple[tu
 
 def _hidden_twins(shelf: Shelf, forgotten: Sequence[Entry], text: str) -> tuple[Likeness, ...]:
     wanted = set(term_ids(text[:4000]))
-    sharing = (each.id for each in forgotten if not wanted.isdisjoint(memoryview(each.terms[0]).cast("q")))
+    sharing = (each.id for each in forgotten if not wanted.isdisjoint(each.term_set(0)))
     return tuple(
         Likeness(id=memory.id, text="", at=memory.at, cosine=0.0, overlap=share, coverage=0.0, forgotten=True)
         for memory in filter(None, map(shelf.memories.get, sharing))

@@ -79,8 +79,8 @@ def likeness(reading: Reading, pool: Pool, names: set[str], pole: Pole, cosine: 
     return (words if cosine is None else (words + cosine) / 2) * (_ABOUT_ANOTHER if about_another else 1)
 
 
-def _ramp(value: float, start: float) -> float:
-    return min(max((value - start) / (_SAME - start), 0.0), 1.0)
+def _ramp(value: float, start: float, end: float = _SAME) -> float:
+    return min(max((value - start) / (end - start), 0.0), 1.0)
 
 
 @dataclass
@@ -112,7 +112,7 @@ async def nudges(
     ids = [shelf.owners[key].id for key in pool.keys]
     best = int(forces.argmax())
     entry = shelf.owners[pool.keys[best]]
-    whole = set(memoryview(entry.terms[pool.keys[best] - entry.key]).cast("q")) if covered[best] >= _WHOLE else set()
+    whole = entry.term_set(pool.keys[best] - entry.key) if covered[best] >= _WHOLE else set()
     found, conversations = _cued(shelf, reading, pool, near, scale, whole)
     for row, id in enumerate(ids if learned.field.bodies else ()):
         if body := learned.field.bodies.get(id):
@@ -138,12 +138,7 @@ def _pull(moved: float, unmoved: float, mass: float) -> float:
     """
     if moved <= unmoved:
         return moved - unmoved
-    nearness = min(max((moved - _FAR) / (_NEAR - _FAR), 0.0), 1.0)
-    return max(moved - unmoved - _COMMON_GAP * (1 - 1 / mass) ** 4, 0.0) * nearness
-
-
-def _terms_of(shelf: Shelf, id: str) -> set[int]:
-    return set(memoryview(b"".join(shelf.entries[id].terms)).cast("q"))
+    return max(moved - unmoved - _COMMON_GAP * (1 - 1 / mass) ** 4, 0.0) * _ramp(moved, _FAR, _NEAR)
 
 
 def _cued(
@@ -162,12 +157,13 @@ def _cued(
         # "The staging port" is worded like "the production port", and the one word between them decides.
         lacking = whole.intersection(map(term_id, set(reading.terms).difference(pole.terms)))
         swapped = lacking and not names.union(reading.terms).issuperset(pole.terms)
-        answers = [body.id for body in shelf.learned.referrers(pole.id) if pole.id in body.cues]
-        if swapped and answers and all(lacking - _terms_of(shelf, id) for id in answers):
+        bodies = shelf.learned.referrers(pole.id)
+        answers = [body.id for body in bodies if pole.id in body.cues]
+        if swapped and answers and all(lacking - shelf.entries[id].term_set() for id in answers):
             for id in answers:
                 found[id].sibling = True
             continue
-        for body in shelf.learned.referrers(pole.id):
+        for body in bodies:
             if sign := (pole.id in body.cues) - (pole.id in body.misses):
                 nudge, name = found[body.id], "cue" if sign > 0 else "wrong"
                 nudge.amounts[name] = max(nudge.amounts.get(name, 0.0), strength**3)

@@ -130,7 +130,7 @@ def diversified(ranked: Sequence[Ranked]) -> list[Ranked]:
     """A near copy of a better hit steps back. Of a memory and a turn that say the same, the turn does."""
     seen: list[tuple[Ranked, set[int]]] = []
     for hit in ranked:
-        terms = set(memoryview(hit.entry.terms[hit.moment]).cast("q"))
+        terms = hit.entry.term_set(hit.moment)
         for better, known in seen:
             if len(terms & known) > _SAME_TERMS * len(terms | known):
                 curated = isinstance(hit.item, Memory) and not isinstance(better.item, Memory)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import date, datetime
 
-from orbitwell_common.clock import read_time
+from orbitwell_common.clock import read_now
 from orbitwell_common.continuity import Method, Writing
 from orbitwell_common.errors import NotFound
 from orbitwell_common.events.reflection import Wrote
@@ -32,7 +32,7 @@ class Desk:
         self.clock = node.host.clock
 
     def now(self, journal: Journal, stated: str | None) -> datetime:
-        return read_time(stated, journal.settings.zone, "now") if stated else self.clock()
+        return read_now(stated, journal.settings.zone, self.clock)
 
     def writing(self, about: object, text: str, method: Method, sources: Iterable[str]) -> Writing:
         named = tuple(dict.fromkeys(sources))

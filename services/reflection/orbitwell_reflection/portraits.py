@@ -79,8 +79,7 @@ class Portraits:
         self._node = desk.node
 
     async def impressions(self, space: str) -> list[Writing]:
-        found = (await self._node.view(space)).writings(ImpressionWritten)
-        latest = list({writing.about: writing for writing in reversed(found)}.values())[::-1]
+        latest = (await self._node.view(space)).last_writings(ImpressionWritten)
         return await self._desk.standing(space, latest[:_IMPRESSIONS])
 
     def _revision(self, journal: Journal, subject: Subject, lines: Sequence[Line], method: Method) -> list[Event]:

@@ -89,10 +89,8 @@ class Review:
     async def read_journal(self, space: str, request: messages.ReadJournal) -> messages.Writings:
         journal = await self._node.view(space)
         day = str(read_date(request.date, journal.settings.zone, "date")) if request.date else None
-        found = journal.writings(_KINDS[request.kind], day)
-        if request.kind != "diaries":
-            found = list({writing.about: writing for writing in reversed(found)}.values())[::-1]
-        found = await self._desk.standing(space, found)
+        read = journal.writings if request.kind == "diaries" else journal.last_writings
+        found = await self._desk.standing(space, read(_KINDS[request.kind], day))
         return messages.Writings(tuple(found[request.offset : request.offset + request.limit]), len(found))
 
     async def erase(self, space: str, request: messages.EraseReflection) -> Done:

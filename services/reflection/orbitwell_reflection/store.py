@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
+from itertools import groupby
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -135,6 +136,10 @@ class Journal:
         found = (page.writing for page in self.pages if page.kind == kind.__name__)
         chosen = (writing for writing in found if about in (None, writing.about))
         return sorted(chosen, key=lambda writing: (writing.about, writing.created, writing.id), reverse=True)
+
+    def last_writings(self, kind: type[events.Wrote], about: str | None = None) -> list[Writing]:
+        """Of each day only the latest written, the latest day first."""
+        return [next(same) for _, same in groupby(self.writings(kind, about), lambda writing: writing.about)]
 
     def history(self, subject: Subject) -> list[Revision]:
         """The latest first."""

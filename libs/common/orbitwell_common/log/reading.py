@@ -18,6 +18,11 @@ async def events_of(log: Log, stream: Stream, space: str) -> AsyncIterator[tuple
                     yield seq, envelope
 
 
+async def fact_at(log: Log, seq: int) -> Envelope | None:
+    """None once it has been erased."""
+    return decode(body) if (body := await log.get("facts", seq)) else None
+
+
 def recall_id(event: RecallPerformed, seq: int) -> str:
     """It holds the recall's place in the log, so that finding it again needs no index."""
     return f"{event.id}-{'o' if event.passive else 'f'}{seq}"

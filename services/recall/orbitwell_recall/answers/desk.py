@@ -3,7 +3,7 @@
 from datetime import datetime
 from functools import partial
 
-from orbitwell_common.clock import read_time
+from orbitwell_common.clock import read_now
 from orbitwell_common.events.recalls import Embedding
 from orbitwell_common.models.port import Vectors, pack
 from orbitwell_common.runtime.calibration import calibration_of
@@ -34,7 +34,7 @@ class Desk:
         )
 
     def _now(self, shelf: Shelf, stated: str | None) -> datetime:
-        return read_time(stated, shelf.settings.zone, "now") if stated else self._host.clock()
+        return read_now(stated, shelf.settings.zone, self._host.clock)
 
     def _embedding(self, vector: Vectors | None) -> Embedding | None:
         return None if vector is None else Embedding(self._host.settings.generation, pack(vector))
