@@ -1,0 +1,1 @@
+"""Reading other systems' files, for `orbitwell import`, the dashboard's upload and the vault."""
