@@ -12,6 +12,7 @@ from starlette.applications import Starlette
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
+from orbitwell_common.bus.typed import Handler
 from orbitwell_common.errors import Unauthorised
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import edge
@@ -45,7 +46,7 @@ class Connectors:
         self._grants = Grants(host)
         self._importing = asyncio.Lock()
 
-    def add_to(self, app: Starlette) -> None:
+    def add_to(self, app: Starlette, ask: Handler | None = None) -> None:
         logins = Logins(self._host, self._tokens, self._site, self._password)
         endpoints = logins.endpoints()
         for method, path, name in _OAUTH:

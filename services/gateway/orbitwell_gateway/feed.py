@@ -1,6 +1,7 @@
 """Reading a space's events over HTTP."""
 
 import asyncio
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from datetime import datetime
 from typing import Annotated, Any
@@ -12,6 +13,8 @@ from orbitwell_common.events import Envelope, decode
 from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Log, Stream
 from orbitwell_common.messages.base import PageSize, Request
+
+_FIRST_STRETCH, _LONGEST_STRETCH = 256, 8192
 
 
 class LoggedEvent(Struct, frozen=True, kw_only=True):
@@ -68,6 +71,26 @@ async def read_events(log: Log, space: str, request: ReadEvents) -> EventPage:
             async with asyncio.timeout(request.wait):
                 await collect(follow=True)
     return EventPage(tuple(items), position)
+
+
+async def newest_first(
+    log: Log, stream: Stream, space: str, before: int | None = None
+) -> AsyncGenerator[tuple[int, Envelope], None]:
+    """A log is read forwards only, so this reads ever longer stretches, each ending where the last began."""
+    partition, length = partition_of(space), _FIRST_STRETCH
+    end = min(await log.head(stream, partition), before - 1 if before else 2**62)
+    while end > 0:
+        start, bodies = max(0, end - length), []
+        async with aclosing(log.read(stream, start, partition=partition)) as batches:
+            async for batch in batches:
+                bodies += [record for record in batch if record.body and record.seq <= end]
+                if batch[-1].seq >= end:
+                    break
+        for seq, body in reversed(bodies):
+            if (envelope := decode(body)).space == space:
+                yield seq, envelope
+        # An empty stretch may be a long gap, or all that lies before the oldest event that is kept.
+        end, length = start, min(2 * length, _LONGEST_STRETCH) if bodies else 4 * length
 
 
 def _shown(seq: int, envelope: Envelope, content: bool) -> LoggedEvent:

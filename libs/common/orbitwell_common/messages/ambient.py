@@ -66,6 +66,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     `history` is the user's earlier prompts, oldest first. `recently_surfaced` counts how often each id has been shown.
     `exclude_ids` and `exclude_conversation` name what the model can already see; `exclude_since` narrows the
     latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` their company too.
+    A `trial` is a prompt that someone tries out: its decision is not logged among the real ones.
     """
 
     service = "gate"
@@ -87,6 +88,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     mood: Mood | None = None
     context: Surroundings | None = None
     explain: bool = False
+    trial: bool = False
 
     def needs_writer(self) -> bool:
         """A session's cooldown is kept by one replica."""

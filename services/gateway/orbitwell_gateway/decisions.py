@@ -1,0 +1,169 @@
+"""The gate's past decisions, pieced together from the observations: why it spoke, or stayed silent."""
+
+from collections import Counter
+from contextlib import aclosing
+from datetime import datetime, timedelta
+from typing import Annotated, get_args
+
+from msgspec import Meta, Struct
+
+from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.errors import NotFound
+from orbitwell_common.events import Envelope, decode
+from orbitwell_common.events.chat import ContextInjected, RoundCompleted
+from orbitwell_common.events.gate import BlockWritten, ContextAdmitted, GateDecision
+from orbitwell_common.ids import partition_of
+from orbitwell_common.log.reading import logged_recall
+from orbitwell_common.messages.ambient import Slot
+from orbitwell_common.messages.base import Request
+from orbitwell_common.messages.reads import Live
+from orbitwell_common.messages.surveys import Peek
+from orbitwell_common.records import Layer
+from orbitwell_common.runtime.host import Host
+from orbitwell_gateway.feed import newest_first
+
+Place = Annotated[int, Meta(ge=1, le=2**62)]
+
+# A chat round is logged when its reply has come.
+_LONGEST_ROUND = timedelta(minutes=15)
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """`seq` is its place among the observations. `cards` counts the block's cards by slot.
+
+    `prompt` is null if it had no candidate, and so was never logged, or has been erased.
+    """
+
+    seq: int
+    time: datetime
+    recall_id: str
+    prompt: str | None
+    route: str
+    reason: str
+    cards: dict[str, int]
+
+
+class Decisions(Struct, frozen=True):
+    """Pass `next_before` as `before` to read on."""
+
+    items: tuple[Decision, ...]
+    next_before: int | None
+
+
+class ListDecisions(Request[Decisions], frozen=True, kw_only=True):
+    """List the gate's decisions on real prompts, newest first, for as long as observations are kept."""
+
+    spoke: bool | None = None
+    before: Place | None = None
+    limit: Annotated[int, Meta(ge=1, le=100)] = 30
+
+
+class Considered(Struct, frozen=True, kw_only=True):
+    """`reason` is its slot, or why it got none. `text` is how it starts today, and null once forgotten or erased."""
+
+    id: str
+    reason: str
+    layer: Layer | None
+    text: str | None
+    confidence: float | None
+    score: dict[str, float]
+    signals: dict[str, float]
+
+
+class Account(Struct, frozen=True, kw_only=True):
+    """`block` is what the model was given, and null once anything that it quotes is forgotten or erased.
+
+    A round of the chat gateway also has its `model`, and in `block` what was added besides memories.
+    """
+
+    decision: Decision
+    threshold: float | None
+    candidates: tuple[Considered, ...]
+    block: str | None
+    model: str | None = None
+
+
+class GetDecision(Request[Account], frozen=True):
+    """Read one decision with its candidates, the parts of their scores, and the exact block."""
+
+    seq: Place
+
+
+class Records:
+    def __init__(self, host: Host) -> None:
+        self._log, self._ask = host.log, host.bus.ask
+
+    def handlers(self) -> Handlers:
+        return {ListDecisions: self.list, GetDecision: self.get}
+
+    async def list(self, space: str, request: ListDecisions) -> Decisions:
+        items: list[Decision] = []
+        async with aclosing(newest_first(self._log, "observations", space, request.before)) as events:
+            async for seq, envelope in events:
+                event = envelope.event
+                if isinstance(event, GateDecision) and request.spoke in (None, isinstance(event, ContextAdmitted)):
+                    if len(items) == request.limit:
+                        return Decisions(tuple(items), items[-1].seq)
+                    items.append(await self._decision(seq, envelope, event))
+        return Decisions(tuple(items), None)
+
+    async def get(self, space: str, request: GetDecision) -> Account:
+        body = await self._log.get("observations", request.seq)
+        envelope = decode(body) if body else None
+        if not (envelope and envelope.space == space and isinstance(event := envelope.event, GateDecision)):
+            raise NotFound(f"This space has no decision {request.seq}. Observations are kept only for a time.")
+        items = await self._ask(space, Peek(tuple(each.id for each in event.judgements)))
+        candidates = tuple(
+            Considered(
+                id=each.id,
+                reason=each.reason,
+                layer=item.layer if (item := items.get(each.id)) else None,
+                text=item.text if item and not item.forgotten else None,
+                confidence=each.confidence,
+                score=each.score,
+                signals=each.signals,
+            )
+            for each in event.judgements
+        )
+        block, model = await self._block(request.seq, envelope, event)
+        decision = await self._decision(request.seq, envelope, event)
+        return Account(decision=decision, threshold=event.threshold, candidates=candidates, block=block, model=model)
+
+    async def _decision(self, seq: int, envelope: Envelope, event: GateDecision) -> Decision:
+        recall = await logged_recall(self._log, envelope.space, event.recall_id)
+        return Decision(
+            seq=seq,
+            time=envelope.time,
+            recall_id=event.recall_id,
+            prompt=recall.query or None if recall else None,
+            route=event.route,
+            reason=event.reason,
+            cards=dict(Counter(each.reason for each in event.judgements if each.reason in get_args(Slot))),
+        )
+
+    async def _block(self, seq: int, envelope: Envelope, decision: GateDecision) -> tuple[str | None, str | None]:
+        """The block, and the chat's model."""
+        block: str | None = None if isinstance(decision, ContextAdmitted) else ""
+        model, sources, injected = None, tuple[str, ...](), dict[str, ContextInjected]()
+        for event in await self._following(seq, envelope):
+            if isinstance(event, BlockWritten) and event.recall_id == decision.recall_id:
+                block, sources = event.text, event.sources
+            elif isinstance(event, ContextInjected):
+                injected[event.step] = event
+            elif isinstance(event, RoundCompleted) and event.recall_id == decision.recall_id:
+                model = event.model
+                if whole := injected.get(event.step):
+                    block, sources = whole.dynamic, whole.sources
+                break
+        live = await self._ask(envelope.space, Live(sources, others=True)) if sources else ()
+        return block if set(live) >= set(sources) else None, model
+
+    async def _following(self, seq: int, start: Envelope) -> tuple[object, ...]:
+        events: tuple[object, ...] = ()
+        async with aclosing(self._log.read("observations", seq, partition=partition_of(start.space))) as batches:
+            async for batch in batches:
+                envelopes = [decode(body) for _, body in batch if body]
+                events += tuple(each.event for each in envelopes if each.space == start.space)
+                if envelopes and envelopes[-1].time > start.time + _LONGEST_ROUND:
+                    break
+        return events
