@@ -1,5 +1,6 @@
-"""Setting the password, and logging a browser in with it. A login's cookie stands for the owner's token."""
+"""Setting the password, and logging a browser in. A login's cookie stands for the owner's token."""
 
+import hmac
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
@@ -10,36 +11,42 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from orbitwell_common.errors import Invalid, OrbitwellError
+from orbitwell_common.errors import Forbidden, Invalid, OrbitwellError
 from orbitwell_common.ids import new_secret
 from orbitwell_common.messages.base import Done
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import edge
+from orbitwell_gateway.auth.links import Links
 from orbitwell_gateway.auth.password import Password
-from orbitwell_gateway.auth.site import Site
+from orbitwell_gateway.auth.site import Site, is_loopback
 from orbitwell_gateway.parsing import read_body, read_object
-from orbitwell_gateway.replies import json_reply
+from orbitwell_gateway.replies import error_reply, json_reply
 from orbitwell_gateway.tokens import Tokens, hashed
 
 T = TypeVar("T")
 
 FORM_BYTES = 1 << 20
 _COOKIE = "orbitwell_login"
+_CSRF = "X-CSRF-Token"
 _LIFETIME = timedelta(days=7)
 
 
 class _Setup(Struct, frozen=True, forbid_unknown_fields=True):
     password: str
     replace: bool = False
+    current: str = ""
 
 
 class _Credentials(Struct, frozen=True, forbid_unknown_fields=True):
-    password: str
+    """The password, or the key of a one-time link."""
+
+    password: str | None = None
+    key: str | None = None
 
 
 class _Login(Struct, frozen=True):
     expires: datetime
-    password_revision: int
+    password_revision: int | None
 
 
 class Logins:
@@ -48,32 +55,53 @@ class Logins:
         self._tokens = tokens
         self._site = site
         self._password = password
+        self._links = Links(host)
 
     def endpoints(self) -> list[tuple[str, str, edge.Endpoint]]:
         return [
             ("POST", "/auth/setup", self._setup),
+            ("POST", "/auth/link", self._link),
             ("POST", "/auth/login", self._login),
             ("POST", "/auth/logout", self._logout),
             ("GET", "/auth/status", self._status),
         ]
 
     async def _setup(self, http: HttpRequest) -> Response:
-        """It takes the token itself. Being local proves nothing behind a proxy, or on a machine that others use."""
+        """Being local proves nothing behind a proxy, or on a machine that others use.
+
+        The owner's token may always set it. A logged-in browser may set the first, and change one that it knows.
+        """
+        self._site.check(http)
+        (await edge.identify(self._tokens, http)).require_owner()
+        setup, by_browser = await _body(http, _Setup), not edge.secret_of(http)
+        if by_browser and setup.replace:
+            await self._password.verify(setup.current, address_of(http))
+        await self._password.set(setup.password, replace=setup.replace)
+        return await self._admit(http, await self._password.revision()) if by_browser else json_reply(Done())
+
+    async def _link(self, http: HttpRequest) -> Response:
         self._site.check(http)
         (await self._tokens.authenticate(edge.secret_of(http))).require_owner()
-        setup = await _body(http, _Setup)
-        await self._password.set(setup.password, replace=setup.replace)
-        return json_reply(Done())
+        return json_reply({"url": await self._links.make(self._site.base_url(http), local=False)})
 
     async def _login(self, http: HttpRequest) -> Response:
         self._site.check(http)
-        revision = await self._password.verify((await _body(http, _Credentials)).password, address_of(http))
+        match await _body(http, _Credentials):
+            case _Credentials(str(password), None):
+                return await self._admit(http, await self._password.verify(password, address_of(http)))
+            case _Credentials(None, str(key)):
+                await self._links.spend(key, from_this_machine=_is_local(http))
+                return await self._admit(http, await self._password.revision())
+        raise Invalid("Give the `password`, or the `key` of a one-time link.")
+
+    async def _admit(self, http: HttpRequest, revision: int | None) -> Response:
         for key, value in (await self._kv.get_many(await self._kv.keys("logins"))).items():
             if not self._holds(value, revision):
                 await self._kv.delete(key)
         secret = new_secret()
         await self._kv.put(_key(secret), msgspec.json.encode(_Login(self._clock() + _LIFETIME, revision)))
-        reply, secure = json_reply(Done()), self._site.base_url(http).startswith("https:")
+        reply = json_reply({"ok": True, "csrf_token": _csrf_token(secret)})
+        secure = self._site.base_url(http).startswith("https:")
         reply.set_cookie(
             _COOKIE, secret, int(_LIFETIME.total_seconds()), secure=secure, httponly=True, samesite="strict"
         )
@@ -106,16 +134,40 @@ class Logins:
 
 
 class NoteLogin:
-    """Marks a request that comes from a logged-in browser, for `edge.identify`."""
+    """Marks a request that comes from a logged-in browser, for `edge.identify`.
+
+    One that may change something must also show the login's CSRF token, which only the gateway's own pages know.
+    """
 
     def __init__(self, app: ASGIApp, logins: Logins) -> None:
         self._app = app
         self._logins = logins
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        answer = self._app
         with suppress(OrbitwellError):  # the route then asks for a token
-            scope[edge.LOGGED_IN] = scope["type"] == "http" and await self._logins.is_logged_in(HttpRequest(scope))
-        await self._app(scope, receive, send)
+            if scope["type"] == "http" and await self._logins.is_logged_in(http := HttpRequest(scope)):
+                shown = http.headers.get(_CSRF, "").encode()
+                proven = http.method in ("GET", "HEAD") or hmac.compare_digest(shown, csrf_token(http).encode())
+                scope[edge.LOGGED_IN] = proven
+                if not proven and not edge.secret_of(http) and http.url.path.startswith(("/api/", "/dashboard")):
+                    answer = error_reply(Forbidden(f"The {_CSRF} is missing or another login's. Reload the page."))
+        await answer(scope, receive, send)
+
+
+def csrf_token(http: HttpRequest) -> str:
+    return _csrf_token(http.cookies[_COOKIE]) if _COOKIE in http.cookies else ""
+
+
+def _csrf_token(secret: str) -> str:
+    return hmac.new(secret.encode(), b"csrf", "sha256").hexdigest()
+
+
+def _is_local(http: HttpRequest) -> bool:
+    """A proxy on this machine speaks for someone elsewhere."""
+    proxied = any(name in http.headers for name in ("forwarded", "x-forwarded-for", "x-real-ip"))
+    server = http.scope.get("server") or ("",)
+    return not proxied and (is_loopback(address_of(http)) or address_of(http) == server[0])
 
 
 def address_of(http: HttpRequest) -> str:
