@@ -23,9 +23,9 @@ def check_text(text: str) -> None:
         raise TooLarge(f"`text` is {size:,} bytes and the limit is {TEXT_BYTES // 1024} KiB; send it in parts")
 
 
-def check_metadata(metadata: Mapping[str, str]) -> None:
+def check_metadata(metadata: Mapping[str, str], field: str = "metadata") -> None:
     if sum(len(name.encode()) + len(value.encode()) for name, value in metadata.items()) > METADATA_BYTES:
-        raise TooLarge(f"`metadata` is over the limit of {METADATA_BYTES // 1024} KiB")
+        raise TooLarge(f"`{field}` is over the limit of {METADATA_BYTES // 1024} KiB")
 
 
 def check_batch(items: Sized) -> None:

@@ -75,6 +75,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     context: dict[str, str] = {}
     sources: tuple[str, ...] = ()
     """The turns or the memory that it was drawn from. It is forgotten and erased with any of them."""
+    extra: dict[str, str] = {}
+    """What its file or row had besides, each value as YAML. It is written back on export, and never searched."""
 
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now

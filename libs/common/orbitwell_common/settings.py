@@ -74,6 +74,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     qdrant_key: str | None = None
     opensearch_url: HttpUrl | None = None
 
+    vault: Path | None = None
+    """A folder in which each memory is kept as a Markdown file that people may edit. Give it to every service."""
+    vault_deletions: Count = 25
+    """More files than this gone within ten minutes is taken for an accident, and they are written again."""
+
     observation_days: Positive = 7.0
     observation_mib: Count = 64
     disk_reserve_mib: Annotated[int, Meta(ge=0)] = 16

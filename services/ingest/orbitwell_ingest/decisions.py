@@ -77,12 +77,13 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
     for draft in drafts:
         new = draft.event.memory
         key = memory_key(new.text, ref_hash(new.ref))
-        known = ledger.same_as(key)
+        # Only someone who says it anew means the old wording of a memory that has been edited since.
+        known = ledger.same_as(key) or (None if draft.restore else ledger.began_as(key))
         id = known.id if known else in_batch.get(key, new.id)
         if id == new.id:
             if erased := [source for source in new.sources if source in ledger.tombstones]:
                 raise NotFound(f"Its source {erased[0]!r} has been erased.")
-            out.append(draft.event)
+            out += [draft.event, *draft.past]
             anchors += new.anchor
         elif known and draft.restore and key not in in_batch:
             out += _revived(ledger, known, new, merges())

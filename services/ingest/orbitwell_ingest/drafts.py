@@ -7,15 +7,24 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orbitwell_common.clock import read_time
 from orbitwell_common.errors import Invalid
-from orbitwell_common.events.memories import MemoryChanges, MemoryEdited, MemoryRemembered, TurnRecorded
+from orbitwell_common.events import Event
+from orbitwell_common.events.memories import (
+    CommentAdded,
+    MemoryChanges,
+    MemoryEdited,
+    MemoryForgotten,
+    MemoryRemembered,
+    TurnRecorded,
+)
 from orbitwell_common.ids import derived_id, new_id
 from orbitwell_common.kinds import KINDS
-from orbitwell_common.messages.writes import EditMemory, NewLink, RecordTurns, Remember
+from orbitwell_common.messages.writes import EditMemory, NewLink, Past, RecordTurns, Remember
 from orbitwell_common.patches import given, shared_fields
-from orbitwell_common.records import Memory, Turn, tagged_favourite
+from orbitwell_common.records import Comment, Memory, Turn, tagged_favourite
 from orbitwell_common.text.moments import split_moments
 
 _CALM = 0.3
@@ -27,23 +36,47 @@ class MemoryDraft:
     event: MemoryRemembered
     links: tuple[NewLink, ...]
     restore: bool
+    past: tuple[Event, ...] = ()
+    """What follows `event` if the memory is new."""
 
 
 def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = "") -> MemoryDraft:
     """`place` says where in a batch the request stands, for error messages."""
     stated = {name: value for name, value in given(request).items() if value is not None}
-    kind = KINDS[request.kind or "note"]
+    kind, past = KINDS[request.kind or "note"], request.past
     links = (*(request.links or ()), *([NewLink(request.supersedes, "supersedes")] if request.supersedes else []))
     if kind.needs_evidence and not any(link.type == "evidenced_by" for link in links):
         raise Invalid(f"`{place}links` must name the memory that shows this, with the type `evidenced_by`.")
-    lifetime = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else kind.lifetime
+    # One with a past has had its expiry set, or none, long ago.
+    usual = None if past else kind.lifetime
+    lifetime = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else usual
     defaults: dict[str, Any] = {
         "at": now,
         "expires_at": lifetime and now + lifetime,
         "progress": "open" if kind.work else None,
     }
     memory = Memory(id=new_id(), created=now, updated=now, **defaults | _fields(stated, Memory, zone, place))
-    return MemoryDraft(MemoryRemembered(memory, split_moments(memory.text)), links, request.restore)
+    memory, later = _with_past(memory, past, zone, place + "past.") if past else (memory, ())
+    return MemoryDraft(MemoryRemembered(memory, split_moments(memory.text)), links, request.restore, later)
+
+
+def _with_past(memory: Memory, past: Past, zone: ZoneInfo, place: str) -> tuple[Memory, tuple[Event, ...]]:
+    def time(stated: str | None, name: str) -> datetime:
+        return min(read_time(stated, zone, place + name), memory.created) if stated else memory.created
+
+    later: list[Event] = []
+    for each in past.comments:
+        stated: dict[str, Any] = given(each) | {"created": time(each.created, "comments.created")}
+        later.append(CommentAdded(Comment(id=new_id(), memory_id=memory.id, **stated)))
+    lived = replace(
+        memory,
+        created=time(past.created, "created"),
+        updated=time(past.updated, "updated"),
+        resolved=past.resolved,
+        digested=past.digested,
+        progress=memory.progress and (past.progress or memory.progress),
+    )
+    return lived, (*later, *([MemoryForgotten(memory.id)] if past.forgotten else []))
 
 
 def draft_edit(request: EditMemory, zone: ZoneInfo) -> MemoryEdited:

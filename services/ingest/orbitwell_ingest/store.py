@@ -35,6 +35,8 @@ class Item(Struct, frozen=True, kw_only=True):
     forgotten: bool = False
     sources: tuple[str, ...] = ()
     expires_at: datetime | None = None
+    first_key: str | None = None
+    """The key that it had before its text was first edited."""
 
 
 class Link(Struct, frozen=True):
@@ -104,6 +106,7 @@ class Ledger:
         self.owed = tables[Owed]
         self._generation = generation
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_first_key = {item.first_key: item.id for item in self.items if item.first_key}
         for item in self.items:
             self._by_key[item.key].add(item.id)
 
@@ -113,6 +116,9 @@ class Ledger:
 
     def same_as(self, key: str) -> Item | None:
         return self.items[min(ids)] if (ids := self._by_key.get(key)) else None
+
+    def began_as(self, key: str) -> Item | None:
+        return self.items.get(self._by_first_key.get(key, ""))
 
     def links_of(self, type: str) -> list[Link]:
         return [link for link in self.links if link.type == type]
@@ -178,7 +184,10 @@ class Ledger:
         changes = edit.changes
         if changes.text is not UNSET:
             key = memory_key(changes.text, item.ref_hash)
-            item = replace(item, key=key, text_seq=seq, moments=len(edit.moments or ()), embedded=0)
+            self._by_first_key[first_key := item.first_key or item.key] = item.id
+            item = replace(
+                item, key=key, first_key=first_key, text_seq=seq, moments=len(edit.moments or ()), embedded=0
+            )
         self._put(
             replace(
                 item,

@@ -51,6 +51,8 @@ class Methods(Calls):
         claim: inputs.Claim | None = None,
         context: Mapping[str, str] | None = None,
         sources: Sequence[str] | None = None,
+        extra: Mapping[str, str] | None = None,
+        past: inputs.Past | None = None,
         restore: bool = True,
     ) -> replies.Written:
         """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings
@@ -85,6 +87,8 @@ class Methods(Calls):
             claim=claim,
             context=context,
             sources=sources,
+            extra=extra,
+            past=past,
             restore=restore,
         )
 
@@ -134,6 +138,7 @@ class Methods(Calls):
         expires_at: dt.date | str | UnsetType | None = UNSET,
         favourite: str | UnsetType | None = UNSET,
         context: Mapping[str, str] | UnsetType = UNSET,
+        extra: Mapping[str, str] | UnsetType = UNSET,
     ) -> replies.Written:
         """Change the fields that are given. Lists are replaced, and null clears a title or an expiry."""
         return self._call(
@@ -161,6 +166,7 @@ class Methods(Calls):
             expires_at=expires_at,
             favourite=favourite,
             context=context,
+            extra=extra,
         )
 
     def forget_memory(self, id: str, *, erase: bool = False) -> replies.Done:

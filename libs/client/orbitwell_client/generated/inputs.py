@@ -19,6 +19,27 @@ class Claim(TypedDict):
     kind: NotRequired[str]
 
 
+class PastComment(TypedDict):
+    text: str
+    created: NotRequired[dt.date | str | None]
+    author: NotRequired[str | None]
+    kind: NotRequired[Literal["comment", "feel"]]
+    valence: NotRequired[float | None]
+    arousal: NotRequired[float | None]
+
+
+class Past(TypedDict):
+    """What became of a memory where it was kept before. It counts only for one that is new here."""
+
+    created: NotRequired[dt.date | str | None]
+    updated: NotRequired[dt.date | str | None]
+    resolved: NotRequired[bool]
+    digested: NotRequired[bool]
+    progress: NotRequired[Literal["abandoned", "completed", "open", "started"] | None]
+    forgotten: NotRequired[bool]
+    comments: NotRequired[Sequence[PastComment]]
+
+
 class Remember(TypedDict):
     """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings it
     back.
@@ -64,6 +85,8 @@ class Remember(TypedDict):
     claim: NotRequired[Claim | None]
     context: NotRequired[Mapping[str, str] | None]
     sources: NotRequired[Sequence[str] | None]
+    extra: NotRequired[Mapping[str, str] | None]
+    past: NotRequired[Past | None]
     restore: NotRequired[bool]
 
 

@@ -86,6 +86,7 @@ class MemoryView(Struct, frozen=True, kw_only=True):
     progress: str | None
     context: dict[str, str]
     sources: tuple[str, ...]
+    extra: dict[str, str]
     mass: float
     uses: int
     last_active: dt.datetime

@@ -38,6 +38,7 @@ class MemoryChanges(Struct, frozen=True, kw_only=True):
     favourite: str | UnsetType | None = UNSET
     progress: Progress | UnsetType = UNSET
     context: dict[str, str] | UnsetType = UNSET
+    extra: dict[str, str] | UnsetType = UNSET
 
 
 class MemoryEdited(Event, frozen=True):

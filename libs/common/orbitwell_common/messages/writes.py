@@ -49,6 +49,27 @@ class NewLink(Struct, frozen=True, forbid_unknown_fields=True):
     type: RelationType = "relates_to"
 
 
+class PastComment(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    text: Remark
+    created: Time | None = None
+    author: Label | None = None
+    kind: Literal["comment", "feel"] = "comment"
+    valence: Share | None = None
+    arousal: Share | None = None
+
+
+class Past(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What became of a memory where it was kept before. It counts only for one that is new here."""
+
+    created: Time | None = None
+    updated: Time | None = None
+    resolved: bool = False
+    digested: bool = False
+    progress: Progress | None = None
+    forgotten: bool = False
+    comments: Annotated[tuple[PastComment, ...], Meta(max_length=limits.BATCH_ITEMS)] = ()
+
+
 class Remember(Request[Written], frozen=True, kw_only=True):
     """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings it back.
 
@@ -81,10 +102,13 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     claim: Claim | None = None
     context: Surroundings | None = None
     sources: Annotated[tuple[Id, ...], Meta(max_length=256)] | None = None
+    extra: dict[str, str] | None = None
+    past: Past | None = None
     restore: bool = True
 
     def __post_init__(self) -> None:
         limits.check_text(self.text)
+        limits.check_metadata(self.extra or {}, "extra")
         if self.expires_at is not None and self.ttl_seconds is not None:
             raise Invalid("Give `expires_at` or `ttl_seconds`, not both")
 
@@ -126,8 +150,11 @@ class EditMemory(Request[Written], frozen=True, kw_only=True):
     expires_at: Time | UnsetType | None = UNSET
     favourite: Remark | UnsetType | None = UNSET
     context: Surroundings | UnsetType = UNSET
+    extra: dict[str, str] | UnsetType = UNSET
 
     def __post_init__(self) -> None:
+        if self.extra is not UNSET:
+            limits.check_metadata(self.extra, "extra")
         if self.text is not UNSET:
             limits.check_text(self.text)
 
