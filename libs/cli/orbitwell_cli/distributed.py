@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import structlog
 
 from orbitwell_cli import folder, wiring
+from orbitwell_cli.greeting import greet
 from orbitwell_common.errors import CannotStart
 from orbitwell_common.ids import derived_id
 from orbitwell_common.settings import Settings
@@ -28,7 +29,7 @@ async def running(name: str, settings: Settings) -> AsyncIterator[None]:
 
             listener = stack.enter_context(gateway.listen(settings))
             await stack.enter_async_context(gateway.running(host, listener, folder.owner_token(settings)))
-            structlog.get_logger().info("Orbitwell is running", url=folder.announce(settings), data=str(settings.data))
+            await greet(host, folder.announce(settings))
         else:
             await stack.enter_async_context(wiring.stores_running(host, (name,)))
             structlog.get_logger().info("service is running", service=name)

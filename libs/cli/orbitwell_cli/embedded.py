@@ -3,9 +3,8 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import structlog
-
 from orbitwell_cli import folder, wiring
+from orbitwell_cli.greeting import greet
 from orbitwell_common.clock import Clock, system_clock
 from orbitwell_common.errors import CannotStart
 from orbitwell_common.messages.base import STORES
@@ -23,5 +22,5 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
             wiring.stores_running(host, STORES),
             gateway.running(host, listener, folder.owner_token(settings)),
         ):
-            structlog.get_logger().info("Orbitwell is running", url=folder.announce(settings), data=str(settings.data))
+            await greet(host, folder.announce(settings))
             yield

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import typer
 
 from orbitwell_cli.children import EXIT_CANNOT_START
-from orbitwell_cli.commands import agents, continuity, events, field, gate, instance, memories, tokens
+from orbitwell_cli.commands import agents, continuity, dashboard, events, field, gate, instance, memories, tokens
 from orbitwell_client.errors import RequestFailed
 from orbitwell_common.errors import CannotStart, OrbitwellError
 
@@ -22,6 +22,7 @@ _PANELS: dict[str, list[Callable[..., None]]] = {
     "Ambient recall": [gate.ambient, gate.calibrate],
     "Learning": [field.feedback, field.why, field.explore, field.view, field.merge, field.unmerge, field.unlearn],
     "Continuity": [continuity.handoff, continuity.flash, continuity.review, continuity.remind, continuity.job],
+    "Dashboard": [dashboard.dashboard, dashboard.demo],
     "Agents": [agents.connect, agents.doctor, agents.mcp, agents.hook, agents.password],
     "The instance": [instance.serve, instance.up, instance.service, instance.replay, instance.reindex, events.log],
 }

@@ -71,11 +71,6 @@ class Reminding:
             if each.reason == ADMITTED and each.excerpt.id not in cards:
                 each.reason = "over_budget"
         reason = ADMITTED if cards else reason_for_silence(outcome.weighed) if outcome.weighed else outcome.silence
-        judgements = [Judgement(card.id, card.slot, card.confidence) for card in cards.values()] + [
-            Judgement(each.excerpt.id, each.reason, each.confidence)
-            for each in outcome.weighed
-            if each.excerpt.id not in cards
-        ]
         reminded = Reminded(
             recall_id=outcome.recall_id,
             block=outcome.block.text,
@@ -85,7 +80,7 @@ class Reminding:
             explanation=self._explanation(plan, outcome.weighed) if self._request.explain else None,
         )
         decision = ContextAdmitted if cards else ContextWithheld
-        return reminded, decision(outcome.recall_id, plan.route, reason, tuple(judgements))
+        return reminded, decision(outcome.recall_id, plan.route, reason, _judgements(outcome), THRESHOLD)
 
     async def _search(self, plan: Plan) -> _Outcome:
         request = self._request
@@ -156,3 +151,14 @@ class Reminding:
         )
         query = f"{plan.context} {self._prompt}" if plan.context else self._prompt
         return Explanation(route=plan.route, query=query, threshold=THRESHOLD, candidates=tuple(verdicts))
+
+
+def _judgements(outcome: _Outcome) -> tuple[Judgement, ...]:
+    """The cards first."""
+    verdicts = {card.id: (str(card.slot), card.confidence) for card in outcome.block.cards}
+    numbers = {}
+    for each in outcome.weighed:
+        verdicts.setdefault(each.excerpt.id, (each.reason, each.confidence))
+        signals = {name: value for name, value in each.candidate.signals.items() if value}
+        numbers[each.excerpt.id] = each.candidate.score, signals
+    return tuple(Judgement(id, *verdict, *numbers.get(id, ({}, {}))) for id, verdict in verdicts.items())

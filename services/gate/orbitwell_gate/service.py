@@ -11,7 +11,7 @@ from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.clock import read_now
 from orbitwell_common.errors import Unavailable
 from orbitwell_common.events.field import FeedbackGiven
-from orbitwell_common.events.gate import GateCalibrated, GateRefitted
+from orbitwell_common.events.gate import BlockWritten, GateCalibrated, GateRefitted
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.log.reading import fact_at
 from orbitwell_common.messages import candidates
@@ -81,8 +81,14 @@ class Gate:
         reminding = Reminding(self._host.bus, space, request, settings, session, await self._judge(post), now)
         reminded, decision = await reminding.run()
         session.note((card.id for card in reminded.cards), now)
+        if request.trial:
+            return reminded
         try:
             await self._host.observe(NAME, space, decision)
+            if reminded.block:
+                await self._host.observe(
+                    NAME, space, BlockWritten(reminded.recall_id, reminded.block, reminded.sources)
+                )
         except Unavailable as error:
             logger.warning("decision made but not logged", cause=str(error))
         return reminded

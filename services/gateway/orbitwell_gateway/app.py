@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from functools import cache, partial
+from typing import Any
 
 from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
@@ -14,11 +15,11 @@ from orbitwell_common import limits
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.errors import OrbitwellError
 from orbitwell_common.events.spaces import INSTANCE
-from orbitwell_common.messages.base import STORES
+from orbitwell_common.messages.base import STORES, Request
 from orbitwell_common.messages.reads import GetState, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import diagnosis, edge, feed, openapi
+from orbitwell_gateway import decisions, diagnosis, edge, feed, openapi
 from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.compat import routes as compat
@@ -40,7 +41,7 @@ def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
         app.add_route(route.path, gateway.endpoint(route), [route.method])
     for method, path, endpoint in [*proxy.endpoints(), *compat.endpoints(host, tokens, proxy)]:
         app.add_route(path, endpoint, [method])
-    Connectors(host, tokens, Site(host.settings, lambda: proxy.settings.current.cors_origins)).add_to(app)
+    Connectors(host, tokens, Site(host.settings, lambda: proxy.settings.current.cors_origins)).add_to(app, gateway.ask)
     app.add_middleware(Cors, origins=lambda: proxy.settings.current.cors_origins)
     app.add_route("/health", gateway.compatible_health)
     app.add_route("/healthz", gateway.health)
@@ -61,6 +62,7 @@ class Gateway:
             feed.ReadEvents: partial(feed.read_events, host.log),
             GetState: self._state,
             diagnosis.GetDiagnosis: partial(diagnosis.diagnose, host, proxy),
+            **decisions.Records(host).handlers(),
         }
 
     def endpoint(self, route: Route) -> edge.Endpoint:
@@ -78,8 +80,10 @@ class Gateway:
             caller.require("write" if route.request.writes else "read")
         else:
             caller.require_owner()
-        request = edge.permitted(caller, await parse(route, http))
-        return await self._own.get(route.request, self._bus.ask)(space, request)
+        return await self.ask(space, edge.permitted(caller, await parse(route, http)))
+
+    async def ask(self, space: str, request: Request[Any]) -> Any:
+        return await self._own.get(type(request), self._bus.ask)(space, request)
 
     async def _state(self, space: str, request: GetState) -> State:
         # Ingest again, since a job may have written a memory.

@@ -14,11 +14,12 @@ from orbitwell_common.messages import (
     reads,
     reflection,
     reminders,
+    surveys,
     views,
     writes,
 )
 from orbitwell_common.messages.base import Request
-from orbitwell_gateway import diagnosis, feed, tokens
+from orbitwell_gateway import decisions, diagnosis, feed, tokens
 
 API = "/api/v1"
 SPACE = API + "/spaces/{space}"
@@ -112,6 +113,11 @@ ROUTES = (
     Route("PATCH", SPACE + "/settings", writes.ChangeSettings),
     Route("GET", SPACE + "/state", reads.GetState),
     Route("GET", SPACE + "/events", feed.ReadEvents),
+    Route("GET", SPACE + "/census", surveys.GetCensus),
+    Route("GET", SPACE + "/map", surveys.GetFieldMap),
+    Route("GET", SPACE + "/decisions", decisions.ListDecisions),
+    Route("GET", SPACE + "/decisions/{seq}", decisions.GetDecision),
+    Route("GET", API + "/spaces", surveys.ListSpaces),
     Route("POST", API + "/calibrate", ambient.Calibrate),
     Route("GET", API + "/diagnosis", diagnosis.GetDiagnosis),
     Route("POST", API + "/tokens", tokens.CreateToken),

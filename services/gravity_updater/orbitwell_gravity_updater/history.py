@@ -30,10 +30,19 @@ async def history(log: Log, space: str, request: Why) -> History:
             query = None
             if isinstance(event, Query):
                 places[event.id], query = len(items), event.query
-            items.append(Happening(time=envelope.time, what=told[0], detail=told[1], query=query))
+            items.append(Happening(time=envelope.time, what=told[0], detail=told[1], query=query, text=_wording(event)))
     if not items:
         raise NotFound(f"This space has no memory or turn {id!r}.")
     return History((items[0], *items[max(1, len(items) - request.limit + 1) :]), len(items))
+
+
+def _wording(event: Event) -> str | None:
+    match event:
+        case events.MemoryRemembered(memory):
+            return memory.text
+        case events.MemoryEdited(changes=events.MemoryChanges(text=str(text))):
+            return text
+    return None
 
 
 def _tell(event: Event, id: str, links: dict[str, str]) -> tuple[str, str | None] | None:

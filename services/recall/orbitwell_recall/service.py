@@ -12,6 +12,7 @@ from orbitwell_recall.answers.briefs import Briefs
 from orbitwell_recall.answers.field import Field
 from orbitwell_recall.answers.lookups import Lookups
 from orbitwell_recall.answers.searches import Searches
+from orbitwell_recall.answers.surveys import Surveys
 from orbitwell_recall.asking import Models
 from orbitwell_recall.indexes.choice import open_indexes
 from orbitwell_recall.learned import EMBED
@@ -31,7 +32,7 @@ async def running(host: Host, embedder: Embedder) -> AsyncIterator[None]:
         node = Node(NAME, host, catalogue)
         desk = node, catalogue, Models(embedder, reranker, host.settings.query_embedding_seconds)
         field = Field(*desk)
-        groups = Searches(*desk), Lookups(*desk), Briefs(*desk), field
+        groups = Searches(*desk), Lookups(*desk), Briefs(*desk), Surveys(*desk), field
         handlers = {request: answer for group in groups for request, answer in group.handlers().items()}
         async with node.running(handlers, [Reactor(EMBED, catalogue, field.embed_query)]):
             yield

@@ -206,8 +206,8 @@ class Reminded(Struct, frozen=True, kw_only=True):
 class Happening(Struct, frozen=True, kw_only=True):
     """One thing that happened to a memory or turn.
 
-    A recall or feedback has the `mass` that it left, and as `pull` the share of the way moved towards its
-    `query`."""
+    A recall or feedback has the `mass` that it left, and as `pull` the share of the way moved towards its `query`.
+    `text` is the wording that it was remembered with, or edited to."""
 
     time: dt.datetime
     what: str
@@ -215,6 +215,7 @@ class Happening(Struct, frozen=True, kw_only=True):
     query: str | None
     mass: float | None
     pull: float | None
+    text: str | None
 
 
 class History(Struct, frozen=True, kw_only=True):
@@ -627,6 +628,120 @@ class EventPage(Struct, frozen=True, kw_only=True):
 
     items: tuple[LoggedEvent, ...]
     position: int
+
+
+class DayCount(Struct, frozen=True, kw_only=True):
+    date: dt.date
+    memories: int
+    turns: int
+
+
+class Census(Struct, frozen=True, kw_only=True):
+    """`tags` and `sources` count the memories of the commonest. `days` are local ones, oldest first."""
+
+    memories: int
+    turns: int
+    conversations: int
+    tags: dict[str, int]
+    sources: dict[str, int]
+    days: tuple[DayCount, ...]
+
+
+class MapPoints(Struct, frozen=True, kw_only=True):
+    """Columns. A point has its anchor at `x` and `y`, about -1 to 1, and is there from the step `born` on."""
+
+    id: tuple[str, ...]
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+    born: tuple[int, ...]
+    region: tuple[int, ...]
+
+
+class MapRegion(Struct, frozen=True, kw_only=True):
+    label: str
+    x: float
+    y: float
+
+
+class MapMove(Struct, frozen=True, kw_only=True):
+    """From this step on, the point has this mass and lies this far from its anchor."""
+
+    step: int
+    point: int
+    mass: float
+    dx: float
+    dy: float
+
+
+class MapLink(Struct, frozen=True, kw_only=True):
+    """A relation, from this step on."""
+
+    step: int
+    source: int
+    target: int
+
+
+class FieldMap(Struct, frozen=True, kw_only=True):
+    """`steps` gives the time of each step. The first `memories` points are memories, and the others turns.
+
+    `unplaced` counts what has no vector, and so no point."""
+
+    points: MapPoints
+    memories: int
+    unplaced: int
+    regions: tuple[MapRegion, ...]
+    steps: tuple[dt.datetime, ...]
+    moves: tuple[MapMove, ...]
+    links: tuple[MapLink, ...]
+
+
+class Decision(Struct, frozen=True, kw_only=True):
+    """`seq` is its place among the observations. `cards` counts the block's cards by slot.
+
+    `prompt` is null if it had no candidate, and so was never logged, or has been erased."""
+
+    seq: int
+    time: dt.datetime
+    recall_id: str
+    prompt: str | None
+    route: str
+    reason: str
+    cards: dict[str, int]
+
+
+class Decisions(Struct, frozen=True, kw_only=True):
+    """Pass `next_before` as `before` to read on."""
+
+    items: tuple[Decision, ...]
+    next_before: int | None
+
+
+class Considered(Struct, frozen=True, kw_only=True):
+    """`reason` is its slot, or why it got none. `text` is how it starts today, and null once forgotten or erased."""
+
+    id: str
+    reason: str
+    layer: str | None
+    text: str | None
+    confidence: float | None
+    score: dict[str, float]
+    signals: dict[str, float]
+
+
+class Account(Struct, frozen=True, kw_only=True):
+    """`block` is what the model was given, and null once anything that it quotes is forgotten or erased.
+
+    A round of the chat gateway also has its `model`, and in `block` what was added besides memories."""
+
+    decision: Decision
+    threshold: float | None
+    candidates: tuple[Considered, ...]
+    block: str | None
+    model: str | None
+
+
+class Spaces(Struct, frozen=True, kw_only=True):
+    items: tuple[str, ...]
 
 
 class Calibrated(Struct, frozen=True, kw_only=True):

@@ -8,11 +8,13 @@ from orbitwell_common.events.envelope import Event
 
 
 class Judgement(Struct, frozen=True):
-    """`reason` is the slot that a candidate got, or why it got none."""
+    """`reason` is the slot that a candidate got, or why it got none. Signals that are zero are left out."""
 
     id: str
     reason: str
     confidence: float | None = None
+    score: dict[str, float] = {}
+    signals: dict[str, float] = {}
 
 
 class GateDecision(Event, frozen=True):
@@ -24,6 +26,7 @@ class GateDecision(Event, frozen=True):
     route: str
     reason: str
     judgements: tuple[Judgement, ...]
+    threshold: float | None = None
 
 
 class ContextAdmitted(GateDecision, frozen=True):
@@ -32,6 +35,19 @@ class ContextAdmitted(GateDecision, frozen=True):
 
 class ContextWithheld(GateDecision, frozen=True):
     """A prompt got silence."""
+
+
+class BlockWritten(Event, frozen=True):
+    """The text of an admitted block. It follows its decision, and goes with anything that it quotes."""
+
+    streams = ("observations",)
+
+    recall_id: str
+    text: str
+    sources: tuple[str, ...]
+
+    def content_of(self) -> tuple[str, ...]:
+        return self.sources
 
 
 class GateCalibrated(Event, frozen=True):

@@ -52,6 +52,7 @@ class Happening(Struct, frozen=True, kw_only=True):
     """One thing that happened to a memory or turn.
 
     A recall or feedback has the `mass` that it left, and as `pull` the share of the way moved towards its `query`.
+    `text` is the wording that it was remembered with, or edited to.
     """
 
     time: datetime
@@ -60,6 +61,7 @@ class Happening(Struct, frozen=True, kw_only=True):
     query: str | None = None
     mass: float | None = None
     pull: float | None = None
+    text: str | None = None
 
 
 class History(Struct, frozen=True):

@@ -74,6 +74,11 @@ class Store(Generic[F]):
         self._spaces.move_to_end(name)
         return self._spaces[name]
 
+    async def spaces_with(self, kind: type[Any]) -> set[str]:
+        """The spaces that have such a row. Those that are open may be ahead of what is saved."""
+        saved = await self._worker.run(self._database.spaces_with, kind)
+        return saved - self._spaces.keys() | {name for name, state in self._spaces.items() if len(state.tables[kind])}
+
     def _load(self, name: str) -> F:
         return self._build(name, Tables(self._database.load(name)))
 
