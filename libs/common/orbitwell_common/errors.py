@@ -53,6 +53,12 @@ class DiskFull(Unavailable):
     code, status = "disk_full", 507
 
 
+class Overloaded(Unavailable):
+    """A queue is full. The request was refused before anything was done."""
+
+    code, status = "overloaded", 429
+
+
 class CannotStart(OrbitwellError):
     """Starting again will not help until a person changes something."""
 
@@ -60,5 +66,13 @@ class CannotStart(OrbitwellError):
 
 
 def from_code(code: str, message: str) -> OrbitwellError:
-    known = (Malformed, Unauthorised, Forbidden, NotFound, Conflict, TooLarge, Invalid, Unavailable, DiskFull)
+    refusals = (Malformed, Unauthorised, Forbidden, NotFound, Conflict, TooLarge, Invalid)
+    known = (*refusals, Unavailable, DiskFull, Overloaded)
     return next((kind for kind in known if kind.code == code), OrbitwellError)(message)
+
+
+def code_of(error: BaseException) -> str:
+    """One of a few words, fit for a label."""
+    if isinstance(error, OrbitwellError):
+        return error.code
+    return "timeout" if isinstance(error, TimeoutError) else "internal" if isinstance(error, Exception) else "cancelled"

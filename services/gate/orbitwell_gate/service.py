@@ -24,6 +24,7 @@ from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.telemetry import metrics
 from orbitwell_common.worker import spawn
 from orbitwell_gate.calibration import Trial, built_in_examples, rates, refit
 from orbitwell_gate.confidence import FITTED, Judge
@@ -67,7 +68,7 @@ class Gate:
         return {
             Ambient: self.ambient,
             Calibrate: self.calibrate,
-            candidates.Offer: self.offers.offer,
+            candidates.Offer: self.offer,
             candidates.ListCandidates: self.offers.listing,
             candidates.EraseCandidate: self.offers.erase,
             candidates.SaveCandidates: self.offers.suggest,
@@ -83,6 +84,9 @@ class Gate:
         session.note((card.id for card in reminded.cards), now)
         if request.trial:
             return reminded
+        metrics.DECISIONS.add(decision.route, decision.reason)
+        for card in reminded.cards:
+            metrics.CARDS.add(card.slot)
         try:
             await self._host.observe(NAME, space, decision)
             if reminded.block:
@@ -92,6 +96,11 @@ class Gate:
         except Unavailable as error:
             logger.warning("decision made but not logged", cause=str(error))
         return reminded
+
+    async def offer(self, space: str, request: candidates.Offer) -> candidates.WriteCandidate:
+        candidate = await self.offers.offer(space, request)
+        metrics.OFFERS.add(candidate.decision)
+        return candidate
 
     async def _judge(self, post: Post) -> Judge:
         """The first prompt under a new embedder starts its calibration. Until that ends, words alone are weighed."""

@@ -19,22 +19,29 @@ from orbitwell_common.messages.base import STORES, Request
 from orbitwell_common.messages.reads import GetState, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import decisions, diagnosis, edge, feed, openapi
+from orbitwell_gateway import decisions, diagnosis, edge, feed, monitoring, openapi, system
 from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.compat import routes as compat
 from orbitwell_gateway.connectors import Connectors
 from orbitwell_gateway.cors import Cors
+from orbitwell_gateway.lanes import open_lanes
 from orbitwell_gateway.parsing import parse
 from orbitwell_gateway.replies import Failure, Health, InstanceReadiness, Problem, json_reply
 from orbitwell_gateway.routes import ROUTES, Route
 from orbitwell_gateway.tokens import CreateToken, ListTokens, RevokeToken, Tokens
 
+# FastAPI's own would record each path, with the name of its space, and the text of each exception.
+_NO_TELEMETRY = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+
 
 def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
     gateway = Gateway(host, tokens, proxy)
     # The offline variant serves the documentation page's scripts itself, so a browser asks nothing of anyone else.
-    app: FastAPI = FastAPIOffline(title="Orbitwell", redoc_url=None, swagger_ui_parameters={"validatorUrl": None})
+    app: FastAPI = FastAPIOffline(
+        title="Orbitwell", redoc_url=None, swagger_ui_parameters={"validatorUrl": None}, telemetry=_NO_TELEMETRY
+    )
+    app.state.lanes = open_lanes()
     app.openapi = cache(openapi.document)  # type: ignore[method-assign]
     app.add_exception_handler(HTTPException, _no_route)
     for route in ROUTES:
@@ -46,6 +53,7 @@ def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
     app.add_route("/health", gateway.compatible_health)
     app.add_route("/healthz", gateway.health)
     app.add_route("/readyz", gateway.readiness)
+    app.add_route("/metrics", partial(monitoring.scrape, host, tokens))
     app.add_route("/", lambda _: RedirectResponse("docs"))
     return app
 
@@ -61,6 +69,7 @@ class Gateway:
             RevokeToken: tokens.revoke,
             feed.ReadEvents: partial(feed.read_events, host.log),
             GetState: self._state,
+            system.GetSystem: partial(system.report_system, host),
             diagnosis.GetDiagnosis: partial(diagnosis.diagnose, host, proxy),
             **decisions.Records(host).handlers(),
         }

@@ -2,15 +2,20 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from time import perf_counter
 from typing import TypeVar
 
 from msgspec.structs import replace
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
 
 from orbitwell_common import limits, telemetry
-from orbitwell_common.errors import Invalid, Malformed, OrbitwellError
+from orbitwell_common.errors import Invalid, Malformed, OrbitwellError, Overloaded
 from orbitwell_common.messages.base import Request
+from orbitwell_common.overload import running_errand
+from orbitwell_common.telemetry import metrics, traces
+from orbitwell_gateway.lanes import Lane, lane_of, places_for
 from orbitwell_gateway.replies import error_reply
 from orbitwell_gateway.tokens import Caller, Tokens
 
@@ -20,6 +25,7 @@ Endpoint = Callable[[HttpRequest], Awaitable[Response]]
 LOGGED_IN = "orbitwell.logged_in"
 """In the scope of a request from a browser that the owner has logged in."""
 
+_CLIENT_LEFT = 499
 _SESSION_CHARACTERS = 256
 _SWITCH = {"on": True, "true": True, "1": True, "yes": True, "off": False, "false": False, "0": False, "no": False}
 
@@ -32,19 +38,72 @@ class Visit:
 
 
 def guarded(name: str, answer: Endpoint, refuse: Callable[[OrbitwellError], Response] = error_reply) -> Endpoint:
-    """Trace the request, and turn whatever it raises into a reply."""
+    """Queue, trace and count the request, and turn whatever it raises into a reply.
+
+    `name` is the method and the route's template. The response is made as it is sent, so set headers in `answer`.
+    """
+    lane = lane_of(name)
 
     async def endpoint(http: HttpRequest) -> Response:
-        with telemetry.span(name, http.headers.get("traceparent")):
-            try:
-                return await answer(http)
-            except OrbitwellError as error:
-                return refuse(error)
-            except Exception as error:
-                telemetry.log_fault("request failed", error, route=name)
-                return refuse(OrbitwellError("The gateway failed. Its log has the details."))
+        return _Guarded(name, lane, answer, refuse, http)
 
     return endpoint
+
+
+@dataclass
+class _Guarded(Response):
+    """A streamed reply keeps its place in the queue, and its trace, until the last byte."""
+
+    _name: str
+    _lane: Lane
+    _answer: Endpoint
+    _refuse: Callable[[OrbitwellError], Response]
+    _http: HttpRequest
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started, status = perf_counter(), _CLIENT_LEFT
+
+        async def sending(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                metrics.HTTP_SECONDS.observe(perf_counter() - started, self._name)
+                message["headers"] = [*message["headers"], (b"x-trace-id", trace.encode())]
+            await send(message)
+
+        parent = traces.offered(self._http.headers.get("traceparent"))
+        with telemetry.span(self._name, parent, "server") as span, running_errand(refusable=self._lane != "upkeep"):
+            trace = traces.trace_id(traces.current_trace() or "")
+            try:
+                await self._queued(scope, receive, sending)
+            finally:
+                metrics.HTTP_REQUESTS.add(self._name, str(status))
+                method, _, route = self._name.partition(" ")
+                span.note("http.request.method", method)
+                span.note("http.route", route)
+                span.note("http.response.status_code", status)
+                if status >= 500:
+                    span.fail(str(status))
+
+    async def _queued(self, scope: Scope, receive: Receive, send: Send) -> None:
+        queue, places = scope["app"].state.lanes[self._lane], places_for(self._http)
+        try:
+            queue.enter(places)
+        except Overloaded as error:
+            return await self._refuse(error)(scope, receive, send)
+        try:
+            await (await self._response())(scope, receive, send)
+        finally:
+            queue.leave(places)
+
+    async def _response(self) -> Response:
+        try:
+            return await self._answer(self._http)
+        except OrbitwellError as error:
+            return self._refuse(error)
+        except Exception as error:
+            telemetry.log_fault("request failed", error, route=self._name)
+            return self._refuse(OrbitwellError("The gateway failed. Its log has the details."))
 
 
 async def identify(tokens: Tokens, http: HttpRequest) -> Caller:

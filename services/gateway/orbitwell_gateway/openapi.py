@@ -27,6 +27,7 @@ _FAILURES = {
     "409": "It would clash with something that exists.",
     "413": "Over a limit; nothing was written.",
     "422": "A field is missing, unknown or wrong; nothing was written.",
+    "429": "A queue is full; nothing was written. Try again after `Retry-After` seconds.",
     "503": "A service is down or behind. Repeating the request is safe.",
     "507": "The disk is full.",
 }

@@ -28,7 +28,7 @@ class InstanceReadiness(Struct, frozen=True):
     services: dict[str, Readiness]
 
 
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+ERROR_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
 
 
 def json_reply(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -37,4 +37,4 @@ def json_reply(body: object, status: int = 200, headers: Mapping[str, str] | Non
 
 
 def error_reply(error: OrbitwellError) -> Response:
-    return json_reply(Failure(Problem(error.code, str(error))), error.status, _HEADERS.get(error.status))
+    return json_reply(Failure(Problem(error.code, str(error))), error.status, ERROR_HEADERS.get(error.status))

@@ -2,21 +2,26 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from time import perf_counter
 from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Raw, Struct
 
-from orbitwell_common import telemetry
+from orbitwell_common import overload, telemetry
 from orbitwell_common.bus.port import NoResponder, Responder, Transport
-from orbitwell_common.errors import Invalid, OrbitwellError, Unavailable, from_code
+from orbitwell_common.errors import Invalid, OrbitwellError, Overloaded, Unavailable, from_code
 from orbitwell_common.ids import partition_of
 from orbitwell_common.messages.base import Request, reply_type
+from orbitwell_common.messages.upkeep import AreYouReady
+from orbitwell_common.telemetry import metrics
 
 R = TypeVar("R")
 Handler = Callable[[str, Any], Awaitable[object]]
 """Takes the name of a space and a request."""
 Handlers = Mapping[type[Request[Any]], Handler]
+
+SERVICE_QUEUE = 256
 
 # A partition that changes hands has no responder for a moment.
 _HANDOVER_PAUSES = (0.05, 0.15, 0.3)
@@ -27,6 +32,7 @@ class _Question(Struct, frozen=True):
     space: str
     trace: str | None
     body: Raw
+    refusable: bool = False
 
 
 class _Answer(Struct, frozen=True):
@@ -43,10 +49,20 @@ class Bus:
         self.transport = transport
 
     async def ask(self, space: str, request: Request[R], service: str | None = None) -> R:
-        service = service or request.service
+        if (errand := overload.errand.get()) is None:
+            return await self._ask(space, request, service or request.service, refusable=False)
+        refusable, writes = not errand.writes, request.needs_writer()
+        errand.writes += writes
+        try:
+            return await self._ask(space, request, service or request.service, refusable=refusable)
+        except Overloaded:
+            errand.writes -= writes
+            raise
+
+    async def _ask(self, space: str, request: Request[R], service: str, *, refusable: bool) -> R:
         to = address(service, partition_of(space) if request.needs_writer() else None)
         try:
-            question = _Question(type(request).__name__, space, telemetry.current_trace(), _raw(request))
+            question = _Question(type(request).__name__, space, telemetry.current_trace(), _raw(request), refusable)
         except OverflowError:
             raise Invalid("A whole number in the request is too large.") from None
         try:
@@ -69,23 +85,46 @@ class Bus:
         return await self.transport.request(to, question, seconds)
 
 
-def responder(service: str, handlers: Handlers) -> Responder:
+def responder(service: str, handlers: Handlers, limit: int = SERVICE_QUEUE) -> Responder:
+    """With `limit` requests in progress, it refuses those that may be refused. Upkeep neither counts nor is refused."""
     by_name = {kind.__name__: kind for kind in handlers}
+    upkeep = {name for name, kind in by_name.items() if kind.__module__ == AreYouReady.__module__}
+    queue = overload.Queue(service, "requests", limit, "service_queue")
+
+    async def handle(question: _Question) -> object:
+        if (kind := by_name.get(question.type)) is None:
+            raise Unavailable(f"This {service} service is too old to know {question.type}. Upgrade it.")
+        places = 0 if question.type in upkeep else 1
+        queue.enter(places, refusable=question.refusable and bool(places))
+        started = perf_counter()
+        try:
+            return await handlers[kind](question.space, msgspec.msgpack.decode(question.body, type=kind))
+        finally:
+            queue.leave(places)
+            metrics.REQUEST_SECONDS.observe(perf_counter() - started, service, question.type)
+
+    async def answer(question: _Question) -> _Answer:
+        try:
+            return _Answer(_raw(await handle(question)))
+        except OrbitwellError as error:
+            return _Answer(error=(error.code, str(error)))
+        except Exception as error:
+            telemetry.log_fault("request failed", error, service=service, request=question.type)
+            return _Answer(error=("internal", f"The {service} service failed. Its log has the details."))
 
     async def respond(body: bytes) -> bytes:
         question = msgspec.msgpack.decode(body, type=_Question)
-        with telemetry.span(f"{service} {question.type}", question.trace):
-            try:
-                if (kind := by_name.get(question.type)) is None:
-                    raise Unavailable(f"This {service} service is too old to know {question.type}. Upgrade it.")
-                request = msgspec.msgpack.decode(question.body, type=kind)
-                answer = _Answer(_raw(await handlers[kind](question.space, request)))
-            except OrbitwellError as error:
-                answer = _Answer(error=(error.code, str(error)))
-            except Exception as error:
-                telemetry.log_fault("request failed", error, service=service, request=question.type)
-                answer = _Answer(error=("internal", f"The {service} service failed. Its log has the details."))
-        return msgspec.msgpack.encode(answer)
+        # Each answer has a task of its own, which in one process inherits the asker's errand.
+        overload.errand.set(None)
+        if question.trace is None:  # a probe, which would start a trace every few seconds
+            answered = await answer(question)
+        else:
+            with telemetry.span(f"{service} {question.type}", question.trace, "server") as span:
+                if (answered := await answer(question)).error:
+                    span.fail(answered.error[0])
+        name = question.type if question.type in by_name else "unknown"
+        metrics.REQUESTS.add(service, name, answered.error[0] if answered.error else "ok")
+        return msgspec.msgpack.encode(answered)
 
     return respond
 

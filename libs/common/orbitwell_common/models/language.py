@@ -12,13 +12,16 @@ import httpx
 import msgspec
 from cachetools import TTLCache
 
+from orbitwell_common import telemetry
 from orbitwell_common.errors import Unavailable
 from orbitwell_common.ids import derived_id
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.telemetry import metrics
 from orbitwell_common.text.tokens import estimate_tokens
 
 T = TypeVar("T")
 
+_UPSTREAM = "llm"
 _ATTEMPTS = 2
 _REPLY_TOKENS = 900
 _FRAME = (files(__package__) / "frame.txt").read_text(encoding="utf-8")
@@ -53,15 +56,19 @@ class LanguageModel:
         system = _FRAME.format(task=task.strip(), schema=msgspec.json.encode(schema).decode())
         user = msgspec.json.encode(data).decode()
         key, failure = derived_id(system, user), ModelFailed()
+        metrics.looked_up("llm_answers", hit=key in self._answered)
         for _ in range(_ATTEMPTS):
             try:
                 text = self._answered.get(key) or await self._complete(system, user, schema, temperature)
                 answer = _parsed(text, reply)
             except OutOfTokens:
+                metrics.PROVIDER_CALLS.add(_UPSTREAM, "out_of_tokens")
                 raise
             except ModelFailed as error:
+                metrics.PROVIDER_CALLS.add(_UPSTREAM, "failed")
                 failure = error
             else:
+                metrics.PROVIDER_CALLS.add(_UPSTREAM, "completed", by=key not in self._answered)
                 self._answered[key] = text
                 return answer
         raise failure
@@ -84,19 +91,22 @@ class LanguageModel:
                 answer = await self._post("chat/completions", full, body | {"max_completion_tokens": 4 * _REPLY_TOKENS})
                 text = answer["choices"][0]["message"]["content"] or ""
                 counts = "prompt_tokens", "completion_tokens"
-            used = sum(int((answer.get("usage") or {}).get(name) or 0) for name in counts)
+            used = [max(0, int((answer.get("usage") or {}).get(name) or 0)) for name in counts]
         except (LookupError, TypeError, ValueError, AttributeError):
             raise ModelFailed("The language model's reply is not of its protocol. Check `llm_protocol`.") from None
-        await self._spend(used - expected if used > 0 else 0, checked=False)
+        for kind, count in zip(("prompt", "completion"), used, strict=True):
+            metrics.PROVIDER_TOKENS.add(_UPSTREAM, kind, by=count)
+        await self._spend(sum(used) - expected if any(used) else 0, checked=False)
         return str(text)
 
     async def _post(self, path: str, body: object, plain_body: object) -> Any:
         """Providers differ in the options that they refuse, so a refusal is followed by a request without them."""
         try:
-            async with asyncio.timeout(self._settings.llm_seconds):
-                response = await self._http.post(path, json=body)
-                if response.status_code in (400, 422):
-                    response = await self._http.post(path, json=plain_body)
+            with telemetry.stage(_UPSTREAM, "complete"):
+                async with asyncio.timeout(self._settings.llm_seconds):
+                    response = await self._http.post(path, json=body)
+                    if response.status_code in (400, 422):
+                        response = await self._http.post(path, json=plain_body)
         except (httpx.HTTPError, TimeoutError) as error:
             raise ModelFailed(f"The language model did not answer ({type(error).__name__}). Check `llm_url`.") from None
         if not response.is_success:

@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 import structlog
 
 from orbitwell_common import telemetry
+from orbitwell_common.abandoning import wait_or_abandon
 from orbitwell_common.errors import OrbitwellError, Unavailable
+from orbitwell_common.telemetry import metrics
 from orbitwell_common.worker import spawn
 
 T = TypeVar("T")
@@ -21,6 +23,7 @@ _PREPARING_SHARE = 0.85
 _RETRY_SECONDS, _LONGEST_PAUSE = 900.0, 5.0
 _MOST_WAITING = 2000
 _FAREWELL_SECONDS = 2.0
+_EXPECTED = (("recall", "timeout"), ("recall", "unavailable"), ("recall", "overloaded"), ("record", "abandoned"))
 
 
 class Budget:
@@ -37,26 +40,26 @@ class Budget:
         left = self._seconds * _PREPARING_SHARE - self._spent
         if left <= 0:
             work.close()
-            self.omitted.append(f"{name}: timeout")
+            self.omit(name, "timeout")
             return None
-        # A task of its own, since the NATS client can swallow a cancellation and go on waiting.
-        started, task = time.monotonic(), asyncio.create_task(work)
-        try:
-            await asyncio.wait([task], timeout=left)
-        finally:
-            task.cancel()
-            task.add_done_callback(lambda late: late.cancelled() or late.exception())
+        with telemetry.stage("gateway", name):
+            started, task = time.monotonic(), asyncio.create_task(work)
+            await wait_or_abandon(task, left)
         self._spent += (taken := time.monotonic() - started)
         self.steps_ms[name] = round(taken * 1000, 2)
         if not task.done():
-            self.omitted.append(f"{name}: timeout")
+            self.omit(name, "timeout")
         elif error := task.exception():
-            self.omitted.append(f"{name}: {error.code if isinstance(error, OrbitwellError) else 'internal'}")
+            self.omit(name, error.code if isinstance(error, OrbitwellError) else "internal")
             if not isinstance(error, Unavailable):
                 telemetry.log_fault("memory failed during a chat", error, step=name)
         else:
             return task.result()
         return None
+
+    def omit(self, step: str, cause: str) -> None:
+        self.omitted.append(f"{step}: {cause}")
+        metrics.OMISSIONS.add(step, cause)
 
     async def wait_for(self, task: asyncio.Task[None]) -> None:
         """For what is left of the deadline. The task goes on regardless."""
@@ -69,6 +72,9 @@ class Outbox:
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
         self.omissions: Counter[str] = Counter()
+        metrics.WAITING_WRITES.set(0)
+        for omission in _EXPECTED:
+            metrics.OMISSIONS.expect(*omission)
 
     @property
     def waiting(self) -> int:
@@ -77,8 +83,13 @@ class Outbox:
     def send(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = spawn(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._sent)
+        metrics.WAITING_WRITES.set(self.waiting)
         return task
+
+    def _sent(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        metrics.WAITING_WRITES.set(self.waiting)
 
     async def insist(self, work: Callable[[], Awaitable[T]]) -> T:
         """Repeat something that is safe to repeat, for as long as a service is down."""
@@ -89,6 +100,7 @@ class Outbox:
             except Unavailable:
                 if time.monotonic() > give_up or self.waiting > _MOST_WAITING:
                     self.omissions["record: abandoned"] += 1
+                    metrics.OMISSIONS.add("record", "abandoned")
                     raise
             await asyncio.sleep(pause := min(2 * pause, _LONGEST_PAUSE))
 

@@ -1,6 +1,7 @@
 """Calling providers: choosing the upstream for a model, and trying its keys in turn."""
 
 import re
+import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import httpx
 import structlog
 
 from orbitwell_common.errors import Malformed, OrbitwellError, Unavailable
+from orbitwell_common.telemetry import metrics
 from orbitwell_gateway.chat.config import ChatConfig, Upstream
 from orbitwell_gateway.chat.keys import KeyRing
 
@@ -90,7 +92,7 @@ class Providers:
         """The first answer that does not rest its key, or else the last. Leaving the block closes the connection."""
         keys = self._keys.in_order(upstream, config.key_cooldown_seconds)
         for tried, (variable, key) in enumerate(keys, 1):
-            response = None
+            response, started = None, time.monotonic()
             try:
                 try:
                     response = await self._client().send(_request(upstream, path, body, from_client, key), stream=True)
@@ -101,6 +103,8 @@ class Providers:
                     if tried == len(keys):
                         raise _failure(upstream, error, "cannot be reached") from None
                     continue
+                if body is not None:
+                    metrics.PROVIDER_SECONDS.observe(time.monotonic() - started, upstream.name)
                 if response.status_code not in _RESTS_THE_KEY:
                     self._keys.wake(upstream, variable)
                 elif body is not None:  # a key that may chat need not be allowed to list models
@@ -114,6 +118,7 @@ class Providers:
 
     def _rest(self, upstream: Upstream, variable: str, cause: str) -> None:
         self._keys.rest(upstream, variable)
+        metrics.KEYS_RESTED.add(upstream.name)
         logger.warning("provider call failed", upstream=upstream.name, key_variable=variable, cause=cause)
 
     def _client(self) -> httpx.AsyncClient:

@@ -17,7 +17,7 @@ from orbitwell_gateway.chat.keys import redacted
 from orbitwell_gateway.chat.providers import REPLY_BYTES, Answer, Providers, UpstreamError
 from orbitwell_gateway.chat.recording import Recording
 from orbitwell_gateway.protocols.base import Json, Protocol, error_message, error_type
-from orbitwell_gateway.replies import json_reply
+from orbitwell_gateway.replies import ERROR_HEADERS, json_reply
 from orbitwell_gateway.translation.passage import Passage, Stream
 
 _STREAM_HEADERS = {
@@ -33,7 +33,7 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
 def failure(protocol: Protocol, error: OrbitwellError) -> Response:
-    headers = {"WWW-Authenticate": "Bearer"} if error.status == 401 else None
+    headers = ERROR_HEADERS.get(error.status)
     return json_reply(protocol.error(error_type(error.status), str(error)), error.status, headers)
 
 
@@ -72,7 +72,9 @@ class Relay(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def answer() -> None:
             try:
-                response = await self._call(send)
+                with telemetry.span("gateway provider", kind="client") as span:
+                    span.note("orbitwell.upstream", self._exchange.upstream.name)
+                    response = await self._call(send)
             except Exception as error:
                 if not isinstance(error, OrbitwellError):
                     telemetry.log_fault("chat failed", error)
@@ -113,7 +115,7 @@ class Relay(Response):
             and status == 400
             and reasoning.mend(passage.provider, self._outgoing, raw.decode(errors="replace"))
         ):
-            exchange.budget.omitted.append("reasoning: refused")
+            exchange.budget.omit("reasoning", "refused")
             return await self._call(send, may_mend=False)
         self._note(f"status_{status}")
         return refusal(passage.client, answer, raw, translated=passage.translates)

@@ -5,13 +5,17 @@ from typing import Any
 import msgspec
 
 from orbitwell_common.events.chat import ContextInjected, ProviderAnswered, RoundCompleted, Weighed
+from orbitwell_common.telemetry import metrics
 from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared
 from orbitwell_gateway.protocols.base import Json
+from orbitwell_gateway.protocols.usage import Counts, counts
 
 _COUNTS, _NAME = 32, 64
 
 
 def answered(exchange: Exchange, prepared: Prepared, outcome: str, usage: Json | None) -> ProviderAnswered:
+    """The call is counted too."""
+    _count(exchange.upstream.name, outcome, counts(usage))
     return ProviderAnswered(
         **_shared(exchange, prepared), upstream=exchange.upstream.name, outcome=outcome, usage=_numbers(usage or {}, 2)
     )
@@ -47,6 +51,14 @@ def injected(exchange: Exchange, prepared: Prepared) -> ContextInjected | None:
     return ContextInjected(
         step=prepared.step.id, sources=sources, stable="", dynamic=injection.block if injection else "", detail=detail
     )
+
+
+def _count(upstream: str, outcome: str, tokens: Counts) -> None:
+    metrics.PROVIDER_CALLS.add(upstream, outcome)
+    for kind, count in tokens._asdict().items():
+        metrics.PROVIDER_TOKENS.add(upstream, kind, by=count)
+    if tokens.prompt:
+        metrics.looked_up("provider_prompt", hit=bool(tokens.cached))
 
 
 def _shared(exchange: Exchange, prepared: Prepared) -> dict[str, Any]:

@@ -1,21 +1,14 @@
-"""Logs and trace context. Neither ever holds memory text or a secret."""
+"""Logs. A line written during a request carries its trace id."""
 
 import logging
 import sys
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import structlog
-from opentelemetry import trace
-from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 from structlog.typing import EventDict, Processor
 
 from orbitwell_common.errors import OrbitwellError
-
-_propagator = TraceContextTextMapPropagator()
-_tracer = TracerProvider().get_tracer("orbitwell")
+from orbitwell_common.telemetry.traces import current_trace, trace_id
 
 
 def configure_logging(level: str, *, as_json: bool) -> None:
@@ -51,9 +44,8 @@ class _Stderr:
 
 
 def _add_trace_id(_logger: object, _method: str, line: EventDict) -> EventDict:
-    context = trace.get_current_span().get_span_context()
-    if context.is_valid:
-        line["trace_id"] = trace.format_trace_id(context.trace_id)
+    if trace := current_trace():
+        line["trace_id"] = trace_id(trace)
     return line
 
 
@@ -67,16 +59,3 @@ def log_fault(what: str, error: BaseException, **details: object) -> None:
         frames = traceback.extract_tb(error.__traceback__)
         details["stack"] = " > ".join(f"{frame.filename.rpartition('/')[2]}:{frame.lineno}" for frame in frames)
     structlog.get_logger().error(what, cause=describe(error), **details)
-
-
-@contextmanager
-def span(name: str, parent: str | None = None) -> Iterator[None]:
-    context = _propagator.extract({"traceparent": parent}) if parent else None
-    with _tracer.start_as_current_span(name, context, record_exception=False, set_status_on_exception=False):
-        yield
-
-
-def current_trace() -> str | None:
-    carrier: dict[str, str] = {}
-    _propagator.inject(carrier)
-    return carrier.get("traceparent")

@@ -1,0 +1,71 @@
+"""Carrying a trace on from its events, to the folds and the reactors that they cause."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from time import perf_counter
+
+import msgspec
+from cachetools import FIFOCache
+
+from orbitwell_common.errors import code_of
+from orbitwell_common.events.envelope import Wire
+from orbitwell_common.log.port import Record
+from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.telemetry import metrics, traces
+
+_REMEMBERED_EVENTS = 4096
+
+
+class Effects:
+    """Of events on one service. Those up to `past` were logged before it began, so a replay makes no spans."""
+
+    def __init__(self, service: str) -> None:
+        self.past = 0
+        self._service = service
+        self._traces: FIFOCache[int, str] = FIFOCache(_REMEMBERED_EVENTS)
+
+    @contextmanager
+    def folding(self, batch: Sequence[Record]) -> Iterator[None]:
+        """One span for each trace in the batch, however many events it has there."""
+        recordings = list(self._start_folds(traces.recorder, batch)) if traces.recorder else ()
+        started, failure = perf_counter(), None
+        try:
+            yield
+            metrics.FOLDED.add(self._service, by=len(batch))
+            metrics.STAGE_SECONDS.observe(perf_counter() - started, self._service, "fold")
+        except BaseException as error:
+            failure = code_of(error)
+            raise
+        finally:
+            for recording in recordings:
+                recording.end(failure)
+
+    def _start_folds(self, recorder: traces.Recorder, batch: Sequence[Record]) -> Iterator[traces.Recording]:
+        types: defaultdict[str, list[str]] = defaultdict(list)
+        for seq, body in batch:
+            if body and seq > self.past and (wire := msgspec.msgpack.decode(body, type=Wire)).trace:
+                self._traces[seq] = wire.trace
+                types[wire.trace].append(wire.type)
+        for trace in filter(traces.is_sampled, types):
+            recording = recorder.start(f"{self._service} fold", trace, "consumer", ())
+            recording.note("orbitwell.events", len(types[trace]))
+            recording.note("orbitwell.event_types", sorted(set(types[trace])))
+            yield recording
+
+    @contextmanager
+    def reacting(self, job: str, causes: Sequence[Owed]) -> Iterator[None]:
+        """In the trace of the first cause, and linked to the others'. A job that waited for its time starts its own."""
+        known = (self._traces.get(cause.seq) for cause in causes if not cause.due)
+        parent, *others = dict.fromkeys(filter(None, known)) or (None,)
+        started, outcome = perf_counter(), "ok"
+        try:
+            with traces.span(f"{self._service} react {job}", parent, "consumer", list(filter(None, others))) as span:
+                span.note("orbitwell.causes", len(causes))
+                yield
+        except BaseException as error:
+            outcome = code_of(error)
+            raise
+        finally:
+            metrics.REACTIONS.add(self._service, job, outcome)
+            metrics.REACTION_SECONDS.observe(perf_counter() - started, self._service, job)

@@ -1,0 +1,33 @@
+"""`/metrics` for a whole instance, gathered from its processes over the bus."""
+
+import asyncio
+
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+
+from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.roster import Replica, roll_call
+from orbitwell_gateway import edge
+from orbitwell_gateway.replies import error_reply
+from orbitwell_gateway.tokens import Tokens
+
+
+async def scrape(host: Host, tokens: Tokens, http: HttpRequest) -> Response:
+    """Like the health routes it waits in no queue, and starts no trace."""
+    try:
+        (await edge.identify(tokens, http)).require_owner()
+    except OrbitwellError as error:
+        return error_reply(error)
+    return await asyncio.to_thread(_written, await roll_call(host, "gateway"))
+
+
+def _written(replicas: list[Replica]) -> Response:
+    from orbitwell_common.telemetry.exposition import CONTENT_TYPE, exposition
+
+    sources = [
+        ({"replica": f"{each.process}-{each.id[:8]}"} if each.id else {}, each.report.readings)
+        for each in replicas
+        if each.report
+    ]
+    return Response(exposition(sources), headers={"Content-Type": CONTENT_TYPE, "Cache-Control": "no-store"})
