@@ -35,6 +35,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     """Further names of the gateway, separated by commas. MCP, OAuth and logins refuse any other."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["text", "json"] = "text"
+    metrics_port: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    """For `/metrics`, `/healthz` and `/readyz` of one process, without a token. `up` takes seven from here on."""
+    gateway_queue: Count = 512
+    """How many requests of one kind a gateway has in progress before it refuses more."""
+    service_queue: Count = 256
+    """The same for each replica of the other services: a few seconds' work."""
 
     embedder: str = DEFAULT_EMBEDDER
     """A hub model or a folder; with `embedder_url`, the model to ask for."""

@@ -41,7 +41,7 @@ def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="Orbitwell", redoc_url=None, swagger_ui_parameters={"validatorUrl": None}, telemetry=_NO_TELEMETRY
     )
-    app.state.lanes = open_lanes()
+    app.state.lanes = open_lanes(host.settings.gateway_queue)
     app.openapi = cache(openapi.document)  # type: ignore[method-assign]
     app.add_exception_handler(HTTPException, _no_route)
     for route in ROUTES:

@@ -19,7 +19,7 @@ from orbitwell_common.messages import (
     writes,
 )
 from orbitwell_common.messages.base import Request
-from orbitwell_gateway import decisions, diagnosis, feed, tokens
+from orbitwell_gateway import decisions, diagnosis, feed, system, tokens
 
 API = "/api/v1"
 SPACE = API + "/spaces/{space}"
@@ -120,6 +120,7 @@ ROUTES = (
     Route("GET", API + "/spaces", surveys.ListSpaces),
     Route("POST", API + "/calibrate", ambient.Calibrate),
     Route("GET", API + "/diagnosis", diagnosis.GetDiagnosis),
+    Route("GET", API + "/system", system.GetSystem),
     Route("POST", API + "/tokens", tokens.CreateToken),
     Route("GET", API + "/tokens", tokens.ListTokens),
     Route("DELETE", API + "/tokens/{id}", tokens.RevokeToken),

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, contextmanager
 import uvicorn
 
 from orbitwell_common.errors import CannotStart
+from orbitwell_common.runtime import roster
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
 from orbitwell_gateway.app import build_app
@@ -54,7 +55,7 @@ async def running(host: Host, listener: socket.socket, owner_token: str) -> Asyn
         timeout_graceful_shutdown=3,
     )
     server = _Server(config)
-    async with proxy.running():
+    async with proxy.running(), roster.enrolled(host, "gateway"):
         serving = asyncio.create_task(server.serve([listener]))
         try:
             yield

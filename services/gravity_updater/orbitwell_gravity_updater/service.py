@@ -18,6 +18,7 @@ from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_gravity_updater import health
 from orbitwell_gravity_updater.history import history
 from orbitwell_gravity_updater.law import Law
 from orbitwell_gravity_updater.steps import Cause, lessons, step
@@ -63,6 +64,7 @@ class Updater:
         hits = (*used, *wrong)
         given = FeedbackGiven(new_id(), appraised.query, hits, used, wrong, request.weak, appraised.embedding, key)
         await self.node.commit(space, lambda orbit: ([] if key and key in orbit.heard else [given], None))
+        health.count_feedback(given)
         await self._catch_up(space)
         return Done()
 
@@ -100,13 +102,13 @@ class Updater:
         located = await self._host.bus.ask(space, Locate(tuple(wanted)))
         vectors = {id: unpack(packed)[0] for id, packed in located.items()}
 
-        def decide(orbit: Orbit) -> tuple[list[Caused], None]:
+        def decide(orbit: Orbit) -> tuple[list[Caused], list[Caused]]:
             field, outcomes = orbit.sketch(ids), []
             for id in (each.id for each in owed if each.id in orbit.owed):
                 # A cause that has been erased meanwhile moves nothing.
                 moved = step(field, *causes[id], vectors, Law()) if id in causes else FieldMoved(field.step, (), ())
                 field.move(moved)
                 outcomes.append(Caused(moved, id))
-            return outcomes, None
+            return outcomes, outcomes
 
-        await self.node.commit(space, decide)
+        health.count_steps(await self.node.commit(space, decide))

@@ -6,8 +6,10 @@ from typing import TypeVar
 
 import structlog
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common import telemetry
+from orbitwell_common.errors import Unavailable, code_of
 from orbitwell_common.models.port import Embedder, Vectors
+from orbitwell_common.telemetry import metrics
 from orbitwell_recall.rerankers import Pairs, Reranker
 
 T = TypeVar("T")
@@ -28,6 +30,7 @@ class Models:
     async def embed(self, space: str, text: str) -> Vectors | None:
         """Spaces share no entry, or one could tell by the time what another has asked."""
         vector = self._latest.get((space, text))
+        metrics.looked_up("query_vectors", hit=vector is not None)
         if vector is None and (vector := await self._try("embedder", self.embedder.embed_query(text))) is not None:
             self._latest[space, text] = vector
             if len(self._latest) > _KEPT:
@@ -40,7 +43,9 @@ class Models:
     async def _try(self, name: str, work: Awaitable[T]) -> T | None:
         try:
             async with asyncio.timeout(self._seconds):
-                return await work
+                with telemetry.stage("recall", name):
+                    return await work
         except (Unavailable, TimeoutError) as error:
+            metrics.OMISSIONS.add(name, code_of(error))
             logger.warning(f"recalling without the {name}", cause=str(error) or "It took too long.")
             return None

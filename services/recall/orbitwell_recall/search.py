@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
+from orbitwell_common import telemetry
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.records import Memory, Mood
 from orbitwell_common.text.terms import stem
@@ -74,7 +75,8 @@ class Search:
             hints = [each.word for each in await neighbours(self.shelf, question.query, _HINTS) if each.together > 1]
             readings[0] = replace(readings[0], hints=tuple(stem(word) or word for word in hints))
         vectors = await asyncio.gather(*(self.embed(reading.text) for reading in readings))
-        whole, *parts = [await self._rank(*pair, question) for pair in zip(readings, vectors, strict=True)]
+        with telemetry.stage("recall", "rank"):
+            whole, *parts = [await self._rank(*pair, question) for pair in zip(readings, vectors, strict=True)]
         degraded = ["meaning"] if vectors[0] is None else []
         ranked = _merged(whole, parts)
         for hit in ranked if question.mood or question.surroundings else ():
@@ -101,7 +103,8 @@ class Search:
     async def measured(
         self, reading: Reading, vector: Vectors | None, among: Collection[int] | None, also: Collection[int] = ()
     ) -> tuple[Pool, Signals]:
-        pool = await gather(self.shelf, self.index, reading, vector, among, also)
+        with telemetry.stage("recall", "candidates"):
+            pool = await gather(self.shelf, self.index, reading, vector, among, also)
         if not pool.keys:
             return pool, {}
         return pool, measure(self.shelf, reading, pool, self.scale(pool.cosines), float(self.scale(pool.floor)))

@@ -29,9 +29,10 @@ def load(data: Path | None, **flags: object) -> "Settings":
 
 def serve(data: Data = None, port: Port = None, host: Address = None) -> None:
     """Run everything in this process, with no broker."""
-    from orbitwell_cli import embedded, lifetime
+    from orbitwell_cli import embedded, lifetime, watching
 
-    lifetime.run_until_signalled(embedded.running(load(data, port=port, host=host)))
+    settings = load(data, port=port, host=host)
+    lifetime.run_until_signalled(watching.watched(embedded.running(settings), settings))
 
 
 def up(data: Data = None, port: Port = None, host: Address = None) -> None:
@@ -48,9 +49,10 @@ def service(
     host: Address = None,
 ) -> None:
     """Run one service against the broker at ORBITWELL_NATS_URL."""
-    from orbitwell_cli import distributed, lifetime
+    from orbitwell_cli import distributed, lifetime, watching
 
-    lifetime.run_until_signalled(distributed.running(name, load(data, port=port, host=host)))
+    settings = load(data, port=port, host=host)
+    lifetime.run_until_signalled(watching.watched(distributed.running(name, settings), settings, name))
 
 
 def replay(data: Data = None, as_json: Json = False) -> None:

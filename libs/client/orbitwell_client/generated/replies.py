@@ -763,6 +763,71 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     omissions: dict[str, int]
 
 
+class ReplicaState(Struct, frozen=True, kw_only=True):
+    """`lag` is the events that it has yet to fold. `resident_bytes` is its process's, which services may share."""
+
+    id: str
+    ready: bool
+    problem: str | None
+    lag: int
+    partitions: int
+    started: dt.datetime | None
+    resident_bytes: int | None
+
+
+class ServiceState(Struct, frozen=True, kw_only=True):
+    """It is `ready` if any replica is. `errors` counts its own failures, and not requests that were wrong."""
+
+    name: str
+    ready: bool
+    replicas: tuple[ReplicaState, ...]
+    requests: int
+    errors: int
+    refused: int
+
+
+class Latency(Struct, frozen=True, kw_only=True):
+    """The percentiles are estimated from a histogram's buckets."""
+
+    name: str
+    count: int
+    mean_ms: float
+    p50_ms: float
+    p95_ms: float
+
+
+class ProviderUse(Struct, frozen=True, kw_only=True):
+    """`calls` is by outcome. `prompt_tokens` includes `cached_tokens`, which the provider read from its cache."""
+
+    upstream: str
+    calls: dict[str, int]
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+
+
+class CacheUse(Struct, frozen=True, kw_only=True):
+    name: str
+    hits: int
+    misses: int
+
+
+class SystemReport(Struct, frozen=True, kw_only=True):
+    """Each process counts from its own start, and `since` is the earliest. Lists and maps have the commonest first.
+
+    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without."""
+
+    since: dt.datetime
+    services: tuple[ServiceState, ...]
+    routes: tuple[Latency, ...]
+    stages: tuple[Latency, ...]
+    gate: dict[str, int]
+    cards: dict[str, int]
+    omissions: dict[str, int]
+    providers: tuple[ProviderUse, ...]
+    caches: tuple[CacheUse, ...]
+
+
 class NewToken(Struct, frozen=True, kw_only=True):
     """`token` is shown this once."""
 

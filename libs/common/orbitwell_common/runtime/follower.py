@@ -48,7 +48,8 @@ class Follower:
     async def _apply(self, batch: list[Record], patient: bool) -> None:
         while True:
             try:
-                await self._store.apply(batch)
+                with self._store.effects.folding(batch):
+                    await self._store.apply(batch)
                 if self._store.crowded:
                     await self._store.save()
                 break

@@ -14,11 +14,12 @@ from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.upkeep import AreYouReady, CatchUp, Readiness, Scrub, Settle
-from orbitwell_common.runtime import leases
+from orbitwell_common.runtime import leases, roster
 from orbitwell_common.runtime.follower import Follower
 from orbitwell_common.runtime.host import Caused, Host
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import F, Store
+from orbitwell_common.telemetry.vitals import Vitals
 from orbitwell_common.worker import background
 
 T = TypeVar("T")
@@ -73,7 +74,7 @@ class Node(Generic[F]):
     async def running(self, handlers: Handlers, reactors: Sequence[Reactor] = ()) -> AsyncIterator[None]:
         self._reactors = reactors
         upkeep: Handlers = {AreYouReady: self._ready, CatchUp: self._catch_up, Settle: self._settle, Scrub: self._scrub}
-        respond = responder(self.name, {**upkeep, **handlers})
+        respond = responder(self.name, {**upkeep, **handlers}, self.host.settings.service_queue)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._follower.save)
             await stack.enter_async_context(background(self._follower.follow(), self._follower.keep_saving()))
@@ -81,6 +82,7 @@ class Node(Generic[F]):
             await self._hold(await leases.renew(self.host, self.name), respond)
             await stack.enter_async_context(background(self._keep_leases(respond), *map(self._keep_reacting, reactors)))
             stack.push_async_callback(await self.host.bus.transport.respond(address(self.name, None), respond))
+            await stack.enter_async_context(roster.enrolled(self.host, self.name, self._vitals))
             yield
 
     async def _keep_leases(self, respond: Responder) -> None:
@@ -124,6 +126,9 @@ class Node(Generic[F]):
         except Unavailable as error:
             return Readiness(False, self._follower.position, head, str(error))
         return Readiness(True, self._follower.position, head)
+
+    async def _vitals(self) -> Vitals:
+        return Vitals(await self._ready("", AreYouReady()), len(self._held), len(self.store.due()))
 
     async def _catch_up(self, space: str, _request: CatchUp) -> Done:
         await self.view(space)

@@ -57,7 +57,8 @@ class Reactor:
             causes = [cause for cause in causes if backlog.failures[cause.id] == failures]
             causes = causes[: max(1, self._batch >> failures)]
             try:
-                await self._react(space, causes)
+                with self._store.effects.reacting(self.job, causes):
+                    await self._react(space, causes)
             except Exception as error:
                 backlog.failures.update(cause.id for cause in causes)
                 if backlog.rest < _LONGEST_REST:

@@ -16,6 +16,7 @@ from orbitwell_common.log.port import Record
 from orbitwell_common.runtime.database import Changes, Database
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_common.telemetry.effects import Effects
 from orbitwell_common.worker import Worker
 
 
@@ -40,6 +41,7 @@ class Store(Generic[F]):
         self.owing: dict[str, float] = {}
         """The spaces that have causes without an output, each with a time before which none of them is due."""
         self.clock = host.clock
+        self.effects = Effects(name)
         self.scrub_due = False
         self._saved = 0
         self._log = host.log
@@ -57,7 +59,7 @@ class Store(Generic[F]):
         self._saving = asyncio.Lock()
 
     async def open(self) -> None:
-        head = await self._log.head("facts")
+        head = self.effects.past = await self._log.head("facts")
         self.position, self.scrub_due = await self._worker.run(self._database.open, head)
         self._saved = self.position
         self.owing = dict.fromkeys(await self._worker.run(self._database.spaces_with, Owed), 0.0)

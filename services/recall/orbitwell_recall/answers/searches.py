@@ -5,6 +5,7 @@ from dataclasses import replace
 import structlog
 from msgspec import structs
 
+from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.clock import read_end
 from orbitwell_common.errors import Unavailable
@@ -99,7 +100,10 @@ class Searches(Desk):
     async def _log(self, space: str, event: RecallPerformed) -> tuple[str, bool]:
         """The recall's id, and whether it is in the log."""
         try:
-            seq = await (self._host.observe(NAME, space, event) if event.passive else self.node.record(space, event))
+            with telemetry.stage(NAME, "log"):
+                seq = await (
+                    self._host.observe(NAME, space, event) if event.passive else self.node.record(space, event)
+                )
         except Unavailable as error:
             logger.warning("recall answered but not logged", cause=str(error))
             return event.id, False
