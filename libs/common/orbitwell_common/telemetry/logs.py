@@ -8,6 +8,7 @@ import structlog
 from structlog.typing import EventDict, Processor
 
 from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.telemetry.metrics import FAULTS
 from orbitwell_common.telemetry.traces import current_trace, trace_id
 
 
@@ -56,6 +57,7 @@ def describe(error: BaseException) -> str:
 
 def log_fault(what: str, error: BaseException, **details: object) -> None:
     if not isinstance(error, OrbitwellError):
+        FAULTS.add()
         frames = traceback.extract_tb(error.__traceback__)
         details["stack"] = " > ".join(f"{frame.filename.rpartition('/')[2]}:{frame.lineno}" for frame in frames)
     structlog.get_logger().error(what, cause=describe(error), **details)

@@ -1,4 +1,7 @@
-"""Every metric. A label's value is a word of our own, or the name that the operator gave an upstream."""
+"""Every metric. A label's value is a word of our own, or the name that the operator gave an upstream.
+
+No label is called `job` or `instance`, which are Prometheus's own.
+"""
 
 from orbitwell_common.telemetry.instruments import Counter, Gauge, Histogram
 
@@ -7,6 +10,8 @@ HTTP_SECONDS = Histogram("http_request_seconds", "Time until a reply begins.", "
 REQUESTS = Counter("requests_total", "Commands and queries answered over the bus.", "service", "request", "outcome")
 REQUEST_SECONDS = Histogram("request_seconds", "Time that a service takes to answer.", "service", "request")
 STAGE_SECONDS = Histogram("stage_seconds", "Time in one stage of a request.", "service", "stage")
+FAULTS = Counter("faults_total", "Errors that the code has no answer for. Each is logged with its place.")
+FAULTS.expect()
 
 QUEUED = Gauge("queue_length", "Places taken in a bounded queue.", "service", "queue")
 QUEUE_LIMIT = Gauge("queue_limit", "Places in a bounded queue.", "service", "queue")
@@ -18,8 +23,8 @@ LAG = Gauge("projection_lag_events", "Events that a projection has yet to fold."
 PARTITIONS = Gauge("partitions_held", "Partitions that this replica writes.", "service")
 SPACES_DUE = Gauge("spaces_with_work_due", "Spaces with an event that a reactor has yet to answer.", "service")
 FOLDED = Counter("events_folded_total", "Events folded into a projection.", "service")
-REACTIONS = Counter("reactions_total", "Steps of a reactor.", "service", "job", "outcome")
-REACTION_SECONDS = Histogram("reaction_seconds", "Time that a reactor's step takes.", "service", "job")
+REACTIONS = Counter("reactions_total", "Steps of a reactor.", "service", "reactor", "outcome")
+REACTION_SECONDS = Histogram("reaction_seconds", "Time that a reactor's step takes.", "service", "reactor")
 
 DECISIONS = Counter("gate_decisions_total", "Ambient recalls, by why the gate spoke or did not.", "route", "reason")
 CARDS = Counter("gate_cards_total", "Cards that the gate admitted.", "slot")

@@ -1,0 +1,7 @@
+apiVersion: 1
+providers:
+  - name: orbitwell
+    folder: Orbitwell
+    type: file
+    options:
+      path: /etc/grafana/dashboards
