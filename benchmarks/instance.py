@@ -17,6 +17,14 @@ from orbitwell_cli.broker import free_port
 COMMAND = (sys.executable, "-m", "orbitwell_cli")
 
 
+def clean_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if not name.startswith("ORBITWELL_")}
+
+
+def variables(settings: Mapping[str, object]) -> dict[str, str]:
+    return {f"ORBITWELL_{name.upper()}": str(value) for name, value in settings.items()}
+
+
 class Instance:
     def __init__(
         self, data: Path, mode: str = "serve", settings: Mapping[str, object] = {}, command: Sequence[str] = COMMAND
@@ -26,13 +34,13 @@ class Instance:
         self.port = free_port()
         self.command = command
         self.output = data.with_name(f"{data.name}.output")
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("ORBITWELL_")}
+        self.environment = clean_environment()
         self.configure(**settings)
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", timeout=180, trust_env=False)
         self.process: subprocess.Popen[bytes] | None = None
 
     def configure(self, **settings: object) -> None:
-        self.environment |= {f"ORBITWELL_{name.upper()}": str(value) for name, value in settings.items()}
+        self.environment |= variables(settings)
 
     def __enter__(self) -> Self:
         try:

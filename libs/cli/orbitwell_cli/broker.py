@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from orbitwell_cli import children
@@ -29,8 +29,22 @@ def find_server() -> str:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    return free_ports(1)[0]
+
+
+def free_ports(count: int) -> list[int]:
+    """All different, since they are held together."""
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def jetstream_config(server: str, store: Path) -> dict[str, object]:
+    # Without a stated maximum it takes a share of the free space at start, and later refuses a disk that has room.
+    config: dict[str, object] = {"store_dir": str(store), "max_file_store": 1 << 50}
+    if version(server) >= (2, 10):
+        # The default syncs every two minutes. Older servers have no such setting and refuse it.
+        config["sync_interval"] = "always"
+    return config
 
 
 @contextmanager
@@ -38,34 +52,29 @@ def own_broker(store: Path) -> Iterator[tuple[children.Child, str]]:
     """The running broker and its URL. The URL holds a password, since other users of the machine can reach the port."""
     server, port, password = find_server(), free_port(), secrets.token_hex(24)
     store.mkdir(parents=True, exist_ok=True)
-    # Without a stated maximum it takes a share of the free space at start, and later refuses a disk that has room.
-    jetstream: dict[str, object] = {"store_dir": str(store), "max_file_store": 1 << 50}
-    if _version(server) >= (2, 10):
-        # The default syncs every two minutes. Older servers have no such setting and refuse it.
-        jetstream["sync_interval"] = "always"
     config = {
         "listen": f"127.0.0.1:{port}",
         "authorization": {"token": password},
         "log_file": str(store / "server.log"),
         "log_size_limit": 4 << 20,
-        "jetstream": jetstream,
+        "jetstream": jetstream_config(server, store),
     }
     write_private(store / "server.conf", json.dumps(config, indent=2, ensure_ascii=False))
     broker = children.Child("nats-server", [server, "-c", str(store / "server.conf")])
     broker.start()
     try:
-        _await_port(broker, port, store)
+        await_port(broker, port, store)
         yield broker, f"nats://{password}@127.0.0.1:{port}"
     finally:
         children.stop([broker])
 
 
-def _version(server: str) -> tuple[int, ...]:
+def version(server: str) -> tuple[int, ...]:
     printed = subprocess.run([server, "--version"], capture_output=True, text=True, check=False).stdout
     return tuple(map(int, re.findall(r"\d+", printed)[:2]))
 
 
-def _await_port(broker: children.Child, port: int, store: Path) -> None:
+def await_port(broker: children.Child, port: int, store: Path) -> None:
     deadline = time.monotonic() + _START_SECONDS
     while broker.process.poll() is None and time.monotonic() < deadline:
         try:

@@ -2,9 +2,11 @@
 
 A body larger than one message stays with its sender, who sends a ticket; the receiver fetches it part by part.
 A responder that dies is noticed within seconds, since the requester probes it while it waits.
+One that was paused does not start on a request whose sender has given up, since that could undo a later write.
 """
 
 import asyncio
+import time
 from contextlib import suppress
 
 import nats.errors
@@ -21,22 +23,30 @@ _TICKET = "Orbitwell-Parts"
 _TICKET_SECONDS = 30
 _PROBE = "Orbitwell-Probe"
 _PROBE_SECONDS = 1.5
+_SENT = "Orbitwell-Sent"
+_STALE_SECONDS = 1.0
+_DRAIN_SECONDS = 1.0
 
 
 class NatsTransport:
     def __init__(self, client: Client, prefix: str) -> None:
         self._client = client
         self._prefix = prefix
+        self._sender = ""
+        self._awaited: set[str] = set()
 
     async def request(self, address: str, body: bytes, seconds: float) -> bytes:
         with reaching(self._client):
+            if not self._sender:
+                self._sender = self._client.new_inbox()
+                await self._client.subscribe(self._sender, cb=self._say_if_awaited)
             probe_address = self._client.new_inbox()
             payload, headers = await self._pack(body)
+            headers |= {_PROBE: probe_address, _SENT: f"{time.time():.2f} {self._sender}"}
             reply = asyncio.ensure_future(
-                self._client.request(
-                    f"{self._prefix}.ask.{address}", payload, seconds, headers=headers | {_PROBE: probe_address}
-                )
+                self._client.request(f"{self._prefix}.ask.{address}", payload, seconds, headers=headers)
             )
+            self._awaited.add(probe_address)
             try:
                 while not (await asyncio.wait([reply], timeout=_PROBE_SECONDS))[0]:
                     if not await self._is_at_work(probe_address) and not reply.done():
@@ -46,6 +56,7 @@ class NatsTransport:
             except nats.errors.NoRespondersError:
                 raise NoResponder from None
             finally:
+                self._awaited.discard(probe_address)
                 reply.cancel()
         raise TimeoutError
 
@@ -57,17 +68,35 @@ class NatsTransport:
             return False
         return self._client.is_connected
 
+    async def _say_if_awaited(self, asking: Msg) -> None:
+        await self._client.publish(asking.reply, b"yes" if asking.data.decode() in self._awaited else b"")
+
+    async def _is_awaited(self, headers: dict[str, str]) -> bool:
+        """The age only says when to ask, so clocks that disagree cost a round trip and nothing else."""
+        sent, _, sender = headers.get(_SENT, "").partition(" ")
+        if not sender or time.time() - float(sent) < _STALE_SECONDS:
+            return True
+        try:
+            return bool((await self._client.request(sender, headers[_PROBE].encode(), timeout=5)).data)
+        except nats.errors.Error:
+            return False
+
     async def respond(self, address: str, responder: Responder) -> Stop:
         async def receive(message: Msg) -> None:
             spawn(self._answer(message, responder))
 
         with reaching(self._client):
             subscription = await self._client.subscribe(f"{self._prefix}.ask.{address}", "responders", receive)
+        with suppress(nats.errors.Error):  # then it is made again with the connection
             await self._client.flush()
 
         async def stop() -> None:
-            with suppress(nats.errors.Error):  # a closed connection has no subscriptions
-                await subscription.unsubscribe()
+            """Requests that are already on their way are still answered."""
+            with suppress(nats.errors.Error, TimeoutError):  # a closed connection has no subscriptions
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await (subscription.drain() if self._client.is_connected else subscription.unsubscribe())
+            # A drain that was cut short leaves it to be made again on the next connection.
+            self._client._remove_sub(subscription._id)
 
         return stop
 
@@ -77,8 +106,9 @@ class NatsTransport:
 
         at_work = await self._client.subscribe((request.headers or {})[_PROBE], cb=still_here)
         try:
-            payload, headers = await self._pack(await responder(await self._unpack(request)))
-            await self._client.publish(request.reply, payload, headers=headers or None)
+            if await self._is_awaited(request.headers or {}):
+                payload, headers = await self._pack(await responder(await self._unpack(request)))
+                await self._client.publish(request.reply, payload, headers=headers or None)
         finally:
             await at_work.unsubscribe()
 

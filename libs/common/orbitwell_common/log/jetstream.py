@@ -1,6 +1,7 @@
 """The log on NATS JetStream: one stream for facts and one for observations."""
 
 import asyncio
+import itertools
 import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
@@ -9,15 +10,16 @@ import msgspec
 import nats.errors
 from nats.aio.client import Client
 from nats.js import api
-from nats.js.errors import APIError, NotFoundError
+from nats.js.errors import APIError
 
-from orbitwell_common.broker import reaching
+from orbitwell_common.broker import reaching, unless_gone
 from orbitwell_common.errors import CannotStart, Unavailable
 from orbitwell_common.ids import new_id
 from orbitwell_common.log.port import FORMAT, Fenced, Record, Retention, Stream, Subject, check_format
+from orbitwell_common.streams import ensure_stream
 
 _WRONG_LAST_SEQUENCE = (10071, 10164)
-_NAME_IN_USE = 10058
+_READ_ATTEMPTS = 20
 _PULL_MESSAGES = 256
 _PULL_SECONDS = 1.0
 _PULL = msgspec.json.encode({"batch": _PULL_MESSAGES, "max_bytes": 16 << 20, "expires": int(_PULL_SECONDS * 1e9)})
@@ -33,43 +35,33 @@ class JetStreamLog:
 
     @classmethod
     async def open(
-        cls, client: Client, prefix: str, retention: Retention, check_room: Callable[[], None] = lambda: None
+        cls,
+        client: Client,
+        prefix: str,
+        retention: Retention,
+        check_room: Callable[[], None] = lambda: None,
+        replicas: int = 1,
     ) -> "JetStreamLog":
         """`check_room` raises when the broker's disk, if it is ours to see, is nearly full."""
         log = cls(client, prefix, check_room)
-        with reaching(client):
-            facts = await log._ensure(log._config("facts"))
-            mark = re.fullmatch(r"Orbitwell log, format (\d+), id (\w+)", facts.description or "")
-            if mark is None:
-                raise CannotStart(
-                    f"The stream {facts.name} is not an Orbitwell log. Set another ORBITWELL_NATS_PREFIX."
-                )
-            check_format(int(mark[1]), f"the stream {facts.name}")
-            log.identity = mark[2]
-            bounds = {"max_age": retention.seconds, "max_bytes": retention.size}
-            kept = await log._ensure(log._config("observations").evolve(**bounds))
-            if (kept.max_age, kept.max_bytes) != (retention.seconds, retention.size):
-                await log._js.update_stream(kept.evolve(duplicate_window=0, **bounds))
+        facts = await ensure_stream(client, log._config("facts", replicas))
+        mark = re.fullmatch(r"Orbitwell log, format (\d+), id (\w+)", facts.description or "")
+        if mark is None:
+            raise CannotStart(f"The stream {facts.name} is not an Orbitwell log. Set another ORBITWELL_NATS_PREFIX.")
+        check_format(int(mark[1]), f"the stream {facts.name}")
+        log.identity = mark[2]
+        bounded = log._config("observations", replicas).evolve(max_age=retention.seconds, max_bytes=retention.size)
+        await ensure_stream(client, bounded, "max_age", "max_bytes")
         return log
 
-    def _config(self, stream: Stream) -> api.StreamConfig:
+    def _config(self, stream: Stream, replicas: int) -> api.StreamConfig:
         return api.StreamConfig(
             name=self._name(stream),
             description=f"Orbitwell log, format {FORMAT}, id {new_id()}",
             subjects=[self._subject(stream)],
             storage=api.StorageType.FILE,
+            num_replicas=replicas,
         )
-
-    async def _ensure(self, config: api.StreamConfig) -> api.StreamConfig:
-        assert config.name
-        with suppress(NotFoundError):
-            return (await self._js.stream_info(config.name)).config
-        try:
-            await self._js.add_stream(config)
-        except APIError as error:
-            if error.err_code != _NAME_IN_USE:
-                raise
-        return (await self._js.stream_info(config.name)).config
 
     def _name(self, stream: Stream) -> str:
         return f"{self._prefix}_{stream}".upper()
@@ -93,31 +85,35 @@ class JetStreamLog:
         return last
 
     async def head(self, stream: Stream, partition: int | None = None, writer: str | None = None) -> int:
-        with reaching(self._client), suppress(NotFoundError):
+        with reaching(self._client), unless_gone():
             last = await self._js.get_last_msg(self._name(stream), self._subject(stream, partition, writer))
             return last.seq or 0
         return 0
 
     async def get(self, stream: Stream, seq: int) -> bytes | None:
-        with reaching(self._client), suppress(NotFoundError):
+        with reaching(self._client), unless_gone():
             return (await self._js.get_msg(self._name(stream), seq)).data if seq else None
         return None
 
     async def read(
         self, stream: Stream, after: int = 0, *, partition: int | None = None, follow: bool = False
     ) -> AsyncGenerator[list[Record], None]:
-        while True:
+        head = 0 if follow else await self.head(stream, partition)
+        for _ in itertools.count() if follow else range(_READ_ATTEMPTS):
             try:
                 with reaching(self._client):
                     async with aclosing(self._consume(stream, after, partition, follow)) as batches:
                         async for batch in batches:
                             after = batch[-1].seq
                             yield batch
-                return
+                # In a cluster the consumer may sit on a server that is behind, and takes its own end for the log's.
+                if after >= head or await self.head(stream, partition) <= after:
+                    return
             except Unavailable:
                 if not follow:
                     raise
-                await asyncio.sleep(0.1)
+            await asyncio.sleep(0.1)
+        raise Unavailable("A server of the broker is behind the others. Try again shortly.")
 
     async def _consume(
         self, stream: Stream, after: int, partition: int | None, follow: bool
@@ -136,6 +132,7 @@ class JetStreamLog:
                 ack_policy=api.AckPolicy.NONE,
                 inactive_threshold=30,
                 mem_storage=True,
+                num_replicas=1,
             ),
         )
         inbox = await self._client.subscribe(self._client.new_inbox())
@@ -170,7 +167,7 @@ class JetStreamLog:
     async def destroy(self, stream: Stream, seqs: Sequence[int]) -> None:
         name = self._name(stream)
         for seq in seqs:
-            with reaching(self._client), suppress(NotFoundError):
+            with reaching(self._client), unless_gone():
                 subject = (await self._js.get_msg(name, seq)).subject or ""
                 # NATS 2.9 loses track of a subject whose last message is deleted, and both fence and barrier need it.
                 if (await self._js.get_last_msg(name, subject)).seq == seq:
