@@ -1,7 +1,6 @@
 """The one tool that reads files. It runs in the bridge, so the files are the caller's own and never the server's."""
 
 import os
-import re
 from collections.abc import Iterator
 from fnmatch import fnmatch
 from pathlib import Path
@@ -16,11 +15,11 @@ from orbitwell_common.errors import Invalid, Malformed, NotFound, OrbitwellError
 from orbitwell_common.ids import derived_id
 from orbitwell_common.text.decoding import decode_text
 from orbitwell_gateway.mcp.tool import Signature
+from orbitwell_importing.building import PART_CHARACTERS, chunks
 
 _FILES, _FILE_BYTES = 2000, 64 << 20
-# Of four bytes each at the most, so that a turn and a batch stay within their limits.
-_TURN_CHARACTERS, _BATCH_CHARACTERS = 60_000, 1_000_000
-_BREAKS = (r"\n(?=#)", r"\n\s*\n", r"\n", r"[。！？]|[.!?]\s", r"\s")
+# Of four bytes each at the most, so that a batch stays within its limit.
+_BATCH_CHARACTERS = 1_000_000
 
 
 class Ingest(Signature, frozen=True):
@@ -33,7 +32,7 @@ class Ingest(Signature, frozen=True):
     source: str = "file"
     recursive: bool = False
     pattern: str = "*.md,*.txt"
-    chunk_size: Annotated[int, Meta(ge=100, le=_TURN_CHARACTERS)] = 2000
+    chunk_size: Annotated[int, Meta(ge=100, le=PART_CHARACTERS)] = 2000
     include_tool_results: bool = False
 
     def load(self, instance: Connection) -> dict[str, object]:
@@ -86,7 +85,7 @@ class Ingest(Signature, frozen=True):
                 {"role": message.role, "speaker": speaker, "text": text, "at": message.at}
                 for message, speaker in ((transcript.speech(record), None), (output, "tool"))
                 if message
-                for text in chunks(message.text.encode(errors="replace").decode(), _TURN_CHARACTERS)
+                for text in chunks(message.text.encode(errors="replace").decode(), PART_CHARACTERS)
             ]
         if not turns:
             raise Malformed("It holds no message of a Claude Code or Codex transcript.")
@@ -96,23 +95,6 @@ class Ingest(Signature, frozen=True):
             yield from instance.in_space("POST", "turns", conversation_id=name[-256:], turns=batch, source=self.source)[
                 "items"
             ]
-
-
-def chunks(text: str, size: int) -> Iterator[str]:
-    """Each ends at the strongest break in its second half: a heading, a paragraph, a line, a sentence, a word."""
-    start = 0
-    while start < len(text):
-        end = start + size
-        if end < len(text):
-            breaks = (
-                match.end()
-                for pattern in _BREAKS
-                for match in list(re.finditer(pattern, text[start + size // 2 : end]))[-1:]
-            )
-            end = start + size // 2 + next(breaks, size - size // 2)
-        if chunk := text[start:end].strip():
-            yield chunk
-        start = end
 
 
 def _batches(items: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

@@ -1,0 +1,128 @@
+"""Commands that bring memory in from files, and write it out to them."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Argument, Exit, Option
+
+from orbitwell_cli.commands.options import Data, Json, Space, connect
+from orbitwell_cli.output import print_json, print_line
+from orbitwell_common.errors import Invalid, Unavailable
+from orbitwell_importing.items import Skip
+from orbitwell_importing.reading import DateOrder, Format, Options
+from orbitwell_importing.report import Report
+
+if TYPE_CHECKING:
+    from orbitwell_importing.asking import Ask
+
+_QUIET_SECONDS = 10
+_AGAIN = "Run the same command again to go on; nothing is stored twice."
+_INTERRUPTED = 130
+
+
+def import_(
+    path: Annotated[Path, Argument(help="A file, a zip or a folder.")],
+    format: Annotated[Format | None, Option(help="Detected if left out.", case_sensitive=False)] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Read and check everything, and store nothing.")] = False,
+    time_zone: Annotated[str | None, Option(help="Of times without an offset.", show_default="the space's")] = None,
+    dates: Annotated[DateOrder | None, Option(help="How to read 01/02/2024.", case_sensitive=False)] = None,
+    encoding: Annotated[str | None, Option(help="Such as cp932 or big5. Detected if left out.")] = None,
+    space: Space = "default",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Import notes, an Ombre Brain vault, a ChatGPT or Claude export, transcripts, CSV, JSON Lines or GaOTTT."""
+    from orbitwell_importing.running import run_import
+
+    options = Options(format=format, time_zone=time_zone, dates=dates, encoding=encoding, dry_run=dry_run)
+    try:
+        with _asking(data, space) as ask, _progress() as show:
+            on_skip = _tell_of_skip if not as_json else None
+            report = asyncio.run(run_import(path, space, ask, options, on_progress=show, on_skip=on_skip))
+    except KeyboardInterrupt:
+        print(f"Stopped. {_AGAIN}", file=sys.stderr)
+        raise Exit(_INTERRUPTED) from None
+    except Unavailable as error:
+        raise Unavailable(f"{error} {_AGAIN}") from None
+    if as_json:
+        print_json(msgspec.to_builtins(report))
+    else:
+        _summarise(report, space)
+    if report.skipped and not report.found:
+        raise Invalid(f"Nothing could be imported. {report.skips[0].cause}")
+
+
+def export(
+    folder: Annotated[Path, Argument(help="A new or empty folder.", metavar="DIR")],
+    space: Space = "default",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Write each memory to a Markdown file, which `import` reads back."""
+    from orbitwell_importing.exporting import run_export
+
+    with _asking(data, space) as ask:
+        count = asyncio.run(run_export(folder, space, ask))
+    return print_json({"memories": count}) if as_json else print_line(f"Wrote {_memories(count)} to {folder}.")
+
+
+@contextmanager
+def _asking(data: Path | None, space: str) -> Iterator["Ask"]:
+    from orbitwell_cli.remote import Remote
+    from orbitwell_importing.loading import REQUESTS_AT_ONCE
+
+    with connect(data, space) as connection, ThreadPoolExecutor(REQUESTS_AT_ONCE) as threads:
+        yield Remote(connection, threads).ask
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[Report], None]]:
+    """A bar on a terminal, and elsewhere a line now and then. Both go to standard error."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    terminal, told = sys.stderr.isatty(), time.monotonic()
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    task = bar.add_task("Reading", total=None)
+
+    def show(report: Report) -> None:
+        nonlocal told
+        bar.update(task, description=f"{report.found:,} items", completed=report.read_bytes, total=report.total_bytes)
+        if not terminal and time.monotonic() > told + _QUIET_SECONDS:
+            told = time.monotonic()
+            print(f"{report.read_bytes / (report.total_bytes or 1):.0%}: {report.found:,} items", file=sys.stderr)
+
+    with bar if terminal else nullcontext():
+        yield show
+
+
+def _tell_of_skip(skip: Skip) -> None:
+    print_line(f"Skipped {skip.place}: {skip.cause}")
+
+
+def _memories(count: int) -> str:
+    return "1 memory" if count == 1 else f"{count:,} memories"
+
+
+def _summarise(report: Report, space: str) -> None:
+    formats = ", ".join(report.formats)
+    print_line(f"Read as {formats}, and stored nothing:" if report.dry_run else f"Imported {formats} into {space!r}:")
+    for name, tally in (("Memories", report.memories), ("Turns", report.turns), ("Reminders", report.reminders)):
+        if report.dry_run and tally.new:
+            print_line(f"  {name}: {tally.new:,}")
+        elif tally.new or tally.duplicate:
+            print_line(f"  {name}: {tally.new:,} new, {tally.duplicate:,} already there")
+    if report.relations:
+        print_line(f"  Relations: {report.relations:,}")
+    print_line(f"  Skipped: {report.skipped:,}")
+    for cause, count in report.left_out.items():
+        print_line(f"  Left out {cause}: {count:,}")
+    for notice, count in report.notices.items():
+        print_line(f"Note: {notice}{f' ({count:,} times)' if count > 1 else ''}")

@@ -1,0 +1,86 @@
+"""From fields to items that the instance will accept."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from orbitwell_common import limits
+from orbitwell_common.errors import Invalid
+from orbitwell_common.messages.writes import NewTurn, Past, Remember
+from orbitwell_common.records import tagged_favourite
+from orbitwell_common.text.lists import word_list
+from orbitwell_importing import values
+from orbitwell_importing.fields import Fields
+from orbitwell_importing.items import LinkItem, MemoryItem, TurnItem, checked
+
+PART_CHARACTERS = 60_000
+"""Of four bytes each at the most, so that a part stays within the limit of one text."""
+_BREAKS = (r"\n(?=#)", r"\n\s*\n", r"\n", r"[。！？]|[.!?]\s", r"\s")
+_REASON = re.compile(rf"(?im)^#{{2,6}} *(?:{'|'.join(word_list('orbitwell_importing', 'reason'))}) *\n\s*([^#\s].*)")
+_REF_CHARACTERS, _LABEL_CHARACTERS, _REMARK_CHARACTERS = 1000, 256, 16_384
+
+
+def chunks(text: str, size: int) -> Iterator[str]:
+    """Each ends at the strongest break in its second half: a heading, a paragraph, a line, a sentence, a word."""
+    start = 0
+    while start < len(text):
+        end = start + size
+        if end < len(text):
+            breaks = (
+                match.end()
+                for pattern in _BREAKS
+                for match in list(re.finditer(pattern, text[start + size // 2 : end]))[-1:]
+            )
+            end = start + size // 2 + next(breaks, size - size // 2)
+        if chunk := text[start:end].strip():
+            yield chunk
+        start = end
+
+
+def _parts(text: str, ref: str | None) -> Iterator[tuple[str, str | None]]:
+    """A text that is over the limit comes in parts, each with a ref of its own."""
+    if not text.strip():
+        raise Invalid("It has no text.")
+    if len(text.encode()) <= limits.TEXT_BYTES:
+        yield text, ref
+    else:
+        for number, part in enumerate(chunks(text, PART_CHARACTERS), 1):
+            yield part, f"{(ref or '')[:_REF_CHARACTERS]}#{number}"
+
+
+def remember_request(fields: Fields, *, restore: bool = False) -> Remember:
+    past = {name: fields[name] for name in Past.__struct_fields__ if fields.get(name)}
+    stated = {name: value for name, value in fields.items() if name not in Past.__struct_fields__}
+    return checked(Remember, stated | {"past": past or None, "favourite": favourite_of(fields), "restore": restore})
+
+
+def favourite_of(fields: Fields) -> str | None:
+    """A favourite needs a reason here, and may have had none where it comes from."""
+    if fields.get("favourite") or not tagged_favourite(fields.get("tags") or ()):
+        return fields.get("favourite")
+    return reason[1][:_REMARK_CHARACTERS] if (reason := _REASON.search(fields["text"])) else "It was imported as one."
+
+
+def memory_items(
+    place: str, fields: Fields, keys: tuple[str, ...] = (), evidence: tuple[str, ...] = ()
+) -> Iterator[MemoryItem]:
+    for text, ref in _parts(fields.get("text") or "", fields.get("ref")):
+        yield MemoryItem(place, remember_request(fields | {"text": text, "ref": ref}), keys, evidence)
+        fields, keys = fields | {"comments": None}, ()
+
+
+def turn_items(place: str, conversation: str, source: str, fields: Fields) -> Iterator[TurnItem]:
+    for text, ref in _parts(fields.get("text") or "", fields["ref"]):
+        turn = checked(NewTurn, fields | {"text": text, "ref": ref})
+        yield TurnItem(place, conversation[:_LABEL_CHARACTERS], source[:_LABEL_CHARACTERS], turn)
+
+
+def link_item(place: str, source: object, target: object, stated: Mapping[str, object]) -> LinkItem:
+    """`stated` may hold a `type`, a `confidence` and a `reason`. A type that cannot be one becomes `relates_to`."""
+    kind = re.sub(r"[\s-]+", "_", str(stated.get("type") or "").strip().lower())
+    try:
+        confidence = min(max(values.number(stated.get("confidence")), 0.0), 1.0)
+    except ValueError:
+        confidence = 1.0
+    kind = kind if re.fullmatch(r"[a-z][a-z0-9_]{0,63}", kind) else "relates_to"
+    reason = str(stated.get("reason") or "").strip()[:_REMARK_CHARACTERS]
+    return LinkItem(place, str(source), str(target), kind, confidence, reason or None)

@@ -1,0 +1,152 @@
+"""Telling what a path holds, and which reader takes which of its files."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from orbitwell_common.errors import Malformed
+from orbitwell_importing import databases
+from orbitwell_importing.files import TOMBSTONES, File, folder_files, printable
+from orbitwell_importing.formats import gaottt, json_files, notes, ombre, ombre_state, tables
+from orbitwell_importing.items import Item, LeftOut, Skip
+from orbitwell_importing.reading import FORMATS, Format, Reading, or_skip
+from orbitwell_importing.streams import opening
+
+_JSON = (".json", ".jsonl", ".ndjson")
+_SQLITE = (".db", ".sqlite", ".sqlite3")
+_SUFFIXES: dict[Format, tuple[str, ...]] = {"notes": notes.SUFFIXES, "csv": tables.SUFFIXES, "gaottt": _SQLITE}
+_CONVERSATIONS = re.compile(r"conversations(?:-\d+)?(?: \(\d+\))?\.json", re.IGNORECASE)
+_BUCKET = re.compile(
+    r"""(?im)^\s*["']?(?:activation_count["']?\s*:|type["']?\s*:\s*["']?(?:dynamic|feel|archived)\b)"""
+)
+_STATE = "state"
+_GLANCE = 20
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some files, and their reader."""
+
+    format: Format
+    files: Sequence[File]
+    read: Callable[[], Iterable[Item]]
+
+
+def plan(path: Path, found: Sequence[File | Skip], reading: Reading) -> tuple[list[Part], list[Item]]:
+    """The parts, and what is to be said of the other files. Raises if there is nothing to read."""
+    files = [each for each in found if isinstance(each, File)]
+    said: list[Item] = [each for each in found if isinstance(each, Skip)]
+    alone = path.is_file() and len(files) == 1 and files[0].path is not None
+    chosen = reading.options.format
+    exports = [file for file in files if _CONVERSATIONS.fullmatch(file.pure.name)]
+    if chosen == "ombre" or (chosen is None and _is_ombre(files, reading)):
+        parts = _ombre(path, files, reading, alone)
+    elif exports and chosen in (None, "chatgpt", "claude"):
+        # The rest of an export is attachments and account data.
+        parts = [
+            _part(chosen or json_files.format_of(file, reading) or "chatgpt", file, files, reading) for file in exports
+        ]
+    else:
+        parts = _file_by_file(files, reading, alone)
+    if not parts:
+        cause = f"{said[0].place}: {said[0].cause} " if said and isinstance(said[0], Skip) else ""
+        raise Malformed(
+            f"{printable(path.name or str(path))} holds nothing in a format that is known. {cause}"
+            f"The formats are {', '.join(FORMATS)}, and --format names one."
+        )
+    taken = {file.name for part in parts for file in part.files}
+    others = (file for file in files if file.name not in taken and not file.name.endswith(("-wal", "-shm")))
+    return parts, said + [LeftOut(f"other files ({file.suffix[:12] or 'no extension'})") for file in others]
+
+
+def items(parts: Sequence[Part], reading: Reading) -> Generator[Item]:
+    for part in parts:
+        yield from or_skip(part.files[0].name, part.read)
+        for file in part.files:
+            reading.reach(file, file.size)
+
+
+def _part(format: Format, file: File, beside: Sequence[File], reading: Reading) -> Part:
+    if format == "gaottt":
+        return Part(format, [file], partial(gaottt.read, file, beside, reading))
+    if format == "csv":
+        return Part(format, [file], partial(tables.read, file, reading))
+    return Part(format, [file], partial(json_files.read, file, format, reading))
+
+
+def _file_by_file(files: Sequence[File], reading: Reading, alone: bool) -> list[Part]:
+    sorted_out: defaultdict[Format | None, list[File]] = defaultdict(list)
+    for file in files:
+        if chosen := reading.options.format:
+            sorted_out[chosen if alone or file.suffix in _SUFFIXES.get(chosen, _JSON) else None].append(file)
+        else:
+            sorted_out[_by_content(file, reading) if alone else _by_name(file, reading)].append(file)
+    written = sorted_out.pop("notes", [])
+    parts = [Part("notes", written, partial(notes.read, written, reading))] if written else []
+    return parts + [
+        _part(format, file, files, reading) for format, some in sorted_out.items() if format for file in some
+    ]
+
+
+def _by_name(file: File, reading: Reading) -> Format | None:
+    if file.suffix in _JSON:
+        return json_files.format_of(file, reading) or (None if file.suffix == ".json" else "jsonl")
+    if file.suffix in _SQLITE and file.start(len(databases.MAGIC)) != databases.MAGIC:
+        return None
+    return next((format for format, suffixes in _SUFFIXES.items() if file.suffix in suffixes), None)
+
+
+def _by_content(file: File, reading: Reading) -> Format | None:
+    """For a file that was named by itself, whose name may say little."""
+    if file.start(len(databases.MAGIC)) == databases.MAGIC:
+        return "gaottt"
+    if file.suffix in _JSON:
+        return json_files.format_of(file, reading) or "jsonl"
+    if file.suffix in (".md", ".markdown", *tables.SUFFIXES):
+        return _by_name(file, reading)
+    text = opening(file, reading)
+    if re.match(r'\s*(?:\[\s*)?\{\s*"', text) and (shape := json_files.format_of(file, reading)):
+        return shape
+    # Excel saves "Unicode Text" as .txt, with tabs.
+    if (header := tables.find_header(text)) and header.line == 1 and header.separator == "\t" and len(header.names) > 1:
+        return "csv"
+    return "notes" if file.suffix in notes.SUFFIXES or (text and not file.suffix and "\0" not in text) else None
+
+
+def _is_ombre(files: Sequence[File], reading: Reading) -> bool:
+    if any(TOMBSTONES in file.pure.parts or file.pure.name == "raw_events.sqlite" for file in files):
+        return True
+    written = sorted((file for file in files if file.suffix == ".md"), key=lambda file: _vault_of(file) is None)
+    for file in written[:_GLANCE]:
+        head = opening(file, reading).lstrip().partition("\n---")[0]
+        keyed = _vault_of(file) is not None and re.search(r"(?im)^(?:valence|arousal|type: *permanent)", head)
+        if head.startswith("---") and "orbitwell_id" not in head and (keyed or _BUCKET.search(head)):
+            return True
+    return False
+
+
+def _vault_of(file: File) -> tuple[str, ...] | None:
+    """The folders above its bucket folder."""
+    parts = file.pure.parts[:-1]
+    return next((parts[:at] for at, part in enumerate(parts) if part in ombre.FOLDERS), None)
+
+
+def _ombre(path: Path, files: Sequence[File], reading: Reading, alone: bool) -> list[Part]:
+    """The path is the vault, or a folder above it. `state/` is beside the vault, or in it."""
+    vaults = {vault for file in files if file.suffix == ".md" and (vault := _vault_of(file)) is not None}
+    vault = min((each for each in vaults if _STATE not in each), key=lambda each: (len(each), each), default=())
+    homes = [(*vault, _STATE), (*vault[:-1], _STATE)]
+    state = [file for file in files if any(file.pure.parts[: len(home)] == home for home in homes)]
+    state += [
+        file for file in files if file.pure.name in ("raw_events.sqlite", "reminders.sqlite") and file not in state
+    ]
+    taken = {file.name for file in state}
+    inside = (file for file in files if file.name not in taken and file.pure.parts[: len(vault)] == vault)
+    buckets = [file for file in inside if alone or file.suffix == ".md" or TOMBSTONES in file.pure.parts]
+    if not state and not vault and path.is_dir() and (sibling := path.resolve().parent / _STATE).is_dir():
+        state = [file for file in folder_files(sibling, f"../{_STATE}/") if isinstance(file, File)]
+    readers = ((buckets, ombre.read), (state, ombre_state.read))
+    return [Part("ombre", some, partial(read, some, reading)) for some, read in readers if some]

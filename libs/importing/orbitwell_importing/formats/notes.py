@@ -1,0 +1,72 @@
+"""A folder of Markdown or text notes, such as an Obsidian vault or an export of Orbitwell's own."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
+
+from orbitwell_importing import values
+from orbitwell_importing.building import link_item, memory_items
+from orbitwell_importing.fields import Fields
+from orbitwell_importing.files import File
+from orbitwell_importing.items import Item, LeftOut, LinkItem
+from orbitwell_importing.markdown import Note, read_note
+from orbitwell_importing.reading import Reading, or_skip
+from orbitwell_importing.streams import whole_text
+
+SUFFIXES = (".md", ".markdown", ".txt", ".text")
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]{0,100})")
+_WIKILINK = re.compile(r"(?<!!)\[\[([^\[\]|#\n]{1,300})[^\[\]\n]{0,300}\]\]")
+_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.年]?(\d\d)[-_.月]?(\d\d)(?![0-9a-f])")
+_MOST_TAGS = 64
+
+
+def read(files: Sequence[File], reading: Reading) -> Iterator[Item]:
+    links: list[LinkItem] = []
+    for file in files:
+        yield from or_skip(file.name, _read_file, file, reading, links)
+    yield from links
+
+
+def _read_file(file: File, reading: Reading, links: list[LinkItem]) -> Iterator[Item]:
+    note = read_note(whole_text(file, reading), file.name, reading)
+    if not note.fields["text"]:
+        yield LeftOut("empty notes")
+    elif note.id:
+        yield from exported(note, file, links)
+    else:
+        name = unicodedata.normalize("NFC", file.pure.name)
+        prose = _CODE.sub(" ", note.fields["text"])
+        tags = list(dict.fromkeys([*note.fields.get("tags", ()), *_HASHTAG.findall(prose)]))[:_MOST_TAGS]
+        # The ref is the name alone, so that a note is the same whichever folder or zip it comes in.
+        usual = {"title": name.rpartition(".")[0] or name, "ref": note.record.word("id") or name, "source": "file"}
+        own = f"file {file.name}"
+        yield from memory_items(
+            file.name, usual | dated(note.fields, file) | {"tags": tags}, (own, _key(file.pure.stem))
+        )
+        targets = dict.fromkeys(_key(target.rpartition("/")[2]) for target in _WIKILINK.findall(prose))
+        links += [LinkItem(file.name, own, target, optional=True) for target in targets]
+
+
+def _key(name: str) -> str:
+    return f"name {values.plain(name).removesuffix('.md')}"
+
+
+def dated(fields: Fields, file: File) -> Fields:
+    """Without a date of its own, a note is of the day in its name, or else of when it was last saved."""
+    at = file.modified
+    if day := _DAY.search(file.pure.stem):
+        with suppress(ValueError):
+            at = date(*map(int, day.groups())).isoformat()
+    return {"at": at} | fields
+
+
+def exported(note: Note, file: File, links: list[LinkItem]) -> Iterator[Item]:
+    """A file of Orbitwell's own says all that there is to say, so nothing is inferred."""
+    stated = note.relations if isinstance(note.relations, list) else []
+    own = [link_item(file.name, note.id, each.get("target"), each) for each in stated if isinstance(each, dict)]
+    evidence = tuple(link.target for link in own if link.type == "evidenced_by")
+    yield from memory_items(file.name, note.fields | {"updated": None}, (note.id,), evidence)
+    links += own

@@ -1,0 +1,110 @@
+"""One row or JSON object as a memory, or as a turn if it says who spoke."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+
+from orbitwell_client.hooks.frames import spoken
+from orbitwell_client.hooks.transcript import text_of
+from orbitwell_common.errors import Invalid
+from orbitwell_common.ids import derived_id
+from orbitwell_common.text.lists import word_entries
+from orbitwell_importing import values
+from orbitwell_importing.building import memory_items, turn_items
+from orbitwell_importing.fields import COLUMNS, Record, memory_fields
+from orbitwell_importing.files import File
+from orbitwell_importing.frontmatter import as_yaml
+from orbitwell_importing.items import Item, LeftOut
+from orbitwell_importing.reading import Reading, or_skip
+
+_ROLES = {word: role for role, words in word_entries("orbitwell_importing", "roles") for word in words.split()}
+_VECTORS = ("embedding", "vector")
+
+
+class Rows:
+    """The rows of one file. `source` is for those that name none."""
+
+    def __init__(self, file: File, reading: Reading, source: str = "file") -> None:
+        self._name = file.pure.stem
+        self._reading = reading
+        self._source = source
+        self._positions: Counter[str] = Counter()
+
+    def read(self, record: Record) -> Iterator[Item]:
+        if isinstance(messages := record.peek("messages") or record.peek("turns"), list):
+            yield from self._conversation(record, messages)
+        elif _is_turn(record):
+            yield from self.turn(record)
+        else:
+            yield from self._memory(record)
+
+    def _memory(self, record: Record) -> Iterator[Item]:
+        text = _text(record)
+        record.require_time()
+        for name in (name for field in _VECTORS for name in record.names_of(field)):
+            del record.rest[name]
+        fields = {"source": self._source, "ref": record.word("id") or None} | memory_fields(record)
+        fields["forgotten"] = record.take("forgotten", values.flag)
+        extra = {name: as_yaml(value) for name, value in record.rest.items() if not values.is_blank(value)}
+        yield from memory_items(record.place, fields | {"text": text, "extra": extra or None})
+
+    def _conversation(self, record: Record, messages: list[object]) -> Iterator[Item]:
+        id = record.word("conversation") or record.word("id") or derived_id(json.dumps(messages))
+        shared = {"conversation_id": id, "create_time": record.peek("at") or record.peek("created")}
+        for number, message in enumerate(messages, 1):
+            given = message if isinstance(message, dict) else {}
+            place = f"{record.place}, message {number}"
+            yield from or_skip(place, self.turn, Record(shared | given, COLUMNS, place, self._reading, record.times))
+
+    def turn(self, record: Record) -> Iterator[Item]:
+        said_by = record.word("role") or record.word("speaker")
+        conversation = record.word("conversation") or self._name
+        self._positions[conversation] += 1
+        # Someone who is named, and is not known to be a model, is a person.
+        role = _ROLES.get(values.plain(said_by), "user")
+        if role == "other":
+            yield LeftOut("system and tool messages")
+            return
+        if not said_by:
+            raise Invalid("It does not say who spoke.")
+        text = spoken(_text(record))
+        record.require_time()
+        at = record.take("at", record.time) or record.take("created", record.time)
+        speaker = record.word("speaker") or said_by
+        # With its text, since two files may both number their rows from 1.
+        named = record.word("ref") or derived_id(record.word("id") or self._positions[conversation], role, text)
+        metadata = record.peek("metadata")
+        fields = {
+            "role": role,
+            "text": text,
+            "at": at,
+            "ref": named,
+            "speaker": None if values.plain(speaker) in _ROLES else speaker,
+            "session_id": record.word("session_id") or None,
+            "metadata": _kept(metadata, record),
+        }
+        yield from turn_items(record.place, conversation, record.word("source") or self._source, fields)
+
+
+def _is_turn(record: Record) -> bool:
+    """A memory may have an `author` too, but not one called user or assistant."""
+    named = record.names_of("role") and values.plain(record.word("role")) in _ROLES
+    columns = {values.plain(name) for name in record.rest}
+    speaks = columns & {"role", "speaker", "sender"} or set(record.names_of("speaker")) - set(record.names_of("title"))
+    return bool(named or speaks or (record.names_of("role") and record.names_of("conversation")))
+
+
+def _text(record: Record) -> str:
+    if not record.names_of("text"):
+        raise Invalid("It has no field such as `text` or `content`.")
+    text = record.take(
+        "text", lambda value: text_of(value) if isinstance(value, list) else values.text(value), verbatim=True
+    )
+    return str(text or "").replace("\r\n", "\n").strip()
+
+
+def _kept(metadata: object, record: Record) -> dict[str, str] | None:
+    """Under the names by which the compatible search route returns them."""
+    written = metadata if isinstance(metadata, str) else json.dumps(metadata or {}, ensure_ascii=False)
+    kept = {"raw_metadata": written, "source_event_id": record.word("source_event_id"), "client": record.word("client")}
+    return {name: value for name, value in kept.items() if value not in ("", "{}")} or None

@@ -1,0 +1,57 @@
+"""A Claude Code or Codex transcript. Its turns are named as the hooks name them, so what they recorded is no news."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from orbitwell_client.hooks import notes, transcript
+from orbitwell_common.errors import Invalid
+from orbitwell_importing.building import turn_items
+from orbitwell_importing.files import File
+from orbitwell_importing.items import Item, LeftOut
+from orbitwell_importing.objects import Object
+from orbitwell_importing.times import Times
+
+_CODEX = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
+_CLAUDE_CODE = ("summary", "file-history-snapshot", "queue-operation")
+
+
+def is_line(found: Object) -> bool:
+    kind = found.get("type")
+    spoken = kind in ("user", "assistant") and isinstance(found.get("message"), dict)
+    claude_code = "sessionId" in found and ("parentUuid" in found or "role" not in found) and kind is not None
+    return (
+        spoken
+        or claude_code
+        or (kind in _CODEX and "payload" in found)
+        or (kind in _CLAUDE_CODE and "text" not in found)
+    )
+
+
+class Session:
+    def __init__(self, file: File, times: Times) -> None:
+        self._times = times
+        self._client, self._id = "claude-code", file.pure.stem
+        self._prompt = ""
+        self._at: str | None = None
+        self._last: tuple[str, str] | None = None
+
+    def read(self, place: str, found: Object) -> Iterator[Item]:
+        match found:
+            case {"type": "session_meta", "payload": {"id": str(id)}}:
+                self._client, self._id = "codex", id
+            case {"sessionId": str(id)}:
+                self._id = id
+            case {"payload": _}:
+                self._client = "codex"
+        if (message := transcript.speech(found)) is None:
+            yield LeftOut("lines of a transcript that are not speech, such as tool calls")
+        elif self._last != (message.role, message.text):  # Codex writes some in two shapes
+            self._last = message.role, message.text
+            with suppress(Invalid):
+                self._at = self._times.read(message.at, place) if message.at else self._at
+            mark = notes.mark(message.text)
+            if message.role == "user":
+                self._prompt = (message.ref or f"{message.at or ''}:{mark}")[:200]
+            ref = self._prompt if message.role == "user" else f"{self._prompt}:reply:{mark}"
+            fields = {"role": message.role, "text": message.text, "at": self._at, "ref": ref}
+            yield from turn_items(place, f"{self._client}:{self._id}", self._client, fields)

@@ -1,0 +1,71 @@
+"""What a reader finds. `place` says where in the source it stands, in words for a person."""
+
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from orbitwell_common.continuity import ReminderStatus
+from orbitwell_common.errors import Invalid
+from orbitwell_common.messages.reminders import CreateReminder
+from orbitwell_common.messages.writes import NewTurn, Remember
+
+S = TypeVar("S", bound=Struct)
+
+
+class MemoryItem(Struct, frozen=True):
+    """Links find it by any of its `keys`. A profile fact names its `evidence` by such keys."""
+
+    place: str
+    request: Remember
+    keys: tuple[str, ...] = ()
+    evidence: tuple[str, ...] = ()
+
+
+class TurnItem(Struct, frozen=True):
+    place: str
+    conversation: str
+    source: str
+    turn: NewTurn
+
+
+class LinkItem(Struct, frozen=True):
+    """It names memories by their keys. One that is `optional` may name something else, and is then dropped."""
+
+    place: str
+    source: str
+    target: str
+    type: str = "relates_to"
+    confidence: float = 1.0
+    reason: str | None = None
+    optional: bool = False
+
+
+class ReminderItem(Struct, frozen=True):
+    place: str
+    request: CreateReminder
+    status: ReminderStatus = "active"
+
+
+class Skip(Struct, frozen=True):
+    """Something that should have been imported and could not be."""
+
+    place: str
+    cause: str
+
+
+class LeftOut(Struct, frozen=True):
+    """Something that is not memory, such as a tool's output. These are counted, and not listed."""
+
+    cause: str
+
+
+Item = MemoryItem | TurnItem | LinkItem | ReminderItem | Skip | LeftOut
+
+
+def checked(kind: type[S], fields: dict[str, Any]) -> S:
+    """As the instance would check it, so that a dry run finds the same faults. None is a field left out."""
+    try:
+        return msgspec.convert({name: value for name, value in fields.items() if value is not None}, kind)
+    except msgspec.ValidationError as error:
+        raise Invalid(str(error).replace("`$.", "`") + ".") from None

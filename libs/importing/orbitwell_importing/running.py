@@ -1,0 +1,94 @@
+"""One import, from a path to a report.
+
+It keeps no record of its own progress. The instance knows what it holds, and neither stores nor embeds that again, so
+running an import a second time is how it is resumed, from any machine.
+"""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from itertools import chain
+from pathlib import Path
+
+from orbitwell_common.errors import Forbidden
+from orbitwell_common.messages.writes import GetSettings
+from orbitwell_common.worker import Worker
+from orbitwell_importing import detection
+from orbitwell_importing.asking import Ask, ended
+from orbitwell_importing.files import files_at
+from orbitwell_importing.items import Item, MemoryItem, Skip, TurnItem
+from orbitwell_importing.loading import Loader
+from orbitwell_importing.reading import Options, Reading
+from orbitwell_importing.report import Report
+
+# A second or two of the embedder's work. With a second window in flight, it need not wait for the next.
+_WINDOW_TEXTS, _WINDOW_CHARACTERS, _WINDOW_ITEMS = 256, 128 * 1024, 5000
+_IN_FLIGHT = 2
+
+
+async def run_import(
+    path: Path,
+    space: str,
+    ask: Ask,
+    options: Options | None = None,
+    *,
+    on_progress: Callable[[Report], None] | None = None,
+    on_skip: Callable[[Skip], None] | None = None,
+) -> Report:
+    """Files are read in a thread, and the callbacks are called on the loop. A bad item is skipped, and never raises."""
+    reading = Reading(options)
+    report = Report(dry_run=reading.options.dry_run)
+    loader = Loader(ask, space, reading, report, on_skip or (lambda _: None))
+
+    def tell() -> None:
+        report.notices = dict(reading.notices)
+        if on_progress:
+            on_progress(report)
+
+    async def store(window: list[Item], reached: int) -> None:
+        await loader.store(window)
+        report.read_bytes = max(report.read_bytes, reached)
+        tell()
+
+    reader, held = Worker("import"), ExitStack()
+    flying: deque[asyncio.Task[None]] = deque()
+    try:
+        items = await reader.run(_opened, path, reading, report, held)
+        if not report.dry_run:
+            with suppress(Forbidden):  # a token that may only write
+                reading.space_zone = (await ask(space, GetSettings())).time_zone
+        tell()
+        while window := await reader.run(_window, items):
+            if len(flying) == _IN_FLIGHT:
+                await flying.popleft()
+            flying.append(asyncio.create_task(store(window, reading.read_bytes)))
+        while flying:
+            await flying.popleft()
+        await loader.finish()
+    finally:
+        await ended(flying)
+        await reader.close(held.close)
+    report.read_bytes, report.done = report.total_bytes, True
+    tell()
+    return report
+
+
+def _opened(path: Path, reading: Reading, report: Report, held: ExitStack) -> Iterator[Item]:
+    parts, said = detection.plan(path, held.enter_context(files_at(path)), reading)
+    report.formats = list(dict.fromkeys(part.format for part in parts))
+    report.total_bytes = sum(file.size for part in parts for file in part.files)
+    return chain(said, held.enter_context(closing(detection.items(parts, reading))))
+
+
+def _window(items: Iterator[Item]) -> list[Item]:
+    window: list[Item] = []
+    texts = characters = 0
+    for item in items:
+        window.append(item)
+        if isinstance(item, MemoryItem | TurnItem):
+            texts += 1
+            characters += len(item.request.text if isinstance(item, MemoryItem) else item.turn.text)
+        if texts == _WINDOW_TEXTS or characters > _WINDOW_CHARACTERS or len(window) == _WINDOW_ITEMS:
+            break
+    return window
