@@ -50,7 +50,8 @@ def split(text: str) -> tuple[str, str]:
 def read(head: str) -> dict[str, Value]:
     if len(head) > _MOST_CHARACTERS:
         raise TooLarge("Its frontmatter is over the limit of 1 MiB.")
-    # `tags: #a #b` is valid YAML, and would say that there are none.
+    # Both may pass for valid YAML: a wide colon as part of a name, and `tags: #a #b` as no tags and a comment.
+    head = re.sub(r"(?m)^(\w+)：", r"\1: ", head)
     head = re.sub(r"(?im)^(tags?[ \t]*:)[ \t]*(#\S.*)", lambda line: f"{line[1]} {_quoted(line[2])}", head)
     try:
         return _entries(head)
