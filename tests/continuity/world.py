@@ -14,7 +14,7 @@ import httpx
 from anyio.from_thread import start_blocking_portal
 
 from benchmarks.instance import Space
-from orbitwell_cli import wiring
+from orbitwell_cli import generations, wiring
 from orbitwell_cli.broker import free_port
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.settings import Settings
@@ -114,7 +114,7 @@ class World:
             for name, services in {"": STORES, **replicas}.items():
                 opening = self._open_host(*filter(None, [name]), port=self.port, upstream_url=self.url, **settings)
                 host = replace(await stack.enter_async_context(opening), clock=lambda: self.now)
-                await wiring.require_generation(host, activate=True)
+                await generations.begin(host)
                 for service in services:
                     await stack.enter_async_context(wiring.store_running(service, host, self._embedder))
                 if not name:

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import structlog
 
-from orbitwell_cli import folder, wiring
+from orbitwell_cli import crew, folder, wiring
 from orbitwell_cli.greeting import greet
 from orbitwell_common.errors import CannotStart
 from orbitwell_common.ids import derived_id
@@ -31,6 +31,6 @@ async def running(name: str, settings: Settings) -> AsyncIterator[None]:
             await stack.enter_async_context(gateway.running(host, listener, folder.owner_token(settings)))
             await greet(host, folder.announce(settings))
         else:
-            await stack.enter_async_context(wiring.stores_running(host, (name,)))
+            await stack.enter_async_context(crew.running(host, (name,)))
             structlog.get_logger().info("service is running", service=name)
         yield

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from orbitwell_cli import folder, wiring
+from orbitwell_cli import crew, folder, wiring
 from orbitwell_cli.greeting import greet
 from orbitwell_common.clock import Clock, system_clock
 from orbitwell_common.errors import CannotStart
@@ -19,7 +19,7 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
             raise CannotStart(f"The log in {settings.data} is a NATS one. Start it with `orbitwell up`.")
         async with (
             wiring.embedded_host(settings, clock) as host,
-            wiring.stores_running(host, STORES),
+            crew.running(host, STORES),
             gateway.running(host, listener, folder.owner_token(settings)),
         ):
             await greet(host, folder.announce(settings))

@@ -38,6 +38,17 @@ def held(settings: Settings, by: str = "instance") -> Iterator[None]:
         lock.release()
 
 
+def in_use(data: Path) -> bool:
+    """Some process holds the folder."""
+    for file in data.glob("*.lock"):
+        try:
+            with filelock.FileLock(file, blocking=False):
+                continue
+        except filelock.Timeout:
+            return True
+    return False
+
+
 def broker_folder(settings: Settings) -> Path:
     return settings.log_folder / "nats"
 

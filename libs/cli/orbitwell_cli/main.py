@@ -7,7 +7,18 @@ from collections.abc import Callable
 import typer
 
 from orbitwell_cli.children import EXIT_CANNOT_START
-from orbitwell_cli.commands import agents, continuity, dashboard, events, field, gate, instance, memories, tokens
+from orbitwell_cli.commands import (
+    agents,
+    continuity,
+    dashboard,
+    events,
+    field,
+    gate,
+    instance,
+    memories,
+    tokens,
+    upkeep,
+)
 from orbitwell_client.errors import RequestFailed
 from orbitwell_common.errors import CannotStart, OrbitwellError
 
@@ -17,18 +28,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     add_completion=False,
 )
-_PANELS: dict[str, list[Callable[..., None]]] = {
-    "Memories": [memories.remember, memories.recall, memories.show, memories.forget, memories.restore],
-    "Ambient recall": [gate.ambient, gate.calibrate],
-    "Learning": [field.feedback, field.why, field.explore, field.view, field.merge, field.unmerge, field.unlearn],
-    "Continuity": [continuity.handoff, continuity.flash, continuity.review, continuity.remind, continuity.job],
-    "Dashboard": [dashboard.dashboard, dashboard.demo],
-    "Agents": [agents.connect, agents.doctor, agents.mcp, agents.hook, agents.password],
-    "The instance": [instance.serve, instance.up, instance.service, instance.replay, instance.reindex, events.log],
-}
-for panel, commands in _PANELS.items():
+
+
+def _panel(name: str, *commands: Callable[..., None]) -> None:
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=name)(command)
+
+
+_panel("Memories", memories.remember, memories.recall, memories.show, memories.forget, memories.restore)
+_panel("Ambient recall", gate.ambient, gate.calibrate)
+_panel("Learning", field.feedback, field.why, field.explore, field.view, field.merge, field.unmerge, field.unlearn)
+_panel("Continuity", continuity.handoff, continuity.flash, continuity.review, continuity.remind, continuity.job)
+_panel("Dashboard", dashboard.dashboard, dashboard.demo)
+_panel("Agents", agents.connect, agents.doctor, agents.mcp, agents.hook, agents.password)
+_panel("The instance", instance.serve, instance.up, instance.service, events.log)
+_panel("Upkeep", upkeep.backup, upkeep.replay, upkeep.reindex, memories.erase)
 app.add_typer(tokens.app, name="token", rich_help_panel="The instance")
 
 

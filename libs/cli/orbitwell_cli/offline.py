@@ -1,67 +1,80 @@
 """Work on an instance that is stopped."""
 
-import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
 
-import msgspec
+from msgspec.structs import replace
 
-from orbitwell_cli import folder, wiring
+from orbitwell_cli import copies, folder, foreman, generations, restoring, wiring
 from orbitwell_cli.broker import own_broker
 from orbitwell_common.errors import CannotStart
+from orbitwell_common.log import backup
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.runtime.follower import Follower
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
-from orbitwell_recall.indexes.choice import clear_indexes
+
+
+def has_log(settings: Settings) -> bool:
+    return bool(folder.has_embedded_log(settings) or settings.nats_url or folder.broker_folder(settings).exists())
 
 
 @asynccontextmanager
-async def stopped_instance(settings: Settings) -> AsyncIterator[Host]:
-    """Open whichever log the folder has."""
-    embedded, url = folder.has_embedded_log(settings), settings.nats_url
-    if not (embedded or url or folder.broker_folder(settings).exists()):
+async def stopped_instance(settings: Settings, *, new_on_nats: bool | None = None) -> AsyncIterator[Host]:
+    """Open whichever log the folder has. Given `new_on_nats`, one of that kind is made if it has none."""
+    if not has_log(settings) and new_on_nats is None:
         raise CannotStart(f"There is no log in {settings.data}. Name the instance's folder with --data.")
+    embedded = folder.has_embedded_log(settings) or not (has_log(settings) or new_on_nats)
     async with AsyncExitStack() as stack:
         for holder in ("instance", *STORES):
             stack.enter_context(folder.held(settings, holder))
         if embedded:
             yield await stack.enter_async_context(wiring.embedded_host(settings))
         else:
-            url = url or stack.enter_context(own_broker(folder.broker_folder(settings)))[1]
+            url = settings.nats_url or stack.enter_context(own_broker(folder.broker_folder(settings)))[1]
             yield await stack.enter_async_context(wiring.nats_host(settings, url, "offline"))
 
 
-async def replay(settings: Settings) -> int:
+async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
     """It folds and nothing else: no model is loaded, no reactor runs and no event is written."""
-    async with stopped_instance(settings) as host:
-        host = await _as_logged(host)
-        _clear_projections(settings)
-        await clear_indexes(host)
-        for name in STORES:
+    async with stopped_instance(settings) as opened:
+        wanted = await copies.Wanted.read(opened)
+        for name in services:
+            host = wanted.now(name)
+            await copies.discard_all(host, name)
+            copies.mark_in_use(host, name)
             async with wiring.service_module(name).projection(host) as store:
                 await Follower(name, host.log, store).follow(forever=False)
                 await store.save()
-        return await host.log.head("facts")
+        return await opened.log.head("facts")
 
 
 async def reindex(settings: Settings) -> None:
     """The folds count only the active generation's vectors, so ingest then finds every text owed an embedding."""
-    async with stopped_instance(settings) as host, wiring.open_embedder(settings) as embedder:
-        await embedder.embed_query("Does this model answer?")
-        if await wiring.active_generation(host) != settings.generation:
-            await clear_indexes(await _as_logged(host))
-            _clear_projections(settings)
-            await wiring.activate_generation(host)
+    async with stopped_instance(settings) as host:
+        await foreman.try_embedder(settings)
+        await generations.change_plan(host, lambda plan: replace(plan, next=None))
+        if (await generations.in_force(host)).generation != settings.generation:
+            await generations.activate(host, settings)
 
 
-async def _as_logged(host: Host) -> Host:
-    """With the generation that the log names, whatever embedder the settings do."""
-    active = await wiring.active_generation(host) or host.settings.generation
-    return replace(host, settings=msgspec.structs.replace(host.settings, embedder=active, passage_prefix=""))
+async def back_up(settings: Settings, out: BinaryIO) -> None:
+    async with stopped_instance(settings) as host:
+        await generations.require_whole(host)
+        async for chunk in backup.stream(host):
+            out.write(chunk)
 
 
-def _clear_projections(settings: Settings) -> None:
-    for projection in settings.projections.iterdir():
-        shutil.rmtree(projection) if projection.is_dir() else projection.unlink()
+async def restore(
+    settings: Settings, file: Path, contents: restoring.Contents, progress: Callable[[int], object], *, nats: bool
+) -> tuple[str, str]:
+    """Returns the command that starts the instance, and the embedder that its settings have to name."""
+    if nats and folder.has_embedded_log(settings):
+        raise CannotStart(f"The log in {settings.data} is an embedded one. Choose a new --data.")
+    async with stopped_instance(settings, new_on_nats=nats) as host:
+        await restoring.fill(host, file, contents, progress)
+        _, active = await generations.active(host)
+        accepted = active is None or settings.generation in active.earlier
+        return "up" if host.replica else "serve", (settings if accepted else await generations.in_force(host)).embedder

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -10,19 +10,13 @@ from types import ModuleType
 from orbitwell_common.bus.typed import Bus
 from orbitwell_common.clock import Clock, system_clock
 from orbitwell_common.disk import MIB, require_room
-from orbitwell_common.errors import CannotStart
-from orbitwell_common.events import decode
-from orbitwell_common.events.spaces import INSTANCE, GenerationActivated
-from orbitwell_common.ids import partition_of
-from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
 
 SERVICES = (*STORES, "gateway")
-_EMBEDDING_SERVICES = ("ingest", "recall")
-_GENERATIONS = Subject("facts", partition_of(INSTANCE), "instance")
+EMBEDDING_SERVICES = ("ingest", "recall")
 
 
 @asynccontextmanager
@@ -65,47 +59,10 @@ async def open_embedder(settings: Settings) -> AsyncIterator[Embedder]:
             yield RemoteEmbedder(endpoint, settings)
 
 
-@asynccontextmanager
-async def stores_running(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
-    """Run these services, which share one embedder. Each is imported only now, so a process loads only its own."""
-    async with AsyncExitStack() as stack:
-        await require_generation(host, activate=False)
-        embedder = None
-        if set(names) & set(_EMBEDDING_SERVICES):
-            embedder = await stack.enter_async_context(open_embedder(host.settings))
-            await require_generation(host, activate=True)
-        for name in names:
-            await stack.enter_async_context(store_running(name, host, embedder))
-        yield
-
-
 def store_running(name: str, host: Host, embedder: Embedder | None) -> AbstractAsyncContextManager[None]:
     running: Callable[..., AbstractAsyncContextManager[None]] = service_module(name).running
-    return running(host, embedder) if name in _EMBEDDING_SERVICES else running(host)
+    return running(host, embedder) if name in EMBEDDING_SERVICES else running(host)
 
 
 def service_module(name: str) -> ModuleType:
     return import_module(f"orbitwell_{name.replace('-', '_')}.service")
-
-
-async def active_generation(host: Host) -> str | None:
-    body = await host.log.get("facts", await host.log.head(*_GENERATIONS))
-    event = decode(body).event if body else None
-    return event.generation if isinstance(event, GenerationActivated) else None
-
-
-async def activate_generation(host: Host, after: int | None = None) -> None:
-    event = GenerationActivated(host.settings.generation)
-    await host.log.append(_GENERATIONS, [host.seal(INSTANCE, event)], after)
-
-
-async def require_generation(host: Host, *, activate: bool) -> None:
-    """A new log takes the first embedder that has proved to load, so a mistyped name binds nothing."""
-    if activate and await active_generation(host) is None:
-        with suppress(Fenced):  # another service was first
-            await activate_generation(host, after=0)
-    if (active := await active_generation(host)) not in (None, host.settings.generation):
-        raise CannotStart(
-            f"This log was embedded with {active}, not {host.settings.generation}. "
-            f"Go back to that, or run `orbitwell reindex --model {host.settings.embedder}`."
-        )

@@ -1,7 +1,7 @@
 """JSON requests to one space of a running instance."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -45,13 +45,27 @@ class Connection:
                 response = self._http.request(method, url, params=fields)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise no_answer(self.url, error) from error
-        try:
-            reply = response.json()
-        except ValueError:
-            reply = None
+        reply = _json_of(response)
         if isinstance(reply, dict) and (response.is_success or response.status_code == also):
             return reply
         raise refusal(self.url, response.status_code, reply)
 
+    def download(self, *path: str) -> Iterator[bytes]:
+        try:
+            with self._http.stream("GET", "/".join([self.url, *path])) as response:
+                if not response.is_success:
+                    response.read()
+                    raise refusal(self.url, response.status_code, _json_of(response))
+                yield from response.iter_bytes()
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise no_answer(self.url, error) from error
+
     def close(self) -> None:
         self._http.close()
+
+
+def _json_of(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return None

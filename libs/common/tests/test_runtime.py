@@ -88,7 +88,7 @@ async def test_a_damaged_file_is_rebuilt_from_the_log(host):
     async with tally(host) as node:
         await append(host, "s", "a")
         await node.view("s")
-    (host.settings.projections / "tally" / "tally.duckdb").write_bytes(b"rubbish" * 5000)
+    (host.folder("tally") / "tally.duckdb").write_bytes(b"rubbish" * 5000)
     async with tally(host) as node:
         assert (await node.view("s")).times("a") == 1
 
@@ -118,7 +118,7 @@ async def test_a_reactor_that_was_down_answers_each_cause_once(host):
         await host.bus.ask("s", Settle(), "tally")
     for id in "abcdef":
         await append(host, "s", id)
-    (host.settings.projections / "tally" / "tally.duckdb").unlink()
+    (host.folder("tally") / "tally.duckdb").unlink()
     async with tally(host, reacting=True):
         await host.bus.ask("s", Settle(), "tally")
     causes = [envelope.cause for envelope in await logged(host, MemoryRestored)]

@@ -19,7 +19,7 @@ from orbitwell_common.messages.base import STORES, Request
 from orbitwell_common.messages.reads import GetState, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import decisions, diagnosis, edge, feed, monitoring, openapi, system
+from orbitwell_gateway import backups, decisions, diagnosis, edge, feed, monitoring, openapi, system
 from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.compat import routes as compat
@@ -50,6 +50,7 @@ def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
         app.add_route(path, endpoint, [method])
     Connectors(host, tokens, Site(host.settings, lambda: proxy.settings.current.cors_origins)).add_to(app, gateway.ask)
     app.add_middleware(Cors, origins=lambda: proxy.settings.current.cors_origins)
+    app.add_route(backups.PATH, backups.endpoint(host, tokens))
     app.add_route("/health", gateway.compatible_health)
     app.add_route("/healthz", gateway.health)
     app.add_route("/readyz", gateway.readiness)

@@ -121,16 +121,17 @@ def _unlinked(ledger: Ledger, type: str, *, source: str = "", target: str = "") 
     ]
 
 
-def bridges(ledger: Ledger, id: str, now: datetime) -> list[Event]:
+def bridges(ledger: Ledger, going: set[str], now: datetime) -> list[Event]:
     """So that erasing the middle of a chain does not make its oldest memory current again."""
-    links = ledger.links_of("supersedes")
-    newer, older = (
-        [each.source for each in links if each.target == id],
-        [each.target for each in links if each.source == id],
-    )
-    return [
-        events.MemoriesRelated(relation(new, old, "supersedes", now)) for new in newer for old in older if new != old
-    ]
+    links, built = ledger.links_of("supersedes"), list[Event]()
+    for new in sorted({link.source for link in links if link.target in going} - going):
+        older = {link.target for link in links if link.source == new} & going
+        while more := {link.target for link in links if link.source in older and link.source in going} - older:
+            older |= more
+        built += [
+            events.MemoriesRelated(relation(new, old, "supersedes", now)) for old in sorted(older - going - {new})
+        ]
+    return built
 
 
 def record_turns(ledger: Ledger, drafts: Sequence[events.TurnRecorded]) -> tuple[list[Event], Stored]:
@@ -175,7 +176,7 @@ def forget(ledger: Ledger, id: str) -> tuple[list[Event], None]:
 
 def _family(ledger: Ledger, id: str) -> list[Item]:
     """Itself last, so that a retry after a crash still finds something to do."""
-    items = (ledger.items[each] for each in (*sorted(ledger.with_derived(id) - {id}), id))
+    items = (ledger.items[each] for each in (*sorted(ledger.with_derived([id]) - {id}), id))
     return [item for item in items if item.layer == "memory"]
 
 

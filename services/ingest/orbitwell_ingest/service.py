@@ -12,7 +12,7 @@ from orbitwell_common.errors import NotFound, Unavailable
 from orbitwell_common.events import Event, decode
 from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
 from orbitwell_common.ids import new_id
-from orbitwell_common.messages import writes
+from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.reads import GetMemory, Live
 from orbitwell_common.messages.upkeep import CatchUp
@@ -53,7 +53,9 @@ async def running(host: Host, embedder: Embedder) -> AsyncIterator[None]:
 class Ingest:
     def __init__(self, node: Node[Ledger], embedder: Embedder) -> None:
         self.node = node
-        self.embedding = Reactor(EMBED, node.store, partial(embedding.embed, node, embedder), embedding.STEP)
+        self.embedding = Reactor(
+            EMBED, node.store, partial(embedding.embed, node, embedder), embedding.STEP, embeds=True
+        )
         self.eraser = Eraser(node)
         self._now = node.host.clock
 
@@ -66,6 +68,8 @@ class Ingest:
             writes.RestoreMemory: self.restore,
             writes.RecordTurns: self.record_turns,
             writes.EraseTurn: self.erase_turn,
+            erasing.EraseConversation: self.erase_conversation,
+            erasing.EraseSpace: self.erase_space,
             writes.Relate: self.relate,
             writes.Unrelate: self.unrelate,
             writes.Advance: self.advance,
@@ -128,12 +132,25 @@ class Ingest:
             waiting = ids
         return tuple(writes.Written(id, duplicate, id not in waiting) for id, duplicate in stored)
 
-    async def forget(self, space: str, request: writes.ForgetMemory) -> Done:
-        if request.erase:
-            for id in (*decisions.absorbed_by(await self.node.view(space), request.id), request.id):
-                await self.eraser.erase(space, id, partial(decisions.memory, id=id, forgotten_too=True))
-        else:
+    async def forget(self, space: str, request: writes.ForgetMemory) -> writes.Forgotten:
+        if not request.erase:
             await self.node.commit(space, lambda ledger: decisions.forget(ledger, request.id))
+            return writes.Forgotten()
+        ledger = await self.node.view(space)
+        if request.id not in ledger.tombstones:
+            decisions.memory(ledger, request.id, forgotten_too=True)
+        ids = [*decisions.absorbed_by(ledger, request.id), request.id]
+        turns = ledger.told_in(ids)
+        await self.eraser.erase_all(space, [*turns, *ids] if request.with_turns else ids)
+        return writes.Forgotten(source_turns=tuple(filter((await self.node.view(space)).items.__contains__, turns)))
+
+    async def erase_conversation(self, space: str, request: erasing.EraseConversation) -> erasing.ConversationErased:
+        turns = (await self.node.view(space)).turns_of(request.conversation_id)
+        await self.eraser.erase_all(space, turns)
+        return erasing.ConversationErased(len(turns))
+
+    async def erase_space(self, space: str, _request: erasing.EraseSpace) -> Done:
+        await self.eraser.erase_space(space)
         return Done()
 
     async def advance(self, space: str, request: writes.Advance) -> writes.Advanced:

@@ -1,6 +1,7 @@
 """Ingest's projection: what exists. It holds ids, hashes and places in the log, and no text."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from msgspec import UNSET, Struct
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 from orbitwell_common.events import Envelope
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.recalls import Query
-from orbitwell_common.events.spaces import SettingsChanged
+from orbitwell_common.events.spaces import SettingsChanged, SpaceErased
 from orbitwell_common.ids import derived_id
 from orbitwell_common.kinds import KINDS, KindName
 from orbitwell_common.records import MERGED_INTO, Layer, SpaceSettings
@@ -37,6 +38,8 @@ class Item(Struct, frozen=True, kw_only=True):
     expires_at: datetime | None = None
     first_key: str | None = None
     """The key that it had before its text was first edited."""
+    conversation: str = ""
+    """For a turn, the hash of its conversation's id."""
 
 
 class Link(Struct, frozen=True):
@@ -75,7 +78,13 @@ class Tombstone(Struct, frozen=True):
     erasure: str
 
 
-ROWS = (Item, Link, Remark, Content, Copy, Tombstone, Preferences)
+class Wipe(Struct, frozen=True):
+    """An erasure of the whole space that is not complete yet."""
+
+    id: str
+
+
+ROWS = (Item, Link, Remark, Content, Copy, Tombstone, Wipe, Preferences)
 
 
 def ref_hash(ref: str | None) -> str:
@@ -103,6 +112,7 @@ class Ledger:
         self.contents = tables[Content]
         self.copies = tables[Copy]
         self.tombstones = tables[Tombstone]
+        self.wipes = tables[Wipe]
         self.owed = tables[Owed]
         self._generation = generation
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
@@ -127,12 +137,29 @@ class Ledger:
         """For each absorbed memory, the one that absorbed it."""
         return {link.source: link.target for link in self.links_of(MERGED_INTO)}
 
-    def with_derived(self, id: str) -> set[str]:
-        """`id`, the memories drawn from it and the turns that repeat it, and so on from those."""
-        found, derived = {id}, [item for item in self.items if item.sources]
+    def with_derived(self, ids: Iterable[str]) -> set[str]:
+        """`ids`, the memories drawn from them and the turns that repeat them, and so on from those."""
+        found, derived = set(ids), [item for item in self.items if item.sources]
         while more := {item.id for item in derived if not found.isdisjoint(item.sources)} - found:
             found |= more
         return found
+
+    def sources_of(self, ids: Iterable[str]) -> set[str]:
+        """What the memories among `ids` were drawn from."""
+        memories = (item for item in map(self.items.get, ids) if item and item.layer == "memory")
+        return {source for memory in memories for source in memory.sources}
+
+    def told_in(self, ids: Iterable[str]) -> list[str]:
+        """The turns that these memories came from, directly or through other memories, in the order of the log."""
+        found = self.sources_of(ids)
+        while more := self.sources_of(found) - found:
+            found |= more
+        turns = (item for item in map(self.items.get, found) if item and item.layer == "turn")
+        return [turn.id for turn in sorted(turns, key=lambda turn: turn.text_seq)]
+
+    def turns_of(self, conversation_id: str) -> list[str]:
+        conversation = derived_id(conversation_id)
+        return sorted(item.id for item in self.items if item.conversation == conversation)
 
     def apply(self, seq: int, envelope: Envelope) -> None:
         event = envelope.event
@@ -156,7 +183,7 @@ class Ledger:
                 )
             case events.TurnRecorded(turn, moments, key):
                 item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments))
-                self._put(replace(item, sources=turn.sources))
+                self._put(replace(item, sources=turn.sources, conversation=derived_id(turn.conversation_id)))
             case events.MemoryEdited(id) if id in self.items:
                 self._edit(seq, self.items[id], event)
             case events.MemoryForgotten(id) | events.MemoryRestored(id) if id in self.items:
@@ -175,9 +202,13 @@ class Ledger:
             case events.ContentErased(ids):
                 self.erase(set(ids), envelope.id)
                 self.owed.put(Owed(envelope.id, ERASE, seq))
+            case SpaceErased():
+                self.wipes.put(Wipe(envelope.id))
+                self.owed.put(Owed(envelope.id, ERASE, seq))
             case events.ErasureCompleted() if envelope.cause:
                 self.owed.pop(envelope.cause)
-                for content in self.doomed(envelope.cause):
+                self.wipes.pop(envelope.cause)
+                for content in self.doomed([envelope.cause]):
                     self.contents.pop(content.id)
 
     def _edit(self, seq: int, item: Item, edit: events.MemoryEdited) -> None:
@@ -219,7 +250,7 @@ class Ledger:
         for remark in [remark for remark in self.remarks if remark.id in ids or remark.memory_id in ids]:
             self.remarks.pop(remark.id)
 
-    def doomed(self, erasure: str) -> list[Content]:
-        """The events that an erasure has to delete."""
-        ids = {tombstone.id for tombstone in self.tombstones if tombstone.erasure == erasure}
+    def doomed(self, erasures: Collection[str]) -> list[Content]:
+        """The events that these erasures have to delete."""
+        ids = {tombstone.id for tombstone in self.tombstones if tombstone.erasure in erasures}
         return [content for content in self.contents if not ids.isdisjoint(content.of)]

@@ -22,7 +22,7 @@ from orbitwell_recall.store import NAME, Catalogue
 
 @asynccontextmanager
 async def projection(host: Host) -> AsyncIterator[Catalogue]:
-    async with open_indexes(host) as indexes, opened(Catalogue(host, *indexes)) as catalogue:
+    async with open_indexes(host, host.copy(NAME)) as indexes, opened(Catalogue(host, *indexes)) as catalogue:
         yield catalogue
 
 
@@ -34,5 +34,5 @@ async def running(host: Host, embedder: Embedder) -> AsyncIterator[None]:
         field = Field(*desk)
         groups = Searches(*desk), Lookups(*desk), Briefs(*desk), Surveys(*desk), field
         handlers = {request: answer for group in groups for request, answer in group.handlers().items()}
-        async with node.running(handlers, [Reactor(EMBED, catalogue, field.embed_query)]):
+        async with node.running(handlers, [Reactor(EMBED, catalogue, field.embed_query, embeds=True)]):
             yield

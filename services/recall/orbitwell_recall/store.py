@@ -43,6 +43,12 @@ class Catalogue(Store[Shelf]):
         if len(moments) > _MANY_MOMENTS:
             await asyncio.to_thread(moment_terms, item, moments, shelf.settings.zone)
 
+    def empty(self, state: Shelf) -> None:
+        ids = [entry.id for entry in state.entries]
+        state.erase(ids)
+        state.learned.erase(ids)
+        super().empty(state)
+
     async def publish(self) -> None:
         await self._outbox.send()
 

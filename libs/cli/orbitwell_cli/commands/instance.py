@@ -1,4 +1,4 @@
-"""Commands that run an instance, or work on one that is stopped."""
+"""Commands that run an instance."""
 
 import os
 from pathlib import Path
@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from orbitwell_cli.commands.options import Data, Json
-from orbitwell_cli.output import print_json, print_line
+from orbitwell_cli.commands.options import Data
 from orbitwell_client.discovery import data_folder
 from orbitwell_common.messages.base import STORES
 
@@ -53,25 +52,3 @@ def service(
 
     settings = load(data, port=port, host=host)
     lifetime.run_until_signalled(watching.watched(distributed.running(name, settings), settings, name))
-
-
-def replay(data: Data = None, as_json: Json = False) -> None:
-    """Rebuild every projection from the log. Stop the instance first."""
-    from orbitwell_cli import lifetime, offline
-
-    head = lifetime.run(offline.replay(load(data)))
-    return print_json({"position": head}) if as_json else print_line(f"Rebuilt every projection, up to event {head}.")
-
-
-def reindex(
-    model: Annotated[str, Option(help="The embedder to use from now on.")], data: Data = None, as_json: Json = False
-) -> None:
-    """Change the embedder. Stop the instance first; texts are embedded again after it starts."""
-    from orbitwell_cli import lifetime, offline
-
-    lifetime.run(offline.reindex(load(data, embedder=model)))
-    if as_json:
-        return print_json({"embedder": model})
-    return print_line(
-        f"Set `embedder: {model}` and start Orbitwell. Until a text is embedded again, words still find it."
-    )

@@ -5,10 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
+from orbitwell_cli.commands import upkeep
 from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table, score_parts
+from orbitwell_client.connection import Connection
 from orbitwell_client.errors import RequestFailed
 from orbitwell_common.errors import Invalid
 from orbitwell_common.text.decoding import decode_text
@@ -115,6 +117,9 @@ def show(id: Id, space: Space = "default", data: Data = None, as_json: Json = Fa
 def forget(
     id: Id,
     erase: Annotated[bool, Option("--erase", help="Destroy it for good. Turns can only be erased.")] = False,
+    with_turns: Annotated[
+        bool | None, Option(help="With --erase: also destroy the turns that it came from.", show_default="ask")
+    ] = None,
     space: Space = "default",
     data: Data = None,
     as_json: Json = False,
@@ -122,16 +127,63 @@ def forget(
     """Hide a memory, or destroy it."""
     with connect(data, space) as instance:
         if erase:
-            done = _either(lambda layer: instance.in_space("DELETE", layer, id, erase=True))
+            extra = {"memories": {"with_turns": with_turns}, "turns": {}}
+            done = _either(lambda layer: instance.in_space("DELETE", layer, id, erase=True, **extra[layer]))
         else:
-            done = instance.in_space("DELETE", "memories", id)
+            done = instance.in_space("DELETE", "memories", id, with_turns=with_turns)
+        if as_json:
+            return print_json(done)
+        print_line(f"Erased {id}." if erase else f"Forgot {id}. `orbitwell restore {id}` brings it back.")
+        if turns := done.get("source_turns"):
+            _offer_turns(instance, turns, ask=with_turns is None and sys.stdin.isatty())
+    return None
+
+
+def _offer_turns(instance: Connection, ids: list[str], *, ask: bool) -> None:
+    print_line("It came from these turns, which still hold its words:")
+    turns = [instance.in_space("GET", "turns", id) for id in ids]
+    print_table(["Id", "When", "Text"], [(turn["id"], local_time(turn["at"]), excerpt(turn["text"])) for turn in turns])
+    if ask and confirm("Erase them too, and whatever else was drawn from them?"):
+        for id in ids:
+            instance.in_space("DELETE", "turns", id, erase=True)
+        print_line("Erased them.")
+    else:
+        print_line("`orbitwell forget --erase ID` destroys a turn.")
+
+
+def erase(
+    conversation: Annotated[str | None, Option(help="The id of a conversation.", metavar="ID")] = None,
+    everything: Annotated[bool, Option("--everything", help="The whole space, with its settings.")] = False,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    space: Space = "default",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Destroy a conversation or a whole space, and all that was drawn from it. For one memory, see `forget`."""
+    if everything == bool(conversation):
+        raise Invalid("Give either --conversation ID or --everything.")
+    what = f"the space {space!r}" if everything else f"the conversation {conversation!r} of the space {space!r}"
+    if not (yes or (sys.stdin.isatty() and confirm(f"Destroy {what}? This cannot be undone.", err=True))):
+        raise Invalid("Nothing was erased. To erase without being asked, add --yes.")
+    with connect(data, space) as instance:
+        done = instance.in_space(
+            "DELETE", "everything" if everything else "turns", conversation_id=conversation, erase=True
+        )
     if as_json:
         return print_json(done)
-    return print_line(f"Erased {id}." if erase else f"Forgot {id}. `orbitwell restore {id}` brings it back.")
+    return print_line(f"There is no turn in {what}." if done.get("turns") == 0 else f"Erased {what}.")
 
 
-def restore(id: Id, space: Space = "default", data: Data = None, as_json: Json = False) -> None:
-    """Bring back a memory that is forgotten or has faded."""
+def restore(
+    id: Annotated[str, Argument(help="A memory's id, or a file that `backup` wrote.", metavar="ID|FILE")],
+    nats: Annotated[bool, Option("--nats", help="From a backup: make a log for `orbitwell up`.")] = False,
+    space: Space = "default",
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Bring back a memory that is forgotten or has faded; or fill a new data folder from a backup."""
+    if nats or not id.isalnum() or Path(id).is_file():
+        return upkeep.restore_backup(Path(id), data, nats=nats, as_json=as_json)
     with connect(data, space) as instance:
         restored = instance.in_space("POST", "memories", id, "restore")
     return print_json(restored) if as_json else print_line(f"Restored {id}.")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from orbitwell_client.connection import Connection
+from orbitwell_client.connection import PATIENCE_SECONDS, Connection
 from orbitwell_client.discovery import data_folder, find_token, find_url
 from orbitwell_common.limits import check_space
 
@@ -17,7 +17,9 @@ Space = Annotated[str, Option(envvar="ORBITWELL_SPACE", help="Whose memory.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-def connect(data: Path | None, space: str = "default") -> AbstractContextManager[Connection]:
+def connect(
+    data: Path | None, space: str = "default", seconds: float = PATIENCE_SECONDS
+) -> AbstractContextManager[Connection]:
     check_space(space)
     folder = data_folder(data)
-    return closing(Connection(find_url(folder), find_token(folder), space))
+    return closing(Connection(find_url(folder), find_token(folder), space, seconds))

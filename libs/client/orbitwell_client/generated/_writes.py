@@ -169,9 +169,13 @@ class Methods(Calls):
             extra=extra,
         )
 
-    def forget_memory(self, id: str, *, erase: bool = False) -> replies.Done:
-        """Hide a memory until it is restored. With `erase`, destroy it, and reply when that is done."""
-        return self._call("DELETE", "/spaces/{space}/memories/{id}", replies.Done, id=id, erase=erase)
+    def forget_memory(self, id: str, *, erase: bool = False, with_turns: bool = False) -> replies.Forgotten:
+        """Hide a memory until it is restored. With `erase`, destroy it, and reply when that is done.
+
+        `with_turns` also destroys the turns that it came from, and with them whatever else was drawn from those."""
+        return self._call(
+            "DELETE", "/spaces/{space}/memories/{id}", replies.Forgotten, id=id, erase=erase, with_turns=with_turns
+        )
 
     def restore_memory(self, id: str) -> replies.Written:
         """Bring back a memory that is forgotten or has faded."""

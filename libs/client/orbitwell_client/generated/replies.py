@@ -104,6 +104,13 @@ class MemoryPage(Struct, frozen=True, kw_only=True):
     next_offset: int | None
 
 
+class Forgotten(Struct, frozen=True, kw_only=True):
+    """After an erasure, `source_turns` lists the turns that the memory came from, which still hold its words."""
+
+    ok: bool
+    source_turns: tuple[str, ...]
+
+
 class Done(Struct, frozen=True, kw_only=True):
     ok: bool
 
@@ -129,6 +136,12 @@ class TurnPage(Struct, frozen=True, kw_only=True):
     items: tuple[Turn, ...]
     total: int
     next_offset: int | None
+
+
+class ConversationErased(Struct, frozen=True, kw_only=True):
+    """How many turns it had. What was drawn from them has gone with them."""
+
+    turns: int
 
 
 class Hit(Struct, frozen=True, kw_only=True):
@@ -751,6 +764,38 @@ class Calibrated(Struct, frozen=True, kw_only=True):
     answerable: float
     unanswerable: float
     off_topic: float
+
+
+class Headway(Struct, frozen=True, kw_only=True):
+    """A copy that is being built. It has folded the log up to `position`, and has `unembedded` texts to go."""
+
+    copy: str
+    position: int
+    head: int
+    unembedded: int
+    caught_up: bool
+    ready: bool
+    problem: str | None
+
+
+class CopyState(Struct, frozen=True, kw_only=True):
+    """`copy` names the projection that it answers from. It is `current` once that is the one that was asked for."""
+
+    service: str
+    replica: str
+    copy: str
+    current: bool
+    building: Headway | None
+
+
+class Rebuilding(Struct, frozen=True, kw_only=True):
+    """`done` says that nothing is being built, and every replica has switched."""
+
+    done: bool
+    embedder: str
+    next_embedder: str | None
+    replicas: tuple[CopyState, ...]
+    problem: str | None
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):

@@ -36,6 +36,14 @@ def mark(text: str) -> str:
     return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
+def discard_waiting(data: str) -> None:
+    """Save candidates quote a conversation and name no source, so any erasure takes them all."""
+    sessions = os.path.join(folder(data), "sessions")
+    for name in os.listdir(sessions) if os.path.isdir(sessions) else ():
+        if ".waiting" in name:
+            _take(os.path.join(sessions, name))
+
+
 class Session:
     def __init__(self, data: str, id: str) -> None:
         self._folder = os.path.join(folder(data), "sessions")
@@ -63,11 +71,15 @@ class Session:
 
     def take(self) -> bool:
         """True for one caller only."""
-        try:
-            os.unlink(self._waiting)
-        except FileNotFoundError:
-            return False
-        return True
+        return _take(self._waiting)
+
+
+def _take(file: str) -> bool:
+    try:
+        os.unlink(file)
+    except FileNotFoundError:
+        return False
+    return True
 
 
 def _read(file: str) -> str:

@@ -31,7 +31,24 @@ class SettingsChanged(Event, frozen=True):
     changes: SettingsChanges
 
 
+class SpaceErased(Event, frozen=True):
+    """The tombstone of a whole space. Every fold starts it afresh, and every earlier event of it is deleted."""
+
+
+class Model(Struct, frozen=True):
+    """The settings that make an embedder, apart from where it runs."""
+
+    embedder: str
+    query_prefix: str = ""
+    passage_prefix: str = ""
+
+
 class GenerationActivated(Event, frozen=True):
-    """From here on, only vectors of this embedder count."""
+    """From here on, only vectors of this embedder count.
+
+    `earlier` are those that a running instance has moved on from, and that its settings may therefore still name.
+    """
 
     generation: str
+    model: Model | None = None
+    earlier: tuple[str, ...] = ()

@@ -36,5 +36,16 @@ async def erase_content(kv: KeyValue, space: str, erased: Collection[str]) -> No
     await kv.destroy(goes_with(await kv.keys(space_prefix(space)), erased))
 
 
+def rounds_prefix(space: str) -> str:
+    """Starts the keys of the chat proxy's records of rounds, which hold ids and hashes."""
+    return f"chat.v1.{derived_id(space)}"
+
+
+async def erase_space_keys(kv: KeyValue, space: str) -> None:
+    for key in await kv.keys(rounds_prefix(space)):
+        await kv.delete(key)
+    await kv.destroy(await kv.keys(space_prefix(space)))
+
+
 def _mark(id: str) -> str:
     return derived_id(id)[:16]

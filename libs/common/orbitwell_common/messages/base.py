@@ -25,6 +25,9 @@ Offset = Annotated[int, Meta(ge=0, le=2**31)]
 # The services that keep a projection. Readiness, the digest and erasure ask each of them.
 STORES = ("ingest", "recall", "gate", "gravity-updater", "reflection", "dream")
 
+UNDER_AN_EMBEDDER = STORES[:3]
+"""Those whose projection or judgement holds for one embedder only."""
+
 
 class Request(Struct, Generic[R], frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Sent over the bus together with the name of a space."""

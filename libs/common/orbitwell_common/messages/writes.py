@@ -159,13 +159,27 @@ class EditMemory(Request[Written], frozen=True, kw_only=True):
             limits.check_text(self.text)
 
 
-class ForgetMemory(Request[Done], frozen=True):
-    """Hide a memory until it is restored. With `erase`, destroy it, and reply when that is done."""
+class Forgotten(Done, frozen=True):
+    """After an erasure, `source_turns` lists the turns that the memory came from, which still hold its words."""
+
+    source_turns: tuple[str, ...] = ()
+
+
+class ForgetMemory(Request[Forgotten], frozen=True):
+    """Hide a memory until it is restored. With `erase`, destroy it, and reply when that is done.
+
+    `with_turns` also destroys the turns that it came from, and with them whatever else was drawn from those.
+    """
 
     service, writes, patience = "ingest", True, 300.0
 
     id: Id
     erase: bool = False
+    with_turns: bool = False
+
+    def __post_init__(self) -> None:
+        if self.with_turns and not self.erase:
+            raise Invalid("Turns cannot be forgotten, only destroyed; `with_turns` needs `erase=true`")
 
 
 class RestoreMemory(Request[Written], frozen=True):

@@ -1,6 +1,10 @@
 """What a service is given. The command decides which adapters stand behind it."""
 
-from dataclasses import dataclass
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import Bus
@@ -9,7 +13,11 @@ from orbitwell_common.events import Envelope, Event, encode
 from orbitwell_common.ids import derived_id, new_id, partition_of
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_common.log.port import Log, Subject
+from orbitwell_common.messages.base import UNDER_AN_EMBEDDER
 from orbitwell_common.settings import Settings
+
+if TYPE_CHECKING:
+    from orbitwell_common.runtime.node import Node
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,21 @@ class Host:
     clock: Clock
     replica: str | None = None
     """This process's name among the replicas of its service; None where there can be no other."""
+    round: str = ""
+    """Names the replay that a projection stems from."""
+    standby: bool = False
+    nodes: "defaultdict[str, list[Node[Any]]]" = field(default_factory=lambda: defaultdict(list))
+    """What this process runs of each service: one node, or during a rebuild two."""
+    writing: defaultdict[Subject, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    tidying: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    """For each service. It is held while a copy is scrubbed, and while one is on disk that no node follows."""
+
+    def copy(self, service: str) -> str:
+        """Names a projection, the same on every replica. Each replay and each embedder has a copy of its own."""
+        return derived_id(self.round, self.settings.generation if service in UNDER_AN_EMBEDDER else "")[:10]
+
+    def folder(self, service: str) -> Path:
+        return self.settings.projections / service / self.copy(service)
 
     def seal(self, space: str, event: Event | Caused) -> bytes:
         id, cause = new_id(), None

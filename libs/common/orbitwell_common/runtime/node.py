@@ -1,7 +1,9 @@
-"""One running service: it follows the log, answers requests, writes its partitions and runs its reactors."""
+"""One running service: it follows the log, answers requests, writes its partitions and runs its reactors.
+
+It may start as a *standby*, which builds another copy of the projection beside the node on duty and then relieves it.
+"""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Generic, TypeVar
@@ -13,12 +15,14 @@ from orbitwell_common.events import Event
 from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.rebuilding import Headway
 from orbitwell_common.messages.upkeep import AreYouReady, CatchUp, Readiness, Scrub, Settle
-from orbitwell_common.runtime import leases, roster
+from orbitwell_common.runtime import leases, replicas
 from orbitwell_common.runtime.follower import Follower
 from orbitwell_common.runtime.host import Caused, Host
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import F, Store
+from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.telemetry.vitals import Vitals
 from orbitwell_common.worker import background
 
@@ -26,6 +30,7 @@ T = TypeVar("T")
 
 _WRITE_ATTEMPTS = 8
 _GLANCE_SECONDS = 20.0
+_LAST_ANSWERS_SECONDS = 3.0
 
 
 class Node(Generic[F]):
@@ -33,10 +38,16 @@ class Node(Generic[F]):
         self.name = name
         self.host = host
         self.store = store
+        self.on_duty = not host.standby
         self._follower = Follower(name, host.log, store)
-        self._writing: defaultdict[int, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._held: dict[int, Stop] = {}
+        self._held: frozenset[int] = frozenset()
+        self._listening: dict[str, Stop] = {}
+        self._changing = asyncio.Lock()
         self._reactors: Sequence[Reactor] = ()
+        self._respond: Responder
+        self._answering = 0
+        self._leaving = False
+        self._looked_at = 0
 
     async def view(self, space: str) -> F:
         """The space with every write that was acknowledged before this call."""
@@ -49,7 +60,7 @@ class Node(Generic[F]):
         If another writer got in between, `decide` is called again on the newer state.
         """
         subject = Subject("facts", partition_of(space), self.name)
-        async with self._writing[subject.partition]:
+        async with self.host.writing[subject]:
             for _ in range(_WRITE_ATTEMPTS):
                 fence = await self.host.log.head(*subject)
                 await self._reach(fence)
@@ -64,7 +75,7 @@ class Node(Generic[F]):
     async def record(self, space: str, event: Event) -> int:
         """Log a fact that rests on no decision, and so need not wait for the fold."""
         subject = Subject("facts", partition_of(space), self.name)
-        async with self._writing[subject.partition]:
+        async with self.host.writing[subject]:
             return await self.host.log.append(subject, [self.host.seal(space, event)])
 
     async def _reach(self, seq: int) -> None:
@@ -74,39 +85,77 @@ class Node(Generic[F]):
     async def running(self, handlers: Handlers, reactors: Sequence[Reactor] = ()) -> AsyncIterator[None]:
         self._reactors = reactors
         upkeep: Handlers = {AreYouReady: self._ready, CatchUp: self._catch_up, Settle: self._settle, Scrub: self._scrub}
-        respond = responder(self.name, {**upkeep, **handlers}, self.host.settings.service_queue)
+        self._respond = responder(self.name, {**upkeep, **handlers}, self.host.settings.service_queue)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._follower.save)
             await stack.enter_async_context(background(self._follower.follow(), self._follower.keep_saving()))
-            stack.push_async_callback(self._step_down)
-            await self._hold(await leases.renew(self.host, self.name), respond)
-            await stack.enter_async_context(background(self._keep_leases(respond), *map(self._keep_reacting, reactors)))
-            stack.push_async_callback(await self.host.bus.transport.respond(address(self.name, None), respond))
-            await stack.enter_async_context(roster.enrolled(self.host, self.name, self._vitals))
+            self.host.nodes[self.name].append(self)
+            stack.callback(self.host.nodes[self.name].remove, self)
+            stack.push_async_callback(self._release)
+            await stack.enter_async_context(background(self._keep_leases(), *map(self._keep_reacting, reactors)))
+            stack.push_async_callback(self.stand_down, _LAST_ANSWERS_SECONDS)
+            self._held = await leases.renew(self.host, self.name)
+            await self._listen()
             yield
 
-    async def _keep_leases(self, respond: Responder) -> None:
+    async def take_over(self) -> None:
+        self.on_duty = True
+        await self._listen()
+        self._follower.advanced.fire()
+
+    async def stand_down(self, seconds: float) -> None:
+        """Take no more requests, and give those in progress this long."""
+        self._leaving = True
+        await self._listen()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._answering:  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+
+    def _addresses(self) -> set[str]:
+        if self._leaving:
+            return set()
+        name = self.name if self.on_duty else replicas.standby(self.name)
+        own = [address(replicas.at(self.name, self.host.replica), None)] if self.on_duty else []
+        return {*own, *(address(name, partition) for partition in (None, *self._held))}
+
+    async def _listen(self) -> None:
+        async with self._changing:
+            wanted = self._addresses()
+            for new in wanted - self._listening.keys():
+                self._listening[new] = await self.host.bus.transport.respond(new, self._answer)
+            for old in self._listening.keys() - wanted:
+                await self._listening.pop(old)()
+
+    async def _answer(self, body: bytes) -> bytes:
+        self._answering += 1
+        try:
+            return await self._respond(body)
+        finally:
+            self._answering -= 1
+
+    async def _keep_leases(self) -> None:
         while self.host.replica is not None:
             await asyncio.sleep(self.host.settings.lease_seconds / 3)
             with suppress(Unavailable):  # the connection reports a broker that is down
-                await self._hold(await leases.renew(self.host, self.name), respond)
+                self._held = await leases.renew(self.host, self.name)
+                await self._listen()
 
-    async def _hold(self, partitions: frozenset[int], respond: Responder) -> None:
-        for lost in self._held.keys() - partitions:
-            await self._held.pop(lost)()
-        for won in partitions - self._held.keys():
-            self._held[won] = await self.host.bus.transport.respond(address(self.name, won), respond)
+    async def _release(self) -> None:
+        if self.host.nodes[self.name] == [self]:
+            with suppress(Unavailable):  # then the lease runs out by itself
+                await leases.release(self.host, self.name)
 
-    async def _step_down(self) -> None:
-        while self._held:
-            await self._held.popitem()[1]()
-        with suppress(Unavailable):  # then the lease runs out by itself
-            await leases.release(self.host, self.name)
+    def _due(self, reactor: Reactor) -> list[str]:
+        generations = {node.host.settings.generation for node in self.host.nodes[self.name]}
+        if self._leaving or not (self.on_duty or (reactor.embeds and len(generations) > 1)):
+            return []
+        return [space for space in self.store.due() if partition_of(space) in self._held]
 
     async def _keep_reacting(self, reactor: Reactor) -> None:
         while True:
             advanced, busy = self._follower.advanced.next(), False
-            for space in [space for space in self.store.due() if partition_of(space) in self._held]:
+            for space in self._due(reactor):
                 with suppress(Unavailable):  # still folding, and a cause's output may lie ahead
                     if await reactor.has_work(space):
                         await self.view(space)
@@ -119,7 +168,29 @@ class Node(Generic[F]):
                     async with asyncio.timeout(0.25 if self.store.due() else _GLANCE_SECONDS):
                         await advanced.wait()
 
-    async def _ready(self, _space: str, _request: AreYouReady) -> Readiness:
+    async def headway(self) -> Headway:
+        """It is ready once it lacks nothing but what has been written since the last look."""
+        readiness, jobs = await self._readiness(), {reactor.job for reactor in self._reactors if reactor.embeds}
+        places: list[int] = []
+        for space in list(self.store.owing) if jobs else ():
+            places += [cause.seq for cause in (await self.store.space(space)).tables[Owed] if cause.job in jobs]
+        ready = readiness.ready and not (places and (not self._looked_at or min(places) <= self._looked_at))
+        self._looked_at = readiness.head
+        problems = [self._follower.problem, *(reactor.problem for reactor in self._reactors if reactor.embeds)]
+        return Headway(
+            copy=self.host.copy(self.name),
+            position=readiness.position,
+            head=readiness.head,
+            unembedded=len(places),
+            caught_up=readiness.ready,
+            ready=ready,
+            problem=next(filter(None, problems), None),
+        )
+
+    async def vitals(self) -> Vitals:
+        return Vitals(await self._readiness(), len(self._held), len(self.store.due()))
+
+    async def _readiness(self) -> Readiness:
         head = await self.host.log.head("facts")
         try:
             await self._follower.reach(head, 0.5)
@@ -127,8 +198,8 @@ class Node(Generic[F]):
             return Readiness(False, self._follower.position, head, str(error))
         return Readiness(True, self._follower.position, head)
 
-    async def _vitals(self) -> Vitals:
-        return Vitals(await self._ready("", AreYouReady()), len(self._held), len(self.store.due()))
+    async def _ready(self, _space: str, _request: AreYouReady) -> Readiness:
+        return await self._readiness()
 
     async def _catch_up(self, space: str, _request: CatchUp) -> Done:
         await self.view(space)
@@ -140,7 +211,11 @@ class Node(Generic[F]):
             await reactor.drain(space)
         return Done()
 
-    async def _scrub(self, space: str, _request: Scrub) -> Done:
-        await self.view(space)
-        await self.store.save()
+    async def _scrub(self, space: str, request: Scrub) -> Done:
+        """Every copy that this replica has."""
+        head = await self.host.log.head("facts", partition_of(space))
+        async with self.host.tidying[self.name]:
+            for node in list(self.host.nodes[self.name]):
+                await node._follower.reach(head, request.patience * 0.9)
+                await node.store.save()
         return Done()

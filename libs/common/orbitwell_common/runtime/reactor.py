@@ -35,8 +35,16 @@ class Reactor:
         store: Store[Any],
         react: Callable[[str, list[Owed]], Awaitable[None]],
         batch: int = 1,
+        *,
+        embeds: bool = False,
     ) -> None:
-        """`react` commits the outputs of up to `batch` causes in one space, and returns once they are folded."""
+        """`react` commits the outputs of up to `batch` causes in one space, and returns once they are folded.
+
+        One that `embeds` also runs on the standby of a reindex, which is not ready until it has finished.
+        """
+        self.embeds = embeds
+        self.problem: str | None = None
+        """Why the last step failed, if it did."""
         self.job = job
         self.steps = 0
         self._store = store
@@ -60,6 +68,7 @@ class Reactor:
                 with self._store.effects.reacting(self.job, causes):
                     await self._react(space, causes)
             except Exception as error:
+                self.problem = telemetry.describe(error)
                 backlog.failures.update(cause.id for cause in causes)
                 if backlog.rest < _LONGEST_REST:
                     telemetry.log_fault("work put off; it will be tried again", error, job=self.job)
@@ -68,7 +77,7 @@ class Reactor:
                 raise
             for cause in causes:
                 del backlog.failures[cause.id]
-            backlog.rest = 0.0
+            backlog.rest, self.problem = 0.0, None
             self.steps += 1
             return True
 

@@ -12,6 +12,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from orbitwell_common.events import Envelope, decode
 from orbitwell_common.events.memories import ContentErased
+from orbitwell_common.events.spaces import SpaceErased
 from orbitwell_common.log.port import Record
 from orbitwell_common.runtime.database import Changes, Database
 from orbitwell_common.runtime.host import Host
@@ -45,11 +46,7 @@ class Store(Generic[F]):
         self.scrub_due = False
         self._saved = 0
         self._log = host.log
-        self._database = Database(
-            host.settings.projections / name / f"{name}.duckdb",
-            [*rows, Owed],
-            f"{host.log.identity} {host.settings.generation} {origin}",
-        )
+        self._database = Database(host.folder(name) / f"{name}.duckdb", [*rows, Owed], f"{host.log.identity} {origin}")
         self._build = build
         self._open_spaces = host.settings.open_spaces
         self._spaces: OrderedDict[str, F] = OrderedDict()
@@ -94,14 +91,22 @@ class Store(Generic[F]):
                     envelope = decode(body)
                     await self.prepare(envelope)
                     state = await self.space(envelope.space)
+                    if isinstance(envelope.event, SpaceErased):
+                        self.empty(state)
+                        state = self._spaces[envelope.space] = self._build(envelope.space, state.tables)
                     state.apply(seq, envelope)
                     self.position = seq
-                    self.scrub_due |= isinstance(envelope.event, ContentErased)
+                    self.scrub_due |= isinstance(envelope.event, ContentErased | SpaceErased)
                     if len(state.tables[Owed]):
                         self.owing[envelope.space] = 0.0
                     else:
                         self.owing.pop(envelope.space, None)
             await self.publish()
+
+    def empty(self, state: F) -> None:
+        for table in state.tables.by_type.values():
+            for row in list(table):
+                table.pop(row.id)
 
     def due(self) -> list[str]:
         """The spaces that may have work to be done now."""

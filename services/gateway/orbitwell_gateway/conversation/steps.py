@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from msgspec import Struct
 
 from orbitwell_common.ids import derived_id
+from orbitwell_common.kv.content import rounds_prefix
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.conversation.history import History, UserTurn
 
@@ -73,7 +74,7 @@ class Records(Generic[T]):
         return values
 
     def _key(self, space: str, name: str) -> str:
-        return f"chat.v1.{derived_id(space)}.{self._name}.{name}"
+        return f"{rounds_prefix(space)}.{self._name}.{name}"
 
 
 @dataclass(frozen=True)

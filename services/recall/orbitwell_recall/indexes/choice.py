@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 
-from orbitwell_common.ids import derived_id
 from orbitwell_common.runtime.host import Host
 from orbitwell_recall.indexes.edge import EdgeIndex
 from orbitwell_recall.indexes.ports import TextIndex, VectorIndex
@@ -12,11 +11,10 @@ from orbitwell_recall.indexes.postings import PostingsIndex
 # The server clients are imported only when asked for: each costs a second at start.
 
 
-async def _vectors(host: Host, name: str) -> VectorIndex:
+async def _vectors(host: Host, name: str, copy: str) -> VectorIndex:
     settings = host.settings
-    name = f"{name}-{derived_id(settings.generation)[:8]}"
     if settings.qdrant_url is None:
-        return await EdgeIndex.open(settings.projections / "recall" / name)
+        return await EdgeIndex.open(settings.projections / "recall" / copy / "vectors")
     from qdrant_client import AsyncQdrantClient
 
     from orbitwell_recall.indexes.qdrant import QdrantIndex
@@ -34,14 +32,14 @@ async def _texts(host: Host, name: str) -> TextIndex:
 
 
 @asynccontextmanager
-async def open_indexes(host: Host) -> AsyncIterator[tuple[VectorIndex, TextIndex]]:
+async def open_indexes(host: Host, copy: str) -> AsyncIterator[tuple[VectorIndex, TextIndex]]:
     """Their names hold the log's identity, so instances that share a server never share an index."""
-    name = f"orbitwell-{host.log.identity}"
-    async with aclosing(await _vectors(host, name)) as vectors, aclosing(await _texts(host, name)) as texts:
+    name = f"orbitwell-{host.log.identity}-{copy}"
+    async with aclosing(await _vectors(host, name, copy)) as vectors, aclosing(await _texts(host, name)) as texts:
         yield vectors, texts
 
 
-async def clear_indexes(host: Host) -> None:
-    async with open_indexes(host) as (vectors, texts):
+async def clear_indexes(host: Host, copy: str) -> None:
+    async with open_indexes(host, copy) as (vectors, texts):
         await vectors.clear()
         await texts.clear()

@@ -1,0 +1,49 @@
+"""Logged queries that give away what is being erased, although they did not return it."""
+
+import asyncio
+from collections.abc import Collection
+
+from orbitwell_common.events import Event
+from orbitwell_common.events.memories import CommentAdded, MemoryEdited, MemoryRemembered, TurnRecorded
+from orbitwell_common.events.recalls import Query
+from orbitwell_common.log.port import Stream
+from orbitwell_common.log.reading import events_of, fact_at
+from orbitwell_common.messages.reads import OwnTerms
+from orbitwell_common.runtime.node import Node
+from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.terms import term_ids
+from orbitwell_ingest.store import Ledger
+
+_STREAMS: tuple[Stream, ...] = ("facts", "observations")
+
+
+def _words_of(event: Event) -> tuple[str, str]:
+    """Its title and its text."""
+    match event:
+        case MemoryRemembered(item) | TurnRecorded(item) | CommentAdded(item):
+            return getattr(item, "title", None) or "", item.text
+        case MemoryEdited(changes=changes):
+            return changes.title or "", changes.text or ""
+    return "", ""
+
+
+async def echoes(node: Node[Ledger], space: str, ids: Collection[str]) -> set[str]:
+    """Those that use a word found only in `ids`, in any of their versions, or that are one of them: a chat's prompt."""
+    ledger, log = await node.view(space), node.host.log
+    going = ledger.with_derived(ids)
+    places = [int(each.id) for each in ledger.contents if each.query is None and not going.isdisjoint(each.of)]
+    words = [_words_of(fact.event) for seq in places if (fact := await fact_at(log, seq))]
+    written, said = await asyncio.to_thread(
+        lambda: (
+            {term for title, text in words for term in term_ids(f"{title} {text}")},
+            {reduce_query(text) for _, text in words if text},
+        )
+    )
+    own = set(await node.host.bus.ask(space, OwnTerms(tuple(going), tuple(written))))
+    return {
+        query.id
+        for stream in (_STREAMS if own or said else ())
+        async for _, envelope in events_of(log, stream, space)
+        if isinstance(query := envelope.event, Query)
+        and (query.query in said or not own.isdisjoint(term_ids(query.query)))
+    }
