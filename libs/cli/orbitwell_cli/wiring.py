@@ -40,9 +40,11 @@ async def nats_host(settings: Settings, url: str, replica: str, clock: Clock = s
     from orbitwell_common.log.jetstream import JetStreamLog
 
     check_room = partial(require_room, settings.data, settings.disk_reserve_mib * MIB)
-    async with connect(url) as client:
-        log = await JetStreamLog.open(client, settings.nats_prefix, settings.retention, check_room)
-        kv = await JetStreamKeyValue.open(client, settings.nats_prefix)
+    async with connect(url, settings) as client:
+        log = await JetStreamLog.open(
+            client, settings.nats_prefix, settings.retention, check_room, settings.nats_replicas
+        )
+        kv = await JetStreamKeyValue.open(client, settings.nats_prefix, settings.nats_replicas)
         yield Host(settings, log, Bus(NatsTransport(client, settings.nats_prefix)), kv, clock, replica)
 
 

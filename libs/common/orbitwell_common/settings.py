@@ -76,9 +76,23 @@ class Settings(Struct, frozen=True, kw_only=True):
     nats_url: str | None = None
     nats_prefix: Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]*$")] = "orbitwell"
     """Starts every subject and stream name, so that instances can share a broker."""
+    nats_replicas: Annotated[int, Meta(ge=1, le=5)] = 1
+    """How many servers of a cluster keep the log and the key-value store. It can be raised, and is never lowered."""
+    nats_user: str | None = None
+    nats_password: str | None = None
+    """Without a user, it is sent as a token."""
+    nats_ca: Path | None = None
+    """The authority that signed the server's certificate, in place of the system's. Naming one requires TLS."""
+    nats_cert: Path | None = None
+    """Our own certificate, for a server that asks for one. Its key is in the same file, or in `nats_cert_key`."""
+    nats_cert_key: Path | None = None
     qdrant_url: HttpUrl | None = None
     qdrant_key: str | None = None
+    qdrant_ca: Path | None = None
     opensearch_url: HttpUrl | None = None
+    opensearch_user: str | None = None
+    opensearch_password: str | None = None
+    opensearch_ca: Path | None = None
 
     vault: Path | None = None
     """A folder in which each memory is kept as a Markdown file that people may edit. Give it to every service."""
