@@ -14,6 +14,7 @@ from orbitwell_cli.commands import (
     events,
     field,
     gate,
+    importing,
     instance,
     memories,
     tokens,
@@ -32,10 +33,11 @@ app = typer.Typer(
 
 def _panel(name: str, *commands: Callable[..., None]) -> None:
     for command in commands:
-        app.command(rich_help_panel=name)(command)
+        app.command(command.__name__.rstrip("_"), rich_help_panel=name)(command)
 
 
 _panel("Memories", memories.remember, memories.recall, memories.show, memories.forget, memories.restore)
+_panel("Files", importing.import_, importing.export)
 _panel("Ambient recall", gate.ambient, gate.calibrate)
 _panel("Learning", field.feedback, field.why, field.explore, field.view, field.merge, field.unmerge, field.unlearn)
 _panel("Continuity", continuity.handoff, continuity.flash, continuity.review, continuity.remind, continuity.job)
