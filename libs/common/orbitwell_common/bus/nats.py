@@ -110,7 +110,8 @@ class NatsTransport:
                 payload, headers = await self._pack(await responder(await self._unpack(request)))
                 await self._client.publish(request.reply, payload, headers=headers or None)
         finally:
-            await at_work.unsubscribe()
+            with suppress(nats.errors.ConnectionClosedError):  # the process is stopping
+                await at_work.unsubscribe()
 
     async def _pack(self, body: bytes) -> tuple[bytes, dict[str, str]]:
         if len(body) <= _PART:

@@ -1,51 +1,66 @@
 """The key-value store on NATS.
 
 An ordinary bucket refuses to have a message deleted, and keeps the bytes of a key that is. So keys under CONTENT live
-in a second bucket, made by hand to allow it.
+in a second bucket, which is made by hand to allow it.
 """
 
 import asyncio
+import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from nats.aio.client import Client
-from nats.js import api, errors
+from nats.js import api
 from nats.js.kv import KV_OP
 from nats.js.kv import KeyValue as Bucket
 
 from orbitwell_common.broker import reaching, unless_gone
 from orbitwell_common.errors import Unavailable
 from orbitwell_common.kv.port import CONTENT, Entry
-from orbitwell_common.streams import ensure_stream
+from orbitwell_common.streams import ensure_stream, publish_after
 
+_KEY = re.compile(r"[\w/=-]+(\.[\w/=-]+)*", re.ASCII)
 _LISTING_ATTEMPTS = 20
 
 
 class JetStreamKeyValue:
-    def __init__(self, client: Client, prefix: str, bucket: Bucket, content: Bucket) -> None:
+    def __init__(self, client: Client, prefix: str) -> None:
         self._client = client
         self._js = client.jetstream(timeout=5)
         self._prefix = prefix
-        self._plain = bucket
-        self._content = content
+        self._replicated = False
 
     @classmethod
     async def open(cls, client: Client, prefix: str, replicas: int = 1) -> "JetStreamKeyValue":
-        plain = await _open_bucket(client, prefix, replicas)
-        return cls(client, prefix, plain, await _open_bucket(client, _content_bucket(prefix), replicas))
+        store = cls(client, prefix)
+        for name in (prefix, store._name(CONTENT)):
+            wanted = api.StreamConfig(
+                name=f"KV_{name}",
+                subjects=[f"$KV.{name}.>"],
+                max_msgs_per_subject=1,
+                discard=api.DiscardPolicy.NEW,
+                storage=api.StorageType.FILE,
+                num_replicas=replicas,
+            )
+            store._replicated |= ((await ensure_stream(client, wanted)).num_replicas or 1) > 1
+        return store
+
+    def _name(self, key: str) -> str:
+        """Of the key's bucket. No prefix holds a hyphen, so the second is never another instance's."""
+        return f"{self._prefix}-{CONTENT}" if key.partition(".")[0] == CONTENT else self._prefix
 
     def _bucket(self, key: str) -> Bucket:
-        return self._content if _is_content(key) else self._plain
+        name = self._name(key)
+        return Bucket(name, f"KV_{name}", f"$KV.{name}.", self._js, direct=False)
 
     async def get(self, key: str) -> Entry | None:
-        last = await self._last(key)
+        last = await self._last(key) if _KEY.fullmatch(key) else None  # or a wildcard would find another's
         if last is None or KV_OP in (last.headers or {}):
             return None
         return Entry(last.data or b"", last.seq or 0)
 
     async def _last(self, keys: str) -> api.RawStreamMsg | None:
         """Asked of the leader. The bucket's own `get` reads some outages as absence."""
-        name = _content_bucket(self._prefix) if _is_content(keys) else self._prefix
+        name = self._name(keys)
         with reaching(self._client), unless_gone():
             return await self._js.get_last_msg(f"KV_{name}", f"$KV.{name}.{keys}")
         return None
@@ -62,11 +77,15 @@ class JetStreamKeyValue:
         await asyncio.gather(*(self.put(key, value) for key, value in values.items()))
 
     async def swap(self, key: str, value: bytes, revision: int | None) -> bool:
-        bucket = self._bucket(key)
-        with reaching(self._client), suppress(errors.KeyWrongLastSequenceError):
-            await (bucket.create(key, value) if revision is None else bucket.update(key, value, revision))
-            return True
-        return False
+        if not _KEY.fullmatch(key):
+            raise ValueError("not a key")
+        if revision is None:
+            # A deleted key has left a marker.
+            if (last := await self._last(key)) and KV_OP not in (last.headers or {}):
+                return False
+            revision = last.seq if last else 0
+        subject = f"$KV.{self._name(key)}.{key}"
+        return bool(await publish_after(self._client, subject, value, revision or 0, replicated=self._replicated))
 
     async def delete(self, key: str) -> None:
         with reaching(self._client):
@@ -76,7 +95,7 @@ class JetStreamKeyValue:
         for key in keys:
             if entry := await self.get(key):
                 with reaching(self._client), unless_gone():
-                    await self._js.delete_msg(f"KV_{_content_bucket(self._prefix)}", entry.revision)
+                    await self._js.delete_msg(f"KV_{self._name(CONTENT)}", entry.revision)
 
     async def keys(self, prefix: str) -> list[str]:
         for _ in range(_LISTING_ATTEMPTS):
@@ -98,25 +117,3 @@ class JetStreamKeyValue:
             finally:
                 await watcher.stop()  # type: ignore[no-untyped-call]
         return found
-
-
-async def _open_bucket(client: Client, name: str, replicas: int) -> Bucket:
-    config = api.StreamConfig(
-        name=f"KV_{name}",
-        subjects=[f"$KV.{name}.>"],
-        max_msgs_per_subject=1,
-        discard=api.DiscardPolicy.NEW,
-        storage=api.StorageType.FILE,
-        num_replicas=replicas,
-    )
-    await ensure_stream(client, config)
-    return Bucket(name, f"KV_{name}", f"$KV.{name}.", client.jetstream(timeout=5), direct=False)
-
-
-def _is_content(key: str) -> bool:
-    return key.partition(".")[0] == CONTENT
-
-
-def _content_bucket(prefix: str) -> str:
-    """No prefix holds a hyphen, so this is never another instance's bucket."""
-    return f"{prefix}-{CONTENT}"

@@ -10,15 +10,13 @@ import msgspec
 import nats.errors
 from nats.aio.client import Client
 from nats.js import api
-from nats.js.errors import APIError
 
 from orbitwell_common.broker import reaching, unless_gone
 from orbitwell_common.errors import CannotStart, Unavailable
 from orbitwell_common.ids import new_id
 from orbitwell_common.log.port import FORMAT, Fenced, Record, Retention, Stream, Subject, check_format
-from orbitwell_common.streams import ensure_stream
+from orbitwell_common.streams import ensure_stream, publish_after
 
-_WRONG_LAST_SEQUENCE = (10071, 10164)
 _READ_ATTEMPTS = 20
 _PULL_MESSAGES = 256
 _PULL_SECONDS = 1.0
@@ -32,6 +30,7 @@ class JetStreamLog:
         self._js = client.jetstream(timeout=5)
         self._prefix = prefix
         self._check_room = check_room
+        self._replicated = False
 
     @classmethod
     async def open(
@@ -49,7 +48,7 @@ class JetStreamLog:
         if mark is None:
             raise CannotStart(f"The stream {facts.name} is not an Orbitwell log. Set another ORBITWELL_NATS_PREFIX.")
         check_format(int(mark[1]), f"the stream {facts.name}")
-        log.identity = mark[2]
+        log.identity, log._replicated = mark[2], (facts.num_replicas or 1) > 1
         bounded = log._config("observations", replicas).evolve(max_age=retention.seconds, max_bytes=retention.size)
         await ensure_stream(client, bounded, "max_age", "max_bytes")
         return log
@@ -71,17 +70,16 @@ class JetStreamLog:
 
     async def append(self, subject: Subject, bodies: Sequence[bytes], after: int | None = None) -> int:
         self._check_room()
-        last = after or 0
+        name, last = self._subject(*subject), after or 0
         # One at a time: each fence names the place of the event before, which only the broker can assign.
         for body in bodies:
-            fence = None if after is None else {"Nats-Expected-Last-Subject-Sequence": str(last)}
-            with reaching(self._client):
-                try:
-                    last = (await self._js.publish(self._subject(*subject), body, headers=fence)).seq
-                except APIError as error:
-                    if error.err_code in _WRONG_LAST_SEQUENCE:
-                        raise Fenced from error
-                    raise
+            if after is None:
+                with reaching(self._client):
+                    last = (await self._js.publish(name, body)).seq
+            elif stored := await publish_after(self._client, name, body, last, replicated=self._replicated):
+                last = stored
+            else:
+                raise Fenced
         return last
 
     async def head(self, stream: Stream, partition: int | None = None, writer: str | None = None) -> int:
