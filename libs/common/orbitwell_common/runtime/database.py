@@ -1,5 +1,6 @@
 """A service's DuckDB file: a table for each kind of row, and the position in the log that they reflect."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -13,8 +14,11 @@ from msgspec import inspect
 from orbitwell_common.disk import disk_full
 from orbitwell_common.errors import CannotStart, Unavailable
 from orbitwell_common.ids import derived_id
+from orbitwell_common.runtime.damage import Damaged
 
 _CONFIG: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+# Every block has a checksum, so damage shows when the block is first read, which may be long after the start.
+_DAMAGE = re.compile(r"Corrupt database|Could not read enough bytes|Serialization Error|not a valid DuckDB|Catalog Error")
 _SCALARS = {
     inspect.BoolType: "BOOLEAN",
     inspect.IntType: "BIGINT",
@@ -43,6 +47,7 @@ class Database:
         self._columns = {kind: _columns(kind) for kind in kinds}
         self._origin = derived_id(origin, {kind.__name__: columns for kind, columns in self._columns.items()})
         self._db: duckdb.DuckDBPyConnection | None = None
+        self._damaged = False
 
     def open(self, head: int) -> tuple[int, bool]:
         """The saved position, and whether erased bytes may still lie in the file."""
@@ -57,8 +62,14 @@ class Database:
             saved = None  # new or damaged: either way the log rebuilds it
         if saved and saved[0] == self._origin and saved[1] <= head:
             return saved[1], saved[2]
+        self.start_afresh()
+        return 0, False
+
+    def start_afresh(self) -> None:
         self.close()
+        self._path.parent.mkdir(parents=True, exist_ok=True)
         _remove(self._path)
+        self._damaged = False
         with self._using() as db:
             db.begin()
             for kind, columns in self._columns.items():
@@ -67,7 +78,11 @@ class Database:
             db.execute("CREATE TABLE progress (origin VARCHAR, position BIGINT, scrub_due BOOLEAN)")
             db.execute("INSERT INTO progress VALUES (?, 0, false)", [self._origin])
             db.commit()
-        return 0, False
+
+    def audit(self) -> None:
+        """Raise Damaged if it has proved to be, until it is started afresh."""
+        if self._damaged or not self._path.exists():
+            raise Damaged(self._path, "is damaged or has gone")
 
     def load(self, space: str) -> dict[type[Any], list[Any]]:
         loaded = {}
@@ -130,10 +145,16 @@ class Database:
     @contextmanager
     def _using(self) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
+            if self._damaged:
+                self.audit()
             yield self._connect()
         except duckdb.Error as error:
             # A failed write can leave the connection unusable; the next use opens another.
             self.close()
+            if _DAMAGE.search(str(error)):
+                self._damaged = True
+                _remove(self._path)  # so that a restart does not trust it either
+                self.audit()
             if "No space left" in str(error):
                 raise disk_full(self._path.parent) from error
             raise Unavailable(

@@ -1,0 +1,43 @@
+"""Noticing damage to a shard, whose mapped files have no checksums: it would load, and answer wrongly or crash.
+
+A shard that was closed is sealed with a checksum of each file. While it is in use, the seal lists only their names.
+"""
+
+import zlib
+from pathlib import Path
+
+import msgspec
+
+_Seal = dict[str, int | None]
+
+
+def seal(shard: Path, *, closed: bool) -> None:
+    files = (file for file in shard.rglob("*") if file.is_file())
+    listed: _Seal = {file.relative_to(shard).as_posix(): _checksum(file) if closed else None for file in files}
+    draft = shard.with_suffix(".draft")
+    draft.write_bytes(msgspec.json.encode(listed))
+    draft.replace(shard.with_suffix(".seal"))
+
+
+def is_intact(shard: Path) -> bool:
+    """One that has not been made yet is. The seal is used up, so a shard that crashes its reader is not tried twice."""
+    file = shard.with_suffix(".seal")
+    if not file.exists():
+        return not shard.exists()
+    try:
+        listed = msgspec.json.decode(file.read_bytes(), type=_Seal)
+        file.unlink()
+        return bool(listed) and all(
+            (shard / name).is_file() if checksum is None else _checksum(shard / name) == checksum
+            for name, checksum in listed.items()
+        )
+    except (OSError, msgspec.DecodeError):
+        return False
+
+
+def _checksum(file: Path) -> int:
+    checksum = 0
+    with file.open("rb") as opened:
+        while chunk := opened.read(1 << 20):
+            checksum = zlib.crc32(chunk, checksum)
+    return checksum
