@@ -94,8 +94,9 @@ class NatsTransport:
             """Requests that are already on their way are still answered."""
             with suppress(nats.errors.Error, TimeoutError):  # a closed connection has no subscriptions
                 async with asyncio.timeout(_DRAIN_SECONDS):
-                    await (subscription.drain() if self._client.is_connected else subscription.unsubscribe())
-            # A drain that was cut short leaves it to be made again on the next connection.
+                    if self._client.is_connected:
+                        await subscription.drain()  # type: ignore[no-untyped-call]
+            # Unless the drain went through, the client would make it again on its next connection.
             self._client._remove_sub(subscription._id)
 
         return stop

@@ -18,7 +18,9 @@ from orbitwell_common.runtime.damage import Damaged
 
 _CONFIG: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # Every block has a checksum, so damage shows when the block is first read, which may be long after the start.
-_DAMAGE = re.compile(r"Corrupt database|Could not read enough bytes|Serialization Error|not a valid DuckDB|Catalog Error")
+_DAMAGE = re.compile(
+    r"Corrupt database|Could not read enough bytes|Serialization Error|not a valid DuckDB|Catalog Error"
+)
 _SCALARS = {
     inspect.BoolType: "BOOLEAN",
     inspect.IntType: "BIGINT",
@@ -54,6 +56,8 @@ class Database:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
             saved = self._connect().execute("SELECT origin, position, scrub_due FROM progress").fetchone()
+            for kind in self._columns:
+                self._connect().execute(f'SELECT count(DISTINCT space) FROM "{kind.__name__}"').fetchall()
         except duckdb.Error as error:
             if "lock" in str(error).lower().split():
                 raise CannotStart(
@@ -62,14 +66,8 @@ class Database:
             saved = None  # new or damaged: either way the log rebuilds it
         if saved and saved[0] == self._origin and saved[1] <= head:
             return saved[1], saved[2]
-        self.start_afresh()
-        return 0, False
-
-    def start_afresh(self) -> None:
         self.close()
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         _remove(self._path)
-        self._damaged = False
         with self._using() as db:
             db.begin()
             for kind, columns in self._columns.items():
@@ -78,10 +76,11 @@ class Database:
             db.execute("CREATE TABLE progress (origin VARCHAR, position BIGINT, scrub_due BOOLEAN)")
             db.execute("INSERT INTO progress VALUES (?, 0, false)", [self._origin])
             db.commit()
+        return 0, False
 
     def audit(self) -> None:
-        """Raise Damaged if it has proved to be, until it is started afresh."""
-        if self._damaged or not self._path.exists():
+        """Raise Damaged once it has proved to be. Any thread may ask."""
+        if self._damaged or (self._db is not None and not self._path.exists()):
             raise Damaged(self._path, "is damaged or has gone")
 
     def load(self, space: str) -> dict[type[Any], list[Any]]:

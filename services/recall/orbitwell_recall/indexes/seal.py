@@ -4,11 +4,41 @@ A shard that was closed is sealed with a checksum of each file. While it is in u
 """
 
 import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from orbitwell_common.runtime.damage import Damaged
+
 _Seal = dict[str, int | None]
+
+
+class Watch:
+    """Around each use of a shard. Damage that came while it was not sealed shows only as a failure inside Edge."""
+
+    def __init__(self, shard: Path) -> None:
+        self._shard = shard
+        self._damaged = False
+
+    def __enter__(self) -> None:
+        self.audit()
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if type(error).__name__ == "PanicException" or "runtime error" in str(error).lower():
+            self._damaged = "No space left" not in str(error)
+            self.audit()
+
+    def audit(self) -> None:
+        if self._damaged:
+            raise Damaged(self._shard, "is damaged")
+
+    def closed(self) -> None:
+        with suppress(OSError):  # the seal that stays lists the names, or none stays and it is rebuilt
+            if self._damaged:
+                self._shard.with_suffix(".seal").unlink()
+            elif self._shard.exists():
+                seal(self._shard, closed=True)
 
 
 def seal(shard: Path, *, closed: bool) -> None:

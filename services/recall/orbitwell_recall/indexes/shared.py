@@ -47,10 +47,6 @@ class SharedIndex(ABC):
 
     async def clear(self) -> None:
         await self.drop()
-        await self.start_over()
-
-    async def start_over(self) -> None:
-        """For a fold that begins again. What the index holds may stay, since that fold cannot undo anything."""
         await self._prepare()
         self._whole_to = 0
 
