@@ -17,7 +17,7 @@ class Queue:
         self._labels, self._limit, self._setting = (service, name), limit, setting
         self._taken = 0
         metrics.QUEUE_LIMIT.set(limit, service, name)
-        metrics.QUEUED.set(0, service, name)
+        metrics.QUEUED.expect(service, name)
         metrics.REFUSALS.expect(service, name)
 
     def enter(self, places: int = 1, *, refusable: bool = True) -> None:
@@ -29,11 +29,11 @@ class Queue:
                 f"(`{self._setting}`). Nothing was written. Try again shortly."
             )
         self._taken += places
-        metrics.QUEUED.set(self._taken, *self._labels)
+        metrics.QUEUED.add(*self._labels, by=places)
 
     def leave(self, places: int = 1) -> None:
         self._taken -= places
-        metrics.QUEUED.set(self._taken, *self._labels)
+        metrics.QUEUED.add(*self._labels, by=-places)
 
 
 @dataclass

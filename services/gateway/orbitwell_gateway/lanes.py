@@ -10,13 +10,11 @@ from orbitwell_common.overload import Queue
 Lane = Literal["api", "chat", "feed", "pages", "upkeep"]
 Lanes = dict[Lane, Queue]
 
-GATEWAY_QUEUE = 512
-
 _PAGES = ("/auth/", "/oauth/", "/.well-known/", "/mcp/oauth/", "/mcp/.well-known/", "/dashboard")
 _MOST_PLACES = 32
 
 
-def open_lanes(limit: int = GATEWAY_QUEUE) -> Lanes:
+def open_lanes(limit: int) -> Lanes:
     return {lane: Queue("gateway", lane, limit, "gateway_queue") for lane in get_args(Lane)}
 
 

@@ -21,8 +21,6 @@ Handler = Callable[[str, Any], Awaitable[object]]
 """Takes the name of a space and a request."""
 Handlers = Mapping[type[Request[Any]], Handler]
 
-SERVICE_QUEUE = 256
-
 # A partition that changes hands has no responder for a moment.
 _HANDOVER_PAUSES = (0.05, 0.15, 0.3)
 
@@ -85,22 +83,23 @@ class Bus:
         return await self.transport.request(to, question, seconds)
 
 
-def responder(service: str, handlers: Handlers, limit: int = SERVICE_QUEUE) -> Responder:
+def responder(service: str, handlers: Handlers, limit: int | None = None) -> Responder:
     """With `limit` requests in progress, it refuses those that may be refused. Upkeep neither counts nor is refused."""
     by_name = {kind.__name__: kind for kind in handlers}
     upkeep = {name for name, kind in by_name.items() if kind.__module__ == AreYouReady.__module__}
-    queue = overload.Queue(service, "requests", limit, "service_queue")
+    queue = overload.Queue(service, "requests", limit, "service_queue") if limit else None
 
     async def handle(question: _Question) -> object:
         if (kind := by_name.get(question.type)) is None:
             raise Unavailable(f"This {service} service is too old to know {question.type}. Upgrade it.")
-        places = 0 if question.type in upkeep else 1
-        queue.enter(places, refusable=question.refusable and bool(places))
+        if own_queue := None if question.type in upkeep else queue:
+            own_queue.enter(refusable=question.refusable)
         started = perf_counter()
         try:
             return await handlers[kind](question.space, msgspec.msgpack.decode(question.body, type=kind))
         finally:
-            queue.leave(places)
+            if own_queue:
+                own_queue.leave()
             metrics.REQUEST_SECONDS.observe(perf_counter() - started, service, question.type)
 
     async def answer(question: _Question) -> _Answer:

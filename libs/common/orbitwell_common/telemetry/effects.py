@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from time import perf_counter
 
 import msgspec
-from cachetools import FIFOCache
+from cachetools import LRUCache, TTLCache
 
 from orbitwell_common.errors import code_of
 from orbitwell_common.events.envelope import Wire
@@ -14,7 +14,9 @@ from orbitwell_common.log.port import Record
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.telemetry import metrics, traces
 
-_REMEMBERED_EVENTS = 4096
+_REMEMBERED_EVENTS, _REMEMBERED_SECONDS = 4096, 600
+FOLD_SPANS = 8
+"""For each span that logged events. Those of a large batch trickle in, and would crowd out all other spans."""
 
 
 class Effects:
@@ -23,7 +25,8 @@ class Effects:
     def __init__(self, service: str) -> None:
         self.past = 0
         self._service = service
-        self._traces: FIFOCache[int, str] = FIFOCache(_REMEMBERED_EVENTS)
+        self._traces: TTLCache[int, str] = TTLCache(_REMEMBERED_EVENTS, _REMEMBERED_SECONDS)
+        self._spans: LRUCache[str, int] = LRUCache(_REMEMBERED_EVENTS)
 
     @contextmanager
     def folding(self, batch: Sequence[Record]) -> Iterator[None]:
@@ -48,6 +51,9 @@ class Effects:
                 self._traces[seq] = wire.trace
                 types[wire.trace].append(wire.type)
         for trace in filter(traces.is_sampled, types):
+            self._spans[trace] = self._spans.get(trace, 0) + 1
+            if self._spans[trace] > FOLD_SPANS:
+                continue
             recording = recorder.start(f"{self._service} fold", trace, "consumer", ())
             recording.note("orbitwell.events", len(types[trace]))
             recording.note("orbitwell.event_types", sorted(set(types[trace])))
@@ -55,8 +61,8 @@ class Effects:
 
     @contextmanager
     def reacting(self, job: str, causes: Sequence[Owed]) -> Iterator[None]:
-        """In the trace of the first cause, and linked to the others'. A job that waited for its time starts its own."""
-        known = (self._traces.get(cause.seq) for cause in causes if not cause.due)
+        """In the trace of the first cause, and linked to the others'. Long after them, as at night, it starts its own."""
+        known = (self._traces.get(cause.seq) for cause in causes) if traces.recorder else ()
         parent, *others = dict.fromkeys(filter(None, known)) or (None,)
         started, outcome = perf_counter(), "ok"
         try:

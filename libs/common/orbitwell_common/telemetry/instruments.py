@@ -49,13 +49,13 @@ class Instrument:
 
 
 class Counter(Instrument):
-    kind = "counter"
+    kind: ClassVar[Kind] = "counter"
 
     def add(self, *labels: str, by: float = 1) -> None:
         (self._series.get(labels) or self.expect(*labels))[0] += by
 
 
-class Gauge(Instrument):
+class Gauge(Counter):
     kind = "gauge"
 
     def set(self, value: float, *labels: str) -> None:
