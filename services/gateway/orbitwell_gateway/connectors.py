@@ -1,4 +1,4 @@
-"""The routes of MCP, OAuth and the password.
+"""The routes of MCP, OAuth, the password and the dashboard.
 
 The MCP SDK takes about as long to import as the rest of the gateway, so it is loaded when it is first needed.
 """
@@ -20,6 +20,7 @@ from orbitwell_gateway.auth.grants import Grants
 from orbitwell_gateway.auth.logins import Logins, NoteLogin
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site
+from orbitwell_gateway.dashboard.serving import Dashboard
 from orbitwell_gateway.mcp import PATHS
 from orbitwell_gateway.mcp.tool import Space
 from orbitwell_gateway.replies import error_reply
@@ -46,9 +47,10 @@ class Connectors:
         self._grants = Grants(host)
         self._importing = asyncio.Lock()
 
-    def add_to(self, app: Starlette, ask: Handler | None = None) -> None:
+    def add_to(self, app: Starlette, ask: Handler) -> None:
         logins = Logins(self._host, self._tokens, self._site, self._password)
-        endpoints = logins.endpoints()
+        dashboard = Dashboard(self._host, self._tokens, self._site, self._password, ask)
+        endpoints = [*logins.endpoints(), *dashboard.endpoints()]
         for method, path, name in _OAUTH:
             endpoints += [(method, prefix + path, partial(self._oauth, name)) for prefix in ("", "/mcp")]
         # With and without the last slash: a redirect would name the wrong scheme behind a TLS proxy.

@@ -1,0 +1,1 @@
+"""An invented life, for trying Orbitwell out."""

@@ -1,0 +1,1 @@
+"""The dashboard. Pages read through the table of requests, and their forms write through the REST routes."""

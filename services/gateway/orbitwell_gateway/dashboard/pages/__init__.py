@@ -1,0 +1,37 @@
+"""The table of pages. Each gathers what its template shows, and changes nothing."""
+
+from orbitwell_gateway.dashboard.pages import continuity, gate, instance, memories
+from orbitwell_gateway.dashboard.visit import Page
+
+_GROUPS: dict[str, dict[str, Page]] = {
+    "memory": {
+        "": memories.overview,
+        "memories": memories.listing,
+        "conversations": memories.conversations,
+        "field": memories.field,
+        "review": continuity.review,
+    },
+    "recall": {"playground": gate.playground, "injections": gate.injections},
+    "companion": {
+        "portraits": continuity.portraits,
+        "impressions": continuity.impressions,
+        "persona": continuity.persona,
+        "reminders": continuity.reminders,
+        "dreams": continuity.dreams,
+        "darkroom": continuity.darkroom,
+    },
+    "window": {"handoff": continuity.handoff, "flash": continuity.flash, "status": continuity.status},
+    "instance": {
+        "import": instance.importing,
+        "settings": instance.settings,
+        "tokens": instance.tokens,
+        "system": instance.system,
+    },
+}
+
+MENU = {group: tuple(pages) for group, pages in _GROUPS.items()}
+PAGES: dict[str, Page] = {
+    **{name: page for pages in _GROUPS.values() for name, page in pages.items()},
+    "memory": memories.one,
+    "injection": gate.injection,
+}

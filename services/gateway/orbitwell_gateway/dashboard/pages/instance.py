@@ -1,0 +1,53 @@
+"""Pages about running the instance."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from functools import cache
+from typing import get_args
+from zoneinfo import available_timezones
+
+from orbitwell_common.log.port import Stream
+from orbitwell_gateway.auth.password import Password
+from orbitwell_gateway.dashboard.visit import Context, Visit
+from orbitwell_gateway.feed import newest_first
+from orbitwell_gateway.system import GetSystem
+from orbitwell_gateway.tokens import ListTokens
+from orbitwell_importing.reading import FORMATS
+
+_EARLIER_EVENTS = 8
+
+
+@cache
+def _zones() -> list[str]:
+    return sorted(available_timezones())
+
+
+async def importing(_visit: Visit) -> Context:
+    return {"formats": FORMATS, "zones": await asyncio.to_thread(_zones)}
+
+
+async def settings(visit: Visit) -> Context:
+    has_password = await Password(visit.host.kv, visit.host.clock).revision() is not None
+    return {"zones": await asyncio.to_thread(_zones), "has_password": has_password}
+
+
+async def tokens(visit: Visit) -> Context:
+    return {"tokens": (await visit.ask(ListTokens())).items}
+
+
+async def system(visit: Visit) -> Context:
+    starts = {stream: await _shortly_before(visit, stream) for stream in get_args(Stream)}
+    return {"report": await visit.ask(GetSystem()), "starts": starts}
+
+
+async def _shortly_before(visit: Visit, stream: Stream) -> int:
+    """Where to read from, so that the live events begin with the last few."""
+    log = visit.host.log
+    start = await log.head(stream)
+    with suppress(TimeoutError):  # a quiet space among busy ones begins with none
+        async with asyncio.timeout(0.5), aclosing(newest_first(log, stream, visit.space)) as events:
+            for _ in range(_EARLIER_EVENTS):
+                if (event := await anext(events, None)) is None:
+                    break
+                start = event[0] - 1
+    return start

@@ -1,0 +1,142 @@
+"""Pages about what a space holds."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import Literal
+
+from msgspec import Struct
+
+from orbitwell_common.clock import read_date
+from orbitwell_common.errors import NotFound
+from orbitwell_common.kinds import KINDS
+from orbitwell_common.messages.base import Id
+from orbitwell_common.messages.field import Why
+from orbitwell_common.messages.reads import GetMemory, GetTurn, ListMemories, MemoryPage, Recall, SearchTurns
+from orbitwell_common.messages.surveys import GetCensus
+from orbitwell_common.messages.views import GetView
+from orbitwell_common.records import Turn
+from orbitwell_gateway.dashboard import calendars
+from orbitwell_gateway.dashboard.visit import Context, Visit
+from orbitwell_gateway.decisions import ListDecisions
+
+_MEMORIES_A_PAGE, _TURNS_A_PAGE = 30, 200
+_WEEKS = 39
+_HAPPENINGS = 100
+_WRITABLE_KINDS = [name for name, kind in KINDS.items() if not kind.needs_evidence]
+_RELATIONS = (
+    *("relates_to", "same_topic", "same_event", "context_of", "causes", "precedes"),
+    *("supports", "evidenced_by", "belongs_to", "blocks", "contradicts", "supersedes"),
+)
+
+
+class _Chosen(Struct):
+    id: Id
+
+
+class _View(Struct):
+    show: Literal["live", "pinned", "anchor", "favourite", "faded", "expired", "merged", "forgotten"] = "live"
+    by: Literal["words", "meaning"] = "words"
+
+
+async def overview(visit: Visit) -> Context:
+    census = await visit.ask(GetCensus())
+    return {
+        "census": census,
+        "weeks": calendars.activity(census.days, visit.today, _WEEKS),
+        "latest": (await visit.ask(ListMemories(limit=5))).items,
+        "decisions": (await visit.ask(ListDecisions(limit=6))).items,
+        "kinds": _WRITABLE_KINDS,
+    }
+
+
+async def listing(visit: Visit) -> Context:
+    view, tags = visit.asked(_View), [tag] if (tag := visit.param("tag")) else []
+    shown = {view.show: True} if view.show in ("pinned", "anchor", "favourite") else {"state": view.show}
+    request = visit.asked(ListMemories, tag=tags, limit=_MEMORIES_A_PAGE, **shown)
+    return {
+        "found": await (_by_meaning(visit, request) if view.by == "meaning" and request.q else visit.ask(request)),
+        "request": request,
+        "view": view,
+        "census": await visit.ask(GetCensus()),
+        "all_kinds": list(KINDS),
+        "kinds": _WRITABLE_KINDS,
+    }
+
+
+async def _by_meaning(visit: Visit, request: ListMemories) -> MemoryPage:
+    """Passive, so that looking teaches the field nothing. Recall knows only some of the list's filters."""
+    recall = Recall(
+        query=request.q or "",
+        k=request.limit,
+        passive=True,
+        layer="memory",
+        tags=request.tag,
+        source=request.source,
+        since=request.since,
+        until=request.until,
+    )
+    memories = [await visit.ask(GetMemory(hit.id)) for hit in (await visit.ask(recall)).hits]
+    found = tuple(
+        memory
+        for memory in memories
+        if request.kind in (None, memory.kind)
+        and all(getattr(memory, flag) for flag in ("pinned", "anchor", "favourite") if getattr(request, flag))
+        and (request.state == "live" or (request.state == "faded" and memory.faded))
+    )
+    return MemoryPage(found, len(found), None)
+
+
+async def one(visit: Visit) -> Context:
+    id = visit.asked(_Chosen).id
+    if (known := (await visit.peek(id)).get(id)) and known.forgotten:
+        return {"id": id, "memory": None, "turns": []}
+    memory, history = await visit.ask(GetMemory(id)), await visit.ask(Why(id, _HAPPENINGS))
+    links = [(each.detail or "").split() for each in history.items if each.what in ("related", "unrelated")]
+    ends = [end for link in memory.relations for end in (link.source, link.target)]
+    peeked = await visit.peek(*memory.sources, *ends, *(word for link in links for word in link[::2]))
+    return {
+        "id": id,
+        "memory": memory,
+        "history": history,
+        "peeked": peeked,
+        "turns": [source for source in memory.sources if source in peeked and peeked[source].layer == "turn"],
+        "kinds": list(dict.fromkeys([*_WRITABLE_KINDS, memory.kind])),
+        "rules": KINDS[memory.kind],
+        "relation_types": _RELATIONS,
+    }
+
+
+async def conversations(visit: Visit) -> Context:
+    days = [each for each in (await visit.ask(GetCensus())).days if each.turns]
+    day = days[-1].date if days else visit.today
+    if stated := visit.param("day"):
+        day = read_date(stated, visit.settings.zone, "day")
+    elif turn_id := visit.param("turn"):
+        with suppress(NotFound):  # it has just been erased from this page
+            day = visit.local((await visit.ask(GetTurn(turn_id))).at).date()
+    within = {} if visit.param("q") else {"since": str(day), "until": str(day), "order": "oldest"}
+    found = await visit.ask(request := visit.asked(SearchTurns, limit=_TURNS_A_PAGE, **within))
+    threads: defaultdict[str, list[Turn]] = defaultdict(list)
+    for turn in found.items:
+        threads[turn.conversation_id].append(turn)
+    month = day.replace(day=1)
+    return {
+        "chosen": day,
+        "request": request,
+        "found": found,
+        "threads": threads,
+        "any_turns": bool(days),
+        "month": calendars.month_of(day, days),
+        "earlier": next((each.date for each in reversed(days) if each.date < month), None),
+        "later": next((each.date for each in days if each.date.replace(day=1) > month), None),
+    }
+
+
+async def field(visit: Visit) -> Context:
+    """The page fetches the map itself. The heaviest are listed too, for those who cannot see or point at it."""
+    census = await visit.ask(GetCensus())
+    return {
+        "census": census,
+        "with_turns": visit.param("turns", "0" if census.memories else "1") == "1",
+        "heaviest": (await visit.ask(GetView("hot-topics", 8))).rows,
+    }

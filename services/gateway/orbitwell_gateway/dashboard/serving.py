@@ -1,0 +1,146 @@
+"""The dashboard's routes: who may see a page, what surrounds every page, and the static files."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib.resources import files
+from pathlib import PurePath
+from typing import TypeVar
+from urllib.parse import quote, unquote, urlencode
+
+from starlette.requests import Request as HttpRequest
+from starlette.responses import RedirectResponse, Response
+
+from orbitwell_common import limits, telemetry
+from orbitwell_common.bus.typed import Handler
+from orbitwell_common.errors import NotFound, OrbitwellError, Unauthorised, Unavailable
+from orbitwell_common.events.spaces import INSTANCE
+from orbitwell_common.messages.reflection import ListProposals
+from orbitwell_common.messages.surveys import ListSpaces
+from orbitwell_common.messages.writes import GetSettings
+from orbitwell_common.runtime.host import Host
+from orbitwell_gateway import edge
+from orbitwell_gateway.auth.password import Password
+from orbitwell_gateway.auth.site import Site
+from orbitwell_gateway.dashboard.pages import MENU, PAGES
+from orbitwell_gateway.dashboard.rendering import HEADERS, render
+from orbitwell_gateway.dashboard.uploads import Uploads
+from orbitwell_gateway.dashboard.visit import Context, Visit
+from orbitwell_gateway.dashboard.words import choose_language, words_of
+from orbitwell_gateway.tokens import Tokens
+
+T = TypeVar("T")
+
+_SPACE_COOKIE = "orbitwell_space"
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+# How long a page waits for what only its frame shows.
+_FRAME_SECONDS = 3
+
+
+class Dashboard:
+    def __init__(self, host: Host, tokens: Tokens, site: Site, password: Password, ask: Handler) -> None:
+        self._host = host
+        self._tokens = tokens
+        self._site = site
+        self._password = password
+        self._ask = ask
+        self._uploads = Uploads(host)
+
+    def endpoints(self) -> list[tuple[str, str, edge.Endpoint]]:
+        return [
+            ("GET", "/dashboard", _to_the_overview),
+            ("GET", "/dashboard/static/{name}", _static),
+            ("GET", "/dashboard/login", self._as_html(self._login)),
+            ("POST", "/dashboard/upload", self._upload),
+            ("GET", "/dashboard/", self._as_html(self._page)),
+            ("GET", "/dashboard/{page}", self._as_html(self._page)),
+            ("POST", "/dashboard/{page}", self._as_html(self._page)),
+        ]
+
+    def _as_html(self, show: Callable[[Visit, Context], Awaitable[Response]]) -> edge.Endpoint:
+        """An error becomes a page too, inside as much of the frame as is known by then."""
+
+        async def endpoint(http: HttpRequest) -> Response:
+            language = choose_language(http.cookies.get("orbitwell_language"), http.headers.get("accept-language", ""))
+            visit, frame = Visit(self._host, http, self._ask, "default", words_of(language)), Context()
+            try:
+                self._site.check(http)
+                return await show(visit, frame)
+            except OrbitwellError as error:
+                return render(visit, "error", frame | {"error": error}, error.status)
+            except Exception as error:
+                telemetry.log_fault("page failed", error)
+                failure = OrbitwellError("The page failed. The gateway's log has the details.")
+                return render(visit, "error", frame | {"error": failure}, failure.status)
+
+        return endpoint
+
+    async def _login(self, visit: Visit, _frame: Context) -> Response:
+        onward = visit.param("next")
+        onward = f"./{onward}" if re.fullmatch(r"[a-z]*(\?[ -~]*)?", onward) else "./"
+        return render(visit, "login", {"onward": onward, "has_password": await self._password.revision() is not None})
+
+    async def _page(self, visit: Visit, frame: Context) -> Response:
+        http, name = visit.http, visit.http.path_params.get("page", "")
+        try:
+            (await edge.identify(self._tokens, http)).require_owner()
+        except Unauthorised:
+            onward = urlencode({"next": f"{name}?{urlencode(http.query_params.multi_items())}"})
+            return RedirectResponse(f"login?{onward}", 303, HEADERS)
+        frame |= await self._frame(visit, name)
+        if (page := PAGES.get(name)) is None:
+            raise NotFound("The dashboard has no such page.")
+        reply = render(visit, name or "overview", frame | await page(visit))
+        reply.set_cookie(_SPACE_COOKIE, quote(visit.space), 365 * 86_400, httponly=True, samesite="strict")
+        return reply
+
+    async def _frame(self, visit: Visit, page: str) -> Context:
+        """It does without a service that is down, so that the page which says so can be reached."""
+        listed = await _if_quick(self._ask(INSTANCE, ListSpaces()))
+        spaces: tuple[str, ...] = getattr(listed, "items", ())
+        usual = spaces[0] if len(spaces) == 1 else "default"
+        space = visit.http.query_params.get("space") or unquote(visit.http.cookies.get(_SPACE_COOKIE, "")) or usual
+        limits.check_space(space)
+        visit.space = space
+        settings, proposals = await asyncio.gather(
+            _if_quick(visit.ask(GetSettings())), _if_quick(visit.ask(ListProposals(limit=1)))
+        )
+        visit.settings = settings or visit.settings
+        return {"menu": MENU, "page": page, "spaces": spaces, "to_review": proposals.total if proposals else 0}
+
+    async def _upload(self, http: HttpRequest) -> Response:
+        self._site.check(http)
+        (await edge.identify(self._tokens, http)).require_owner()
+        limits.check_space(space := http.query_params.get("space", "default"))
+        return await self._uploads.receive(Visit(self._host, http, self._ask, space, words_of("en")))
+
+
+async def _if_quick(answer: Awaitable[T]) -> T | None:
+    try:
+        async with asyncio.timeout(_FRAME_SECONDS):
+            return await answer
+    except (Unavailable, TimeoutError):
+        return None
+
+
+async def _to_the_overview(http: HttpRequest) -> Response:
+    return RedirectResponse(f"dashboard/?{http.url.query}".rstrip("?"), headers=HEADERS)
+
+
+@cache
+def _files() -> dict[str, tuple[bytes, str]]:
+    """Each with its ETag."""
+    bodies = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
+    return {name: (body, f'"{hashlib.sha256(body).hexdigest()[:20]}"') for name, body in bodies.items()}
+
+
+async def _static(http: HttpRequest) -> Response:
+    if (name := http.path_params["name"]) not in _files():
+        raise NotFound("The dashboard has no such file.")
+    body, tag = _files()[name]
+    headers = HEADERS | {"Cache-Control": "no-cache", "ETag": tag}
+    if http.headers.get("if-none-match") == tag:
+        return Response(status_code=304, headers=headers)
+    return Response(body, headers=headers, media_type=_TYPES[PurePath(name).suffix])

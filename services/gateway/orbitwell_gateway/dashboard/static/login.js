@@ -1,0 +1,22 @@
+// Logging in by a one-time link, whose key is in the fragment.
+
+import { call, describe } from "./api.js";
+import { showProblem } from "./calls.js";
+
+const form = document.getElementById("login");
+
+async function enter() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  history.replaceState(null, "", location.pathname + location.search);
+  try {
+    // A link from another site comes without the cookie, though the browser may have one.
+    const { logged_in: known } = await call("GET", "/auth/status");
+    if (key && !known) await call("POST", "/auth/login", { key });
+    if (key || known) location.replace(form.dataset.then);
+  } catch (error) {
+    showProblem(form, error.code === "unauthorised" ? form.dataset.spent : describe(error));
+  }
+}
+
+addEventListener("hashchange", enter);
+enter();

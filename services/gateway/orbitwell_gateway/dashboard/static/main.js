@@ -1,0 +1,97 @@
+// What every page does. Listeners are on the document, so that they outlast a region that is drawn again.
+
+import { complain, debounced, tell } from "./api.js";
+import { perform, tellWhatWasDone } from "./calls.js";
+import { redraw } from "./regions.js";
+
+function on(type, selector, react) {
+  document.addEventListener(type, (event) => {
+    const target = event.target.closest?.(selector);
+    if (target) react(target, event);
+  });
+}
+
+function onSubmit(selector, react) {
+  on("submit", selector, (form, event) => {
+    event.preventDefault();
+    react(form, event.submitter ?? form);
+  });
+}
+
+function filter(form) {
+  const url = `?${new URLSearchParams([...new FormData(form)].filter(([, value]) => value))}`;
+  history.replaceState(null, "", url);
+  redraw([form.dataset.filter], url).catch(complain);
+}
+
+async function ask(form, button) {
+  button.ariaBusy = "true";
+  await redraw([form.dataset.ask], location.href, Object.fromEntries(new FormData(form))).catch(complain);
+  button.ariaBusy = null;
+}
+
+async function copy(text) {
+  getSelection().selectAllChildren(text);
+  // Over plain HTTP from another machine there is no clipboard, and the selection has to do.
+  if (!navigator.clipboard) return;
+  await navigator.clipboard.writeText(text.textContent);
+  tell(document.getElementById("toast").dataset.copied);
+}
+
+const filterSoon = debounced(filter);
+
+onSubmit("form[data-call]", perform);
+onSubmit("form[data-filter]", filter);
+onSubmit("form[data-ask]", ask);
+on("click", "button[data-call]", (button) => perform(button, button));
+on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
+on("click", "[data-close]", (button) => button.closest("dialog").close());
+on("click", "[data-copy]", (button) => copy(button.nextElementSibling));
+on("change", "form[data-instant]", (form) => form.submit());
+
+on("input", "form[data-filter]", (form, event) => {
+  // A search by meaning is a logged recall, and so waits for Enter.
+  const waits = event.target.type === "search" && form.elements.by?.value === "meaning";
+  if (!waits && !event.isComposing) filterSoon(form);
+});
+on("compositionend", "form[data-filter]", (form) => form.elements.by?.value !== "meaning" && filterSoon(form));
+
+on("input", "[data-must-be]", (input) => {
+  input.setCustomValidity(input.value === input.dataset.mustBe ? "" : input.labels[0].textContent);
+});
+
+on("click", "[data-example]", (button) => {
+  const form = document.querySelector("form[data-ask]");
+  form.elements.prompt.value = button.textContent;
+  form.requestSubmit();
+});
+
+on("change", "[data-cookie]", (select) => {
+  document.cookie = `${select.dataset.cookie}=${select.value}; path=/; max-age=31536000; samesite=lax`;
+  if (select.dataset.cookie === "orbitwell_theme") document.documentElement.dataset.theme = select.value;
+  else location.reload();
+});
+
+on("keydown", "textarea", (area, event) => {
+  // An input method confirms its word with Enter too; Safari tells that only by the key code.
+  if (event.key !== "Enter" || event.isComposing || event.keyCode === 229) return;
+  if (event.ctrlKey || event.metaKey || ("enter" in area.dataset && !event.shiftKey)) {
+    event.preventDefault();
+    area.form.requestSubmit();
+  }
+});
+
+on("keydown", "body", (_, event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog")) return;
+  const search = event.key === "/" && document.querySelector("[role=search] [type=search], textarea[data-enter]");
+  const opener = event.key === "n" && document.querySelector("[data-open=new]");
+  if (search || opener) event.preventDefault();
+  if (search) search.focus();
+  if (opener) opener.click();
+});
+
+// A one-time link that a logged-in browser has no use for should not linger in its address bar.
+if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
+  history.replaceState(null, "", location.pathname + location.search);
+}
+tellWhatWasDone();

@@ -1,0 +1,48 @@
+"""The dashboard's words: one file for each language, with the same keys in each."""
+
+import re
+import tomllib
+from datetime import date
+from functools import cache
+from importlib.resources import files
+
+from orbitwell_common.text.lists import LANGUAGES
+
+
+class Words:
+    def __init__(self, language: str) -> None:
+        self.language = language
+        sections = tomllib.loads((files(__package__) / "words" / f"{language}.toml").read_text(encoding="utf-8"))
+        self.table: dict[str, str] = {
+            f"{name}.{key}": text for name in sections for key, text in sections[name].items()
+        }
+
+    def say(self, key: str, **values: object) -> str:
+        """A text may give two forms, as `one|several`, between which `n` chooses."""
+        forms = self.table[key].split("|")
+        return forms[0 if values.get("n") == 1 else -1].format(**values)
+
+    def term(self, section: str, name: object) -> str:
+        """The word for one of the API's names. One that has none, such as a user's own relation, stays as it is."""
+        return self.table.get(f"{section}.{name}", str(name))
+
+    def section(self, name: str) -> dict[str, str]:
+        return {key.partition(".")[2]: text for key, text in self.table.items() if key.startswith(f"{name}.")}
+
+    def date(self, day: date, form: str = "day") -> str:
+        month, weekday = self.say("date.months").split()[day.month - 1], self.weekdays()[day.weekday()]
+        return self.say(f"date.{form}", year=day.year, month=month, day=day.day, weekday=weekday)
+
+    def weekdays(self) -> list[str]:
+        return self.say("date.weekdays").split()
+
+
+@cache
+def words_of(language: str) -> Words:
+    return Words(language)
+
+
+def choose_language(chosen: str | None, accepted: str) -> str:
+    """The one that was chosen, else the first that the browser names."""
+    named = re.findall(r"(?:^|,)\s*([a-z]{2})\b", accepted.lower())
+    return next(language for language in (chosen, *named, LANGUAGES[0]) if language in LANGUAGES)
