@@ -20,6 +20,7 @@ from orbitwell_importing.times import Times
 
 ID, VERSION, RELATIONS = "orbitwell_id", "orbitwell_version", "orbitwell_relations"
 _OWN = frozenset(map(bare, (ID, VERSION, RELATIONS)))
+_ID_LINE = re.compile(rb"""(?i)(?:^|[\r\n{,])[ \t"']*orbitwell[_ -]?id["' \t]*[:\x80-\xff]+[ \t"']*([\w-]+)""")
 _NAME_BYTES = 120
 _ALWAYS = ("at", "created", "importance")
 _WHEN_SET = (
@@ -65,6 +66,20 @@ def write_note(memory: Memory, zone: ZoneInfo, more: Mapping[str, object] = {}) 
     entries = {ID: memory.id, **shown, **more} | dict(_unknown_keys(memory.extra))
     text = re.sub("\r\n?", "\n", memory.text).replace("\0", "\ufffd")
     return f"{frontmatter.write(entries.items())}{text.strip()}\n"
+
+
+def id_in(raw: bytes) -> str:
+    """The memory that a file names, in any encoding and even if its frontmatter is broken. Empty if it names none."""
+    head = re.match(rb"\W*?-{3,}[ \t]*[\r\n](.*?)(?:[\r\n]-{3,}[ \t]*[\r\n]|\Z)", raw.replace(b"\0", b""), re.DOTALL)
+    named = head and _ID_LINE.search(head[1])
+    return named[1].decode() if named else ""
+
+
+def stamped(text: str, id: str, version: str) -> str:
+    """A person's own text, with these in its frontmatter in place of any that it had."""
+    head, body = frontmatter.split(text)
+    others = re.sub(rf"(?im)^\W*(?:{ID}|{VERSION})\W.*\n", "", head)
+    return frontmatter.write([(ID, id), (VERSION, version)]).removesuffix("---\n") + f"{others}---\n{body}"
 
 
 def spelled(value: object, zone: ZoneInfo) -> object:

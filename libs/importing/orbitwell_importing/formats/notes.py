@@ -56,11 +56,13 @@ def _key(name: str) -> str:
 
 def dated(fields: Fields, file: File) -> Fields:
     """Without a date of its own, a note is of the day in its name, or else of when it was last saved."""
-    at = file.modified
-    if day := _DAY.search(file.pure.stem):
-        with suppress(ValueError):
-            at = date(*map(int, day.groups())).isoformat()
-    return {"at": at} | fields
+    return {"at": day_in(file.pure.stem) or file.modified} | fields
+
+
+def day_in(name: str) -> str | None:
+    with suppress(ValueError):
+        return date(*map(int, day.groups())).isoformat() if (day := _DAY.search(name)) else None
+    return None
 
 
 def exported(note: Note, file: File, links: list[LinkItem]) -> Iterator[Item]:
