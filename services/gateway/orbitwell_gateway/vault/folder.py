@@ -106,6 +106,8 @@ class Folder:
 
     def is_news(self, path: Path) -> bool:
         """Whether a change that was reported there is someone else's, and may concern a note."""
+        if not path.is_relative_to(self.path):
+            return False
         name = path.relative_to(self.path).as_posix()
         if name != "." and any(part.startswith(".") for part in name.split("/")):
             return False
@@ -164,7 +166,9 @@ class Folder:
     def list_problems(self, problems: dict[str, str]) -> None:
         """In a note, since names are private and so cannot go to the log. It is there only while there are any."""
         path = self.path / PROBLEMS
-        listed = "".join(f"- `{' '.join(name.split()).replace('`', '')}`: {problems[name]}\n" for name in sorted(problems))
+        listed = "".join(
+            f"- `{' '.join(name.split()).replace('`', '')}`: {problems[name]}\n" for name in sorted(problems)
+        )
         text = f"Orbitwell has left these files as they are.\n\n{listed}".encode(errors="replace")
         if not problems:
             path.unlink(missing_ok=True)

@@ -20,7 +20,10 @@ from orbitwell_importing.reading import Options, Reading
 Marks = dict[str, str]
 """A hash of each field that is not at its default."""
 
-_EDITABLE = (*(name for name in EditMemory.__struct_fields__ if name in Memory.__struct_fields__ and name != "id"), "progress")
+_EDITABLE = (
+    *(name for name in EditMemory.__struct_fields__ if name in Memory.__struct_fields__ and name != "id"),
+    "progress",
+)
 
 
 class Side(NamedTuple):
@@ -66,7 +69,9 @@ def requests(id: str, file: Side, taken: list[str]) -> list[Request[Any]]:
     """A key that was removed goes back to its default."""
     if not file.fields["text"]:
         raise Invalid("It has no text. To forget the memory, delete the file.")
-    changes = {name: file.fields.get(name, DEFAULTS.get(name)) for name in taken if name in file.fields or name in DEFAULTS}
+    changes = {
+        name: file.fields.get(name, DEFAULTS.get(name)) for name in taken if name in file.fields or name in DEFAULTS
+    }
     if "tags" in changes and (reason := favourite_of(file.fields)):
         changes["favourite"] = reason
     progress = changes.pop("progress", None)

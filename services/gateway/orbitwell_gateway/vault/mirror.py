@@ -97,9 +97,9 @@ class Mirror:
         self.folder.drop_draft()
 
     def _save(self, found: Survey) -> None:
-        standing = {file.name: (file.digest, self._latest[id]) for id, file in found.files.items()}
-        standing |= {file.name: (file.digest, None) for file in found.new}
-        standing |= {id: (None, self._latest[id]) for id in self._refused if id in self._latest}
+        standing = dict(self._likeness(file, id) for id, file in found.files.items())
+        standing |= dict(self._likeness(file, "") for file in found.new)
+        standing |= dict(self._likeness(None, id) for id in self._refused if id in self._latest)
         self._refused = {name: each for name, each in self._refused.items() if standing.get(name) == each[0]}
         if self.folder.path.is_dir():
             self._file.save()
@@ -190,8 +190,12 @@ class Mirror:
             return True
         state, now = self._file.state, self._host.clock()
         state.deletions = [at for at in state.deletions if at > now - _LATELY]
-        if merging.is_accident(len(missing), len(state.deletions), len(found.files), self._host.settings.vault_deletions):
-            logger.warning("files of the vault are gone, and are written again; nothing is forgotten", files=len(missing))
+        if merging.is_accident(
+            len(missing), len(state.deletions), len(found.files), self._host.settings.vault_deletions
+        ):
+            logger.warning(
+                "files of the vault are gone, and are written again; nothing is forgotten", files=len(missing)
+            )
             for id in missing:
                 state.filed[id].place = state.filed[id].event = ""
             return True

@@ -55,19 +55,22 @@ class Vault:
         self._mirrors: dict[str, Mirror] = {}
         self._everywhere = Folder(root, everywhere=True)
         self._turn = asyncio.Lock()
-        self._due: set[str] = set()
+        self.due: set[str] = set()
         self._woken = asyncio.Event()
         self._leading = False
         self._swept = False
 
     def _due_now(self, space: str) -> None:
-        self._due.add(space)
+        self.due.add(space)
         self._woken.set()
 
     def look_again(self) -> None:
         for space in {"default", *self.changes.spaces}:
-            self._mirror(space).needs_scan = True
-            self._due_now(space)
+            self.look_at(space)
+
+    def look_at(self, space: str) -> None:
+        self._mirror(space).needs_scan = True
+        self._due_now(space)
 
     def _mirror(self, space: str) -> Mirror:
         if space not in self._mirrors:
@@ -110,18 +113,18 @@ class Vault:
                 await asyncio.to_thread(self._sweep)
             self._swept = True
         failure = None
-        for space in sorted(self._due):
-            self._due.discard(space)
+        for space in sorted(self.due):
+            self.due.discard(space)
             try:
                 async with self._held():
                     if await self._mirror(space).round():
                         self._due_now(space)
             except Exception as error:
-                self._due.add(space)
+                self.due.add(space)
                 failure = error
         if failure:
             raise failure
-        return bool(self._due)
+        return bool(self.due)
 
     async def scrub(self, space: str, _request: Scrub) -> Done:
         """A folder that is away cannot be reached. Its files of erased memories are deleted when it is back."""
@@ -167,11 +170,12 @@ class Vault:
                 if paths is None:
                     self._swept = False
                     self.look_again()
-                for space, mirror in list(self._mirrors.items()) if paths and self._leading else ():
-                    inside = [path for path in paths or () if path.is_relative_to(mirror.folder.path)]
-                    if inside and await asyncio.to_thread(any, map(mirror.folder.is_news, inside)):
-                        mirror.needs_scan = True
-                        self._due_now(space)
+                elif paths and self._leading:
+                    for space in await asyncio.to_thread(self._concerned, paths):
+                        self.look_at(space)
+
+    def _concerned(self, paths: set[Path]) -> list[str]:
+        return [space for space, mirror in list(self._mirrors.items()) if any(map(mirror.folder.is_news, paths))]
 
     async def rescan(self) -> None:
         while True:

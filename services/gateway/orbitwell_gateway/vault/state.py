@@ -1,7 +1,7 @@
 """What the files and the memories last agreed on. It holds ids and hashes, and no words.
 
-It is kept in the folder that it describes. A folder that vanishes takes it along, and so deletes nothing; one that comes
-back from a backup brings its own, and so undoes nothing.
+It is kept in the folder that it describes. A folder that vanishes takes it along, and so deletes nothing; one that
+comes back from a backup brings its own, and so undoes nothing.
 """
 
 from datetime import datetime

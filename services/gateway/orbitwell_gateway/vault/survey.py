@@ -26,7 +26,9 @@ class Survey:
     problems: dict[str, str] = field(default_factory=dict)
 
 
-def survey(files: Iterable[Seen], filed: Mapping[str, Filed], latest: Mapping[str, str], erased: Container[str]) -> Survey:
+def survey(
+    files: Iterable[Seen], filed: Mapping[str, Filed], latest: Mapping[str, str], erased: Container[str]
+) -> Survey:
     found = Survey()
     by_id: defaultdict[str, list[Seen]] = defaultdict(list)
     for file in files:

@@ -1,0 +1,305 @@
+"""The vault's rules, with its rounds run by the test."""
+
+import shutil
+from contextlib import asynccontextmanager
+
+import pytest
+import pytest_asyncio
+from hypothesis import given
+from hypothesis import strategies as st
+
+from orbitwell_common.messages import writes
+from orbitwell_common.messages.upkeep import Scrub
+from orbitwell_common.worker import background
+from orbitwell_gateway.vault.folder import PROBLEMS, folder_name
+from orbitwell_gateway.vault.mirror import Patience
+from orbitwell_gateway.vault.service import Vault
+from tests.imports.samples import RYE, write
+from tests.support import files_holding
+
+on_the_loop = pytest.mark.asyncio(loop_scope="module")
+
+
+class Notes:
+    def __init__(self, vault, root, space):
+        self.vault, self.root, self.folder, self._space = vault, root, root / space.name, space.name
+
+    async def sync(self):
+        """Of this test's space only."""
+        await self.vault.changes.catch_up()
+        self.vault.due.clear()
+        self.vault.look_at(self._space)
+        for _ in range(20):
+            if not await self.vault.round():
+                return
+        raise AssertionError("the vault never came to rest")
+
+    def files(self):
+        return sorted(file for file in self.folder.rglob("*.md") if file.name != PROBLEMS)
+
+    def of(self, id):
+        (file,) = (file for file in self.files() if id in file.read_text() and "conflict" not in file.name)
+        return file
+
+    def problems(self):
+        return file.read_text() if (file := self.folder / PROBLEMS).exists() else ""
+
+
+@asynccontextmanager
+async def opened(host, root, space):
+    vault = Vault(host, root, Patience(saving=0, deleting=0))
+    async with background(vault.changes.follow()):
+        yield Notes(vault, root, space)
+
+
+@pytest_asyncio.fixture(loop_scope="module")
+async def notes(stores, space, tmp_path):
+    async with opened(stores, tmp_path / "vault", space) as each:
+        yield each
+
+
+def edit(file, old, new):
+    text = file.read_text()
+    assert old in text
+    file.write_text(text.replace(old, new))
+
+
+async def several(space, notes, count):
+    ids = [await space.remember(f"Note number {number}.") for number in range(count)]
+    await notes.sync()
+    return ids
+
+
+@on_the_loop
+async def test_files_follow_their_memories_and_writing_them_changes_none(space, notes):
+    id = await space.remember("../../etc\r\n---\ntags: [x]\n<script>\0 ", tags=("yes", "a, b"), title="CON: a/b")
+    before = await space.get(id)
+    await notes.sync()
+    await notes.sync()
+    assert [file.name for file in notes.files()] == [f"CON a b_{id}.md"]
+    assert await space.get(id) == before
+    await space.ask(writes.EditMemory(id=id, text="Plain.", importance=9))
+    await notes.sync()
+    assert notes.of(id).read_text().endswith("---\nPlain.\n") and "importance: 9" in notes.of(id).read_text()
+    await space.ask(writes.ForgetMemory(id))
+    await notes.sync()
+    assert notes.files() == []
+    await space.ask(writes.RestoreMemory(id))
+    await notes.sync()
+    assert notes.of(id)
+
+
+@on_the_loop
+async def test_an_edit_becomes_the_memory_and_the_file_is_left_as_it_was_saved(space, notes):
+    id = await space.remember("Feed the cat.", pinned=True, kind="task")
+    await notes.sync()
+    text = (
+        (file := notes.of(id)).read_text().replace("the cat", "こむぎ").replace("progress: open", "progress: started")
+    )
+    write(
+        file, text.replace("pinned: true", "Tags: pets, home # mine\nmood: calm").replace("\n", "\r\n").encode("utf-16")
+    )
+    await notes.sync()
+    memory = await space.get(id)
+    assert (memory.text, memory.tags, memory.pinned) == ("Feed こむぎ.", ("pets", "home"), False)
+    assert (memory.extra, memory.progress) == ({"mood": "calm"}, "started")
+    saved = write(
+        file, file.read_bytes().decode("utf-8" if file.read_bytes()[0] != 0xFF else "utf-16") + "Twice. \n\n"
+    ).read_bytes()
+    await notes.sync()
+    assert (await space.get(id)).text.endswith("Twice.") and file.read_bytes() == saved
+
+
+@on_the_loop
+async def test_a_new_file_becomes_a_memory_once_even_if_its_editor_saves_over_the_id(space, notes):
+    file = write(notes.folder / "diary/2026-03-03.md", "Planted beans.")
+    write(notes.folder / "Untitled.md", "")
+    write(notes.folder / "rye.md", RYE)
+    await notes.sync()
+    assert "orbitwell_id" in file.read_text()
+    write(file, "Planted beans and peas.")
+    await notes.sync()
+    rye, day = await space.memories()
+    assert (day.text, day.title, str(day.at.date())) == ("Planted beans and peas.", "2026-03-03", "2026-03-03")
+    assert notes.of(day.id) == file and len(notes.files()) == 3 and not notes.problems()
+    assert len(rye.comments) == 1 and "diary_id: 007" in notes.of(rye.id).read_text()
+
+
+@on_the_loop
+async def test_a_file_may_be_renamed_and_moved(space, notes):
+    id, _ = await several(space, notes, 2)
+    (notes.folder / "pets").mkdir()
+    moved = notes.of(id).rename(notes.folder / "pets/猫.md")
+    await notes.sync()
+    await space.ask(writes.EditMemory(id=id, text="Moved."))
+    await notes.sync()
+    assert moved.read_text().endswith("Moved.\n") and len(notes.files()) == 2
+
+
+@on_the_loop
+async def test_deleting_a_file_forgets_and_putting_it_back_restores(space, notes, tmp_path):
+    id, other = await several(space, notes, 2)
+    binned = notes.of(id).rename(tmp_path / "bin.md")
+    await notes.sync()
+    assert await space.texts(state="forgotten") == ["Note number 0."]
+    binned.rename(notes.folder / "back.md")
+    await notes.sync()
+    assert await space.texts(state="forgotten") == []
+
+    stale = (file := notes.of(other)).read_text()
+    await space.ask(writes.ForgetMemory(other))
+    await notes.sync()
+    write(file, stale)
+    await notes.sync()
+    assert await space.texts(state="forgotten") == ["Note number 1."] and not file.exists()
+
+
+@on_the_loop
+@pytest.mark.parametrize("accident", ["vanished", "emptied", "too many"])
+async def test_an_accident_forgets_nothing_and_the_files_come_back(space, notes, accident):
+    count = 7 if accident == "too many" else 2
+    await several(space, notes, count)
+    for file in notes.files()[:5]:
+        file.unlink()
+    if accident == "vanished":
+        shutil.rmtree(notes.root)
+    await notes.sync()
+    assert len(await space.memories()) == len(notes.files()) == count
+
+
+@on_the_loop
+async def test_a_folder_that_is_emptied_little_by_little_is_not_all_forgotten(space, notes):
+    for id in await several(space, notes, 7):
+        notes.of(id).unlink()
+        await notes.sync()
+    assert len(await space.memories()) == len(notes.files()) == 3
+
+
+@on_the_loop
+async def test_changes_to_different_fields_are_both_kept(space, notes):
+    (id,) = await several(space, notes, 1)
+    open_in_an_editor = (file := notes.of(id)).read_text()
+    await space.ask(writes.EditMemory(id=id, tags=("garden",)))
+    await notes.sync()
+    for text in ("First try.", "Second try."):
+        write(file, open_in_an_editor.replace("Note number 0.", text))
+        await notes.sync()
+        memory = await space.get(id)
+        assert (memory.text, memory.tags, notes.files()) == (text, ("garden",), [file])
+        assert "garden" in file.read_text()
+
+
+@on_the_loop
+@pytest.mark.parametrize("kept", ["Mine.", "Theirs."])
+async def test_a_conflict_keeps_both_sides_until_one_is_deleted(space, notes, kept):
+    (id,) = await several(space, notes, 1)
+    edit(file := notes.of(id), "Note number 0.", "Mine.")
+    await space.ask(writes.EditMemory(id=id, text="Theirs."))
+    await notes.sync()
+    (copy,) = notes.folder.glob("*conflict*")
+    assert copy.read_text().endswith("Mine.\n") and file.read_text().endswith("Theirs.\n")
+    assert await space.texts() == ["Theirs."] and copy.name in notes.problems()
+    (file if kept == "Mine." else copy).unlink()
+    await notes.sync()
+    assert await space.texts() == [kept] and len(notes.files()) == 1 and not notes.problems()
+
+
+@on_the_loop
+async def test_an_edit_outlives_a_deletion_on_the_other_side(space, notes):
+    edited, deleted, _ = await several(space, notes, 3)
+    edit(notes.of(edited), "Note number 0.", "Mine.")
+    await space.ask(writes.ForgetMemory(edited))
+    notes.of(deleted).unlink()
+    await space.ask(writes.EditMemory(id=deleted, text="Theirs."))
+    await notes.sync()
+    assert notes.of(edited).read_text().endswith("Mine.\n") and "forgotten" in notes.problems()
+    assert notes.of(deleted).read_text().endswith("Theirs.\n")
+    assert await space.texts() == ["Note number 2.", "Theirs."]
+
+
+@on_the_loop
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("\n---\nNote", "\nNote", "never closed"),
+        ("Note number 0.", "", "no text"),
+        ("importance: 5", "importance: 5\nkind: self", "cannot be turned"),
+        ("importance: 5", "expires_at: 01/02/2030", "ambiguous"),
+    ],
+)
+async def test_a_file_that_cannot_be_taken_is_left_alone_with_the_cause(space, notes, old, new, cause):
+    (id,) = await several(space, notes, 1)
+    good, before = (file := notes.of(id)).read_text(), await space.get(id)
+    edit(file, old, new)
+    await notes.sync()
+    assert cause in notes.problems() and file.read_text() == good.replace(old, new) and await space.get(id) == before
+    write(file, good)
+    await notes.sync()
+    assert not notes.problems()
+
+
+@on_the_loop
+async def test_what_was_done_while_it_was_stopped_counts_and_an_old_copy_undoes_nothing(stores, space, tmp_path):
+    async with opened(stores, tmp_path / "vault", space) as notes:
+        edited, deleted, _ = await several(space, notes, 3)
+    shutil.copytree(notes.root, tmp_path / "backup")
+    edit(notes.of(edited), "Note number 0.", "Edited.")
+    notes.of(deleted).unlink()
+    write(notes.folder / "new.md", "New.")
+    for root in ("vault", "backup"):
+        async with opened(stores, tmp_path / root, space) as notes:
+            await notes.sync()
+        assert await space.texts() == ["Edited.", "New.", "Note number 2."]
+        assert sorted(file.read_text().splitlines()[-1] for file in notes.files()) == await space.texts()
+
+
+@on_the_loop
+async def test_without_its_state_it_takes_no_difference_for_an_edit(space, notes):
+    id, _ = await several(space, notes, 2)
+    write(notes.folder / ".orbitwell/state", b"damaged")
+    edit(notes.of(id), "Note number 0.", "Mine.")
+    await notes.sync()
+    assert await space.texts() == ["Note number 0.", "Note number 1."]
+    assert [file.read_text().splitlines()[-1] for file in notes.folder.glob("*conflict*")] == ["Mine."]
+
+
+@on_the_loop
+async def test_erasure_takes_every_copy_and_a_stale_file_brings_nothing_back(space, notes):
+    id, kept = await space.remember("The code is zqxjvw."), await space.remember("Kept.")
+    await notes.sync()
+    stale = (file := notes.of(id)).read_text()
+    edit(file, "The code", "My code")
+    await space.ask(writes.EditMemory(id=id, text="Our code is zqxjvw."))
+    write(notes.folder / "twin.md", "Our code is zqxjvw.")
+    await notes.sync()
+    for name in (".trash/old.md", f"{space.name}/a.md~", "elsewhere/broken.md"):
+        write(notes.root / name, stale.replace("\n---\n", "\n[\n").encode("utf-16" if "~" in name else "utf-8"))
+    assert "zqxjvw" in notes.problems()
+
+    await space.ask(writes.ForgetMemory(id, erase=True))
+    await notes.vault.scrub(space.name, Scrub())
+
+    assert files_holding(notes.root, "zqxjvw") == []
+    assert [path for path in notes.root.rglob("*") if ".md" in path.name] == [notes.of(kept)]
+    write(file, stale)
+    await notes.sync()
+    assert await space.texts() == ["Kept."] and not file.exists()
+
+
+@on_the_loop
+async def test_links_are_not_followed_and_a_strangers_id_is_not_taken_in(space, notes, tmp_path):
+    outside = write(tmp_path / "outside/secret.md", "Outside.")
+    write(notes.folder / "other.md", "---\norbitwell_id: ../abc\n---\nNo id at all.")
+    write(notes.folder / "stranger.md", "---\norbitwell_id: abc\n---\nSomeone else's.")
+    (notes.folder / "link.md").symlink_to(outside)
+    (notes.folder / "linked").symlink_to(outside.parent)
+    await notes.sync()
+    assert await space.texts() == ["No id at all."] and outside.read_text() == "Outside."
+    assert "stranger.md" in notes.problems()
+
+
+@given(st.lists(st.text(min_size=1, max_size=128) | st.text("aA._\\ ", min_size=1, max_size=3), unique=True))
+def test_each_space_has_a_folder_of_its_own_inside_the_vault(spaces):
+    names = [folder_name(space) for space in spaces]
+    assert len({name.casefold() for name in names}) == len(spaces)
+    assert all(set(name).isdisjoint("./\\:\0") and len(name.encode()) < 255 for name in names)
