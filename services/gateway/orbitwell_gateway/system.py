@@ -161,13 +161,13 @@ def _service(name: str, replicas: list[Replica], totals: _Totals) -> ServiceStat
 def _replica(service: str, replica: Replica) -> ReplicaState | None:
     id, report = replica.id or "embedded", replica.report
     if report is None:
-        return ReplicaState(id=id, ready=False, problem="It does not answer.") if replica.process == service else None
+        return ReplicaState(id=id, ready=False, problem=replica.problem) if replica.process == service else None
     if (vitals := report.services.get(service)) is None:
         return None
     return ReplicaState(
         id=id,
         ready=vitals.readiness.ready,
-        problem=vitals.readiness.problem,
+        problem=vitals.readiness.problem or replica.problem,
         lag=vitals.lag,
         partitions=vitals.partitions,
         started=datetime.fromtimestamp(report.started, UTC),

@@ -34,6 +34,7 @@ class Replica(Struct, frozen=True):
     process: str
     id: str
     report: Report | None
+    problem: str | None = None
 
 
 @asynccontextmanager
@@ -60,14 +61,17 @@ async def enrolled(host: Host, service: str, examine: Examine = vitals.serving) 
 
 async def roll_call(host: Host, asker: str) -> list[Replica]:
     """The asker's process, and every other that can be found. Without the broker there are none."""
-    process, signed = asker if host.replica else EMBEDDED, {}
-    if host.replica is not None:
-        with suppress(Unavailable, TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                signed = await host.kv.get_many(await host.kv.keys(_KEYS))
-        signed.pop(_key(asker, host.replica), None)
+    if host.replica is None:
+        return [Replica(EMBEDDED, "", await vitals.report(EMBEDDED))]
+    signed, problem = {}, None
+    try:
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            signed = await host.kv.get_many(await host.kv.keys(_KEYS))
+    except (Unavailable, TimeoutError):
+        problem = "It cannot reach the broker, and so sees no other service."
+    signed.pop(_key(asker, host.replica), None)
     others = await asyncio.gather(*(_call(host, key, value) for key, value in signed.items()))
-    return [Replica(process, host.replica or "", await vitals.report(process)), *filter(None, others)]
+    return [Replica(asker, host.replica, await vitals.report(asker), problem), *filter(None, others)]
 
 
 async def _call(host: Host, key: str, signed: bytes) -> Replica | None:
@@ -76,7 +80,7 @@ async def _call(host: Host, key: str, signed: bytes) -> Replica | None:
         report = await host.bus.transport.request(key, b"", _PATIENCE_SECONDS)
     except (NoResponder, Unavailable, TimeoutError):
         if host.clock() - msgspec.json.decode(signed, type=datetime) < _MISSED_FOR:
-            return Replica(process, id, None)
+            return Replica(process, id, None, "It does not answer.")
         await _strike(host, key)
         return None
     return Replica(process, id, msgspec.msgpack.decode(report, type=Report))

@@ -1,6 +1,7 @@
 """Logs. A line written during a request carries its trace id."""
 
 import logging
+import re
 import sys
 import traceback
 
@@ -29,7 +30,16 @@ def configure_logging(level: str, *, as_json: bool) -> None:
         logger_factory=lambda *_: _Stderr(),
     )
     # Libraries log URLs and bodies when they are talkative.
-    logging.basicConfig(level=logging.ERROR)
+    logging.basicConfig(level=logging.ERROR, handlers=[_FromLibraries()])
+
+
+class _FromLibraries(logging.Handler):
+    """Their errors in our format. The message is cut where asyncio goes on to quote arguments and exceptions."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        error = record.exc_info[1] if record.exc_info else None
+        details = {"cause": describe(error), "at": _places(error)} if error else {}
+        structlog.get_logger().error(re.split(r"[\n(<]", record.getMessage())[0].strip(), library=record.name, **details)
 
 
 class _Stderr:
@@ -55,9 +65,13 @@ def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, OrbitwellError) else type(error).__name__
 
 
+def _places(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    return " > ".join(f"{frame.filename.rpartition('/')[2]}:{frame.lineno}" for frame in frames)
+
+
 def log_fault(what: str, error: BaseException, **details: object) -> None:
     if not isinstance(error, OrbitwellError):
         FAULTS.add()
-        frames = traceback.extract_tb(error.__traceback__)
-        details["stack"] = " > ".join(f"{frame.filename.rpartition('/')[2]}:{frame.lineno}" for frame in frames)
+        details["stack"] = _places(error)
     structlog.get_logger().error(what, cause=describe(error), **details)
