@@ -35,9 +35,11 @@ def _view(journal: Journal, reminder: Reminder, now: datetime) -> messages.Remin
 
 
 def _with_times(journal: Journal, fields: dict[str, Any]) -> dict[str, Any]:
+    """A blank time is none."""
     readers = {"next_due_at": read_time, "start_at": read_time, "end_at": read_end}
     zone = journal.settings.zone
-    return fields | {name: read(fields[name], zone, name) for name, read in readers.items() if fields.get(name)}
+    times = fields.keys() & readers.keys()
+    return fields | {name: readers[name](fields[name], zone, name) if fields[name] else None for name in sorted(times)}
 
 
 def _checked(reminder: Reminder) -> Reminder:

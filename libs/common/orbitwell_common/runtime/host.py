@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import Bus
 from orbitwell_common.clock import Clock
-from orbitwell_common.events import Envelope, Event, encode
+from orbitwell_common.events import Envelope, Event, decode, encode
 from orbitwell_common.ids import derived_id, new_id, partition_of
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_common.log.port import Log, Subject
@@ -60,7 +60,10 @@ class Host:
         if isinstance(event, Caused):
             id, cause, event = derived_id(event.cause, type(event.event).__name__, event.part), event.cause, event.event
         trace = telemetry.current_trace()
-        return encode(Envelope(id=id, space=space, time=self.clock(), event=event, cause=cause, trace=trace))
+        body = encode(Envelope(id=id, space=space, time=self.clock(), event=event, cause=cause, trace=trace))
+        # A struct is not checked when it is made, and one unreadable fact would stop every projection for good.
+        decode(body)
+        return body
 
     async def observe(self, service: str, space: str, event: Event) -> int:
         return await self.log.append(Subject("observations", partition_of(space), service), [self.seal(space, event)])
