@@ -58,7 +58,10 @@ def _service(name: str, settings: Settings, url: str) -> children.Child:
     command = [sys.executable, "-P", "-m", "orbitwell_cli", "service", name, "--data", str(settings.data)]
     if name == "gateway":
         command += ["--port", str(settings.port), "--host", settings.host]
-    return children.Child(name, command, os.environ | {"ORBITWELL_NATS_URL": url})
+    own = {"ORBITWELL_NATS_URL": url}
+    if settings.metrics_port:
+        own["ORBITWELL_METRICS_PORT"] = str(settings.metrics_port + wiring.SERVICES.index(name))
+    return children.Child(name, command, os.environ | own)
 
 
 def _watch(watched: list[children.Child], stopping: threading.Event) -> None:
