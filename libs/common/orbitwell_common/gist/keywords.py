@@ -10,6 +10,8 @@ from orbitwell_common.text.lists import word_list
 from orbitwell_common.text.terms import STOP, fold, stem
 
 _READ = 600
+# A keyword becomes a tag or a title, and those have limits.
+_LONGEST = 80
 _VAGUE = frozenset(stem(word) or word for word in word_list(__package__, "vague"))
 _BEFORE_A_VERB = frozenset(word_list(__package__, "before_a_verb"))
 _KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
@@ -50,7 +52,7 @@ def keywords(text: str) -> tuple[tuple[str, float], ...]:
         elif len(run := piece["han"]) > 1 or piece["ending"] in _PARTICLES:
             found.append((run[:6], _NOUN if len(run) > 1 else _DOUBTFUL))
     distinct = {fold(word): (word, weight) for word, weight in found if word not in _VAGUE and word not in STOP}
-    return tuple(distinct.values())
+    return tuple((word, weight) for word, weight in distinct.values() if len(word) <= _LONGEST)
 
 
 def looks_like_a_key(word: str) -> bool:

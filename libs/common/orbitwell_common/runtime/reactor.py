@@ -64,17 +64,17 @@ class Reactor:
             failures = backlog.failures[causes[0].id]
             causes = [cause for cause in causes if backlog.failures[cause.id] == failures]
             causes = causes[: max(1, self._batch >> failures)]
-            try:
-                with self._store.effects.reacting(self.job, causes):
+            with self._store.effects.reacting(self.job, causes):
+                try:
                     await self._react(space, causes)
-            except Exception as error:
-                self.problem = telemetry.describe(error)
-                backlog.failures.update(cause.id for cause in causes)
-                if backlog.rest < _LONGEST_REST:
-                    telemetry.log_fault("work put off; it will be tried again", error, job=self.job)
-                backlog.rest = min(_LONGEST_REST, 2 * backlog.rest or 0.5)
-                backlog.resting_until = time.monotonic() + backlog.rest
-                raise
+                except Exception as error:
+                    self.problem = telemetry.describe(error)
+                    backlog.failures.update(cause.id for cause in causes)
+                    if backlog.rest < _LONGEST_REST:
+                        telemetry.log_fault("work put off; it will be tried again", error, job=self.job)
+                    backlog.rest = min(_LONGEST_REST, 2 * backlog.rest or 0.5)
+                    backlog.resting_until = time.monotonic() + backlog.rest
+                    raise
             for cause in causes:
                 del backlog.failures[cause.id]
             backlog.rest, self.problem = 0.0, None
