@@ -5,6 +5,7 @@ and the first finishes those that it has and is deleted. Until then nothing in u
 """
 
 import asyncio
+import shutil
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -21,6 +22,7 @@ from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.rebuilding import CopyState, Headway, ReportState
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.runtime import replicas, roster
+from orbitwell_common.runtime.damage import Damaged
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.settings import Settings
@@ -99,6 +101,15 @@ class _Shift:
         return self.node.host.copy(self.node.name)
 
 
+async def _is_damaged(shift: _Shift) -> bool:
+    try:
+        await shift.node.store.audit()
+    except Damaged as error:
+        logger.error("projection damaged", service=shift.node.name, cause=str(error))
+        return True
+    return False
+
+
 class _Post:
     """One service in this process."""
 
@@ -110,6 +121,7 @@ class _Post:
         self._headway: Headway | None = None
         self._leaving: list[_Shift] = []
         self._untidy = True
+        self._mending = False
 
     @asynccontextmanager
     async def manned(self, wanted: copies.Wanted) -> AsyncIterator["_Post"]:
@@ -146,6 +158,7 @@ class _Post:
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
             try:
+                await self._mend()
                 await self._step(await copies.Wanted.read(host))
             except Exception as error:
                 # With nothing being built it is the broker that is down, which the connection reports.
@@ -153,6 +166,19 @@ class _Post:
                     telemetry.log_fault("rebuild put off; it will be tried again", error, service=self._name)
                     self._headway = Headway(copy=self._headway.copy, problem=telemetry.describe(error))
                     await asyncio.sleep(_AFTER_FAILURE_SECONDS)
+
+    async def _mend(self) -> None:
+        """A damaged projection is deleted, and a new node folds the log from its start."""
+        if self._standby and await _is_damaged(self._standby):
+            self._leaving, self._standby = [self._standby], None
+        if self._mending or await _is_damaged(self._duty):
+            self._mending, host = True, self._duty.node.host
+            await self._duty.node.stand_down(_LOOK_SECONDS)
+            async with host.tidying[self._name]:
+                await self._duty.stack.aclose()
+                await asyncio.to_thread(shutil.rmtree, host.folder(self._name), ignore_errors=True)
+                self._duty = await self._begin(replace(host, standby=False))
+            self._mending = False
 
     async def _step(self, wanted: copies.Wanted) -> None:
         host = wanted.in_the_end(self._name)

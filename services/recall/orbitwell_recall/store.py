@@ -8,28 +8,38 @@ from orbitwell_common.patches import patched
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.store import Store
 from orbitwell_recall.entries import moment_terms
-from orbitwell_recall.indexes.ports import TextIndex, VectorIndex
+from orbitwell_recall.indexes.ports import TOKENISER, TextIndex, VectorIndex
+from orbitwell_recall.indexes.shared import SharedIndex
 from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.shelf import ROWS, Shelf
 
 NAME = "recall"
 
-# Raise this when the tokeniser or its word lists change, so that stored terms are made again.
-_TOKENISER = 2
 _MANY_MOMENTS = 8
 
 
 class Catalogue(Store[Shelf]):
     def __init__(self, host: Host, vectors: VectorIndex, texts: TextIndex) -> None:
         self.vectors = vectors
+        self._shared = [index for index in (vectors, texts) if isinstance(index, SharedIndex)]
         self._outbox = outbox = Outbox(vectors)
         super().__init__(
             host,
             NAME,
             ROWS,
             lambda space, tables: Shelf(space, tables, host.settings.generation, texts, outbox),
-            origin=f"{_TOKENISER} {vectors.identity} {texts.identity}",
+            origin=f"{TOKENISER} {vectors.identity} {texts.identity}",
         )
+
+    async def open(self) -> None:
+        await super().open()
+        for index in self._shared:
+            await index.resume(self.position, self._log)
+
+    async def audit(self) -> None:
+        await super().audit()
+        for index in {self.vectors, *self._shared}:
+            await index.audit()
 
     async def prepare(self, envelope: Envelope) -> None:
         shelf = await self.space(envelope.space)
@@ -51,6 +61,10 @@ class Catalogue(Store[Shelf]):
 
     async def publish(self) -> None:
         await self._outbox.send()
+        for index in self._shared:
+            await index.commit(self.position)
 
     async def flush(self) -> None:
         await self.vectors.flush()
+        for index in self._shared:
+            await index.vouch(self.position)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,9 @@ from numpy.typing import NDArray
 from orbitwell_common.errors import CannotStart
 from orbitwell_common.ids import derived_id
 from orbitwell_common.models import hub
+
+SHIPPED = Path(sys.prefix) / "share" / "orbitwell" / "models"
+"""Models that came prepared with the installation, which may be read-only."""
 
 # Raise this when what `_prepare` writes changes.
 _RECIPE = 1
@@ -34,8 +38,9 @@ def prepared(name: str, cache: Path | None, precision: Literal["int8", "float32"
     source = Path(name).expanduser()
     stamps = [(file.name, file.stat().st_mtime) for file in sorted(source.iterdir())] if source.is_dir() else []
     target = cache / f"{source.name}-{derived_id(name, stamps, precision, _RECIPE)[:12]}"
-    if target.exists():
-        return target
+    for ready in (SHIPPED / target.name, target):
+        if ready.exists():
+            return ready
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(f"{target}.lock"):

@@ -31,6 +31,7 @@ T = TypeVar("T")
 _WRITE_ATTEMPTS = 8
 _GLANCE_SECONDS = 20.0
 _LAST_ANSWERS_SECONDS = 3.0
+_HANDOVER_MARGIN_SECONDS = 0.2
 
 
 class Node(Generic[F]):
@@ -41,6 +42,10 @@ class Node(Generic[F]):
         self.on_duty = not host.standby
         self._follower = Follower(name, host.log, store)
         self._held: frozenset[int] = frozenset()
+        self._held_before: frozenset[int] = frozenset()
+        self._pace = leases.Pace(host.settings.catch_up_seconds)
+        self._able = False
+        self._retiring = False
         self._listening: dict[str, Stop] = {}
         self._changing = asyncio.Lock()
         self._reactors: Sequence[Reactor] = ()
@@ -94,8 +99,8 @@ class Node(Generic[F]):
             stack.push_async_callback(self._release)
             await stack.enter_async_context(background(self._keep_leases(), *map(self._keep_reacting, reactors)))
             stack.push_async_callback(self.stand_down, _LAST_ANSWERS_SECONDS)
-            self._held = await leases.renew(self.host, self.name)
-            await self._listen()
+            await self._renew()
+            stack.push_async_callback(self._hand_over)
             yield
 
     async def take_over(self) -> None:
@@ -117,7 +122,9 @@ class Node(Generic[F]):
             return set()
         name = self.name if self.on_duty else replicas.standby(self.name)
         own = [address(replicas.at(self.name, self.host.replica), None)] if self.on_duty else []
-        return {*own, *(address(name, partition) for partition in (None, *self._held))}
+        # A partition that is lost is answered for one more round, by when its new holder knows of it.
+        held = self._held | self._held_before
+        return {*own, *(address(name, partition) for partition in ((None, *held) if held else ()))}
 
     async def _listen(self) -> None:
         async with self._changing:
@@ -138,8 +145,26 @@ class Node(Generic[F]):
         while self.host.replica is not None:
             await asyncio.sleep(self.host.settings.lease_seconds / 3)
             with suppress(Unavailable):  # the connection reports a broker that is down
-                self._held = await leases.renew(self.host, self.name)
-                await self._listen()
+                await self._renew()
+
+    async def _renew(self) -> None:
+        """One that is behind with the log, or stopping, leaves its partitions to the other replicas if any is able."""
+        head = await self.host.log.head("facts")
+        keeps_up = self._pace.keeps_up(self._follower.position, head)
+        self._able = keeps_up and self.on_duty and not self._retiring
+        held = await leases.renew(self.host, self.name, keeps_up=any(each._able for each in self.host.nodes[self.name]))
+        if self._held or not self._retiring:
+            self._held_before = self._held if keeps_up else frozenset()
+        self._held = held
+        await self._listen()
+
+    async def _hand_over(self) -> None:
+        if self.host.replica is not None and self.host.nodes[self.name] == [self] and not self._leaving:
+            self._retiring = True
+            with suppress(Unavailable):  # then the lease runs out by itself
+                await self._renew()
+                if self._held_before and not self._held:
+                    await asyncio.sleep(self.host.settings.lease_seconds / 3 + _HANDOVER_MARGIN_SECONDS)
 
     async def _release(self) -> None:
         if self.host.nodes[self.name] == [self]:

@@ -61,6 +61,10 @@ class Store(Generic[F]):
         self._saved = self.position
         self.owing = dict.fromkeys(await self._worker.run(self._database.spaces_with, Owed), 0.0)
 
+    async def audit(self) -> None:
+        """Raise Damaged if it has to be thrown away."""
+        self._database.audit()
+
     async def close(self) -> None:
         await self._worker.close(self._database.close)
 

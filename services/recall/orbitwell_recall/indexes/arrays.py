@@ -44,6 +44,9 @@ class ArrayIndex:
     async def flush(self) -> None:
         """Nothing of it is meant to survive."""
 
+    async def audit(self) -> None:
+        """It has no file to be damaged."""
+
     async def clear(self) -> None:
         await self.delete(list(self._points))
 

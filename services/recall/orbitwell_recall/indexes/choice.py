@@ -5,8 +5,9 @@ from contextlib import aclosing, asynccontextmanager
 
 from orbitwell_common.runtime.host import Host
 from orbitwell_recall.indexes.edge import EdgeIndex
-from orbitwell_recall.indexes.ports import TextIndex, VectorIndex
+from orbitwell_recall.indexes.ports import TOKENISER, TextIndex, VectorIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
+from orbitwell_recall.indexes.shared import SharedIndex
 
 # The server clients are imported only when asked for: each costs a second at start.
 
@@ -15,12 +16,9 @@ async def _vectors(host: Host, name: str, copy: str) -> VectorIndex:
     settings = host.settings
     if settings.qdrant_url is None:
         return await EdgeIndex.open(settings.projections / "recall" / copy / "vectors")
-    from qdrant_client import AsyncQdrantClient
+    from orbitwell_recall.indexes.qdrant import QdrantIndex, connect
 
-    from orbitwell_recall.indexes.qdrant import QdrantIndex
-
-    client = AsyncQdrantClient(settings.qdrant_url, api_key=settings.qdrant_key, timeout=10, check_compatibility=False)
-    return await QdrantIndex.open(client, name)
+    return await QdrantIndex.open(connect(settings.qdrant_url, settings), name)
 
 
 async def _texts(host: Host, name: str) -> TextIndex:
@@ -28,7 +26,7 @@ async def _texts(host: Host, name: str) -> TextIndex:
         return PostingsIndex()
     from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 
-    return await OpenSearchIndex.open(host.settings.opensearch_url, name)
+    return await OpenSearchIndex.open(host.settings.opensearch_url, f"{name}-{TOKENISER}", host.settings)
 
 
 @asynccontextmanager
@@ -40,6 +38,6 @@ async def open_indexes(host: Host, copy: str) -> AsyncIterator[tuple[VectorIndex
 
 
 async def clear_indexes(host: Host, copy: str) -> None:
-    async with open_indexes(host, copy) as (vectors, texts):
-        await vectors.clear()
-        await texts.clear()
+    async with open_indexes(host, copy) as indexes:
+        for index in indexes:
+            await (index.drop() if isinstance(index, SharedIndex) else index.clear())

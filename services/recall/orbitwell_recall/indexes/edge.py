@@ -12,6 +12,7 @@ from orbitwell_common.disk import MIB, require_room
 from orbitwell_common.ids import new_id
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.worker import Worker
+from orbitwell_recall.indexes.seal import Watch, is_intact, seal
 
 T = TypeVar("T")
 
@@ -23,9 +24,11 @@ class EdgeIndex:
     def __init__(self, folder: Path) -> None:
         self.identity = ""
         self._folder = folder
+        self._files = folder / "shard"
         self._worker = Worker("vectors")
         self._shard: edge.EdgeShard | None = None
         self._unflushed = False
+        self._watch = Watch(self._files)
 
     @classmethod
     async def open(cls, folder: Path) -> "EdgeIndex":
@@ -36,9 +39,12 @@ class EdgeIndex:
     def _open(self) -> None:
         try:
             self.identity = (self._folder / "identity").read_text()
-            if (self._folder / "shard").exists():
-                self._shard = edge.EdgeShard.load(str(self._folder / "shard"))
-        except Exception:  # missing or damaged, and Edge raises nothing narrower; a new identity has it refilled
+            if not is_intact(self._files):
+                return self._reset()
+            if self._files.exists():
+                self._shard = edge.EdgeShard.load(str(self._files))
+                seal(self._files, closed=False)
+        except BaseException:  # missing or damaged, and Edge may even panic; a new identity has it refilled
             self._reset()
 
     def _reset(self) -> None:
@@ -50,18 +56,20 @@ class EdgeIndex:
 
     def _create(self, size: int) -> edge.EdgeShard:
         """Events hold float16, so storing more would gain nothing. The log stands in for a write-ahead log."""
-        (folder := self._folder / "shard").mkdir()
+        self._files.mkdir()
         vectors = edge.EdgeVectorParams(size, edge.Distance.Dot, datatype=edge.VectorStorageDatatype.Float16)
-        shard = edge.EdgeShard.create(str(folder), edge.EdgeConfig(vectors=vectors, wal_enabled=False))
+        shard = edge.EdgeShard.create(str(self._files), edge.EdgeConfig(vectors=vectors, wal_enabled=False))
         shard.update(edge.UpdateOperation.create_field_index("group", edge.PayloadSchemaType.Keyword))
         shard.flush()
+        seal(self._files, closed=False)
         return shard
 
     def _update(self, operation: edge.UpdateOperation) -> None:
         if self._shard is not None:
             require_room(self._folder, _ROOM)
             self._unflushed = True
-            self._shard.update(operation)
+            with self._watch:
+                self._shard.update(operation)
 
     async def put(self, group: str, keys: Sequence[int], vectors: Vectors) -> None:
         def upsert() -> None:
@@ -102,7 +110,11 @@ class EdgeIndex:
         )
 
     async def _read(self, work: Callable[[edge.EdgeShard], dict[int, T]]) -> dict[int, T]:
-        return await self._worker.run(lambda: {} if self._shard is None else work(self._shard))
+        with self._watch:
+            return await self._worker.run(lambda: {} if self._shard is None else work(self._shard))
+
+    async def audit(self) -> None:
+        self._watch.audit()
 
     async def flush(self) -> None:
         await self._worker.run(self._flush)
@@ -110,14 +122,20 @@ class EdgeIndex:
     def _flush(self) -> None:
         if self._shard is not None and self._unflushed:
             require_room(self._folder, _ROOM // 2)
-            self._shard.flush()
+            with self._watch:
+                self._shard.flush()
+            seal(self._files, closed=False)
             self._unflushed = False
 
     async def clear(self) -> None:
         await self._worker.run(self._reset)
 
     async def aclose(self) -> None:
-        await self._worker.close(self._close)
+        def close_and_seal() -> None:
+            self._close()
+            self._watch.closed()
+
+        await self._worker.close(close_and_seal)
 
     def _close(self) -> None:
         if self._shard is not None:

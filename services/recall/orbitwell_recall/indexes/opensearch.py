@@ -7,13 +7,24 @@ import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
-from opensearchpy import NotFoundError, OpenSearch, OpenSearchException
+from opensearchpy import (
+    AuthenticationException,
+    AuthorizationException,
+    NotFoundError,
+    OpenSearch,
+    OpenSearchException,
+    SSLError,
+)
 
 from orbitwell_common.errors import Unavailable
+from orbitwell_common.settings import Settings
+from orbitwell_common.tls import client_context
 from orbitwell_recall.indexes.ports import Terms
+from orbitwell_recall.indexes.shared import MARK, SharedIndex, in_groups
 
 _LAYOUT = {
-    "settings": {"index": {"max_terms_count": 1_000_000, "auto_expand_replicas": "0-1"}},
+    # The version of a document that someone else has deleted must not be remembered, or it could not be put back.
+    "settings": {"index": {"max_terms_count": 1_000_000, "auto_expand_replicas": "0-1", "gc_deletes": "0s"}},
     "mappings": {
         "dynamic": "strict",
         "_source": {"enabled": False},
@@ -25,30 +36,51 @@ _LAYOUT = {
     },
 }
 _CLAUSES = 500
+_DOCUMENTS = 2000
+_OUTDATED = 409
 
 
-class OpenSearchIndex:
-    def __init__(self, url: str, name: str) -> None:
-        self.identity = ""
-        self.name = name
-        self._client = OpenSearch(url, timeout=10, max_retries=0)
+class OpenSearchIndex(SharedIndex):
+    """It is written through an alias, so that a write to an index that has gone fails rather than makes a new one."""
+
+    identity = "opensearch"
+
+    def __init__(self, url: str, name: str, settings: Settings | None = None) -> None:
+        super().__init__(f"The OpenSearch index {name}")
+        self.name = f"{name}-terms"
+        self.waiting: dict[int, dict[str, object]] = {}
+        """The document to store for each key. An empty one is a tombstone."""
+        self._index = f"{self.name}-0"
+        self._client = OpenSearch(url, timeout=10, max_retries=0, **(_access(url, settings) if settings else {}))
 
     @classmethod
-    async def open(cls, url: str, name: str) -> "OpenSearchIndex":
-        index = cls(url, name)
-        await index._ensure()
+    async def open(cls, url: str, name: str, settings: Settings | None = None) -> "OpenSearchIndex":
+        index = cls(url, name, settings)
+        await index._prepare()
         return index
 
-    async def _ensure(self) -> None:
-        await self.call(lambda client: client.indices.create(index=self.name, body=_LAYOUT, params={"ignore": 400}))
-        found = await self.call(lambda client: client.indices.get_settings(index=self.name))
-        self.identity = found[self.name]["settings"]["index"]["uuid"]
+    async def _prepare(self) -> None:
+        self.waiting = {}
+        body = {**_LAYOUT, "aliases": {self.name: {}}}
+        made = await self.call(
+            lambda client: client.indices.create(index=self._index, body=body, params={"ignore": 400})
+        )
+        if "error" in made and (refusal := made["error"]["type"]) != "resource_already_exists_exception":
+            raise Unavailable(f"OpenSearch would not make the index {self._index} ({refusal}). Check its log.")
 
     async def call(self, work: Callable[[OpenSearch], Any]) -> Any:
         try:
             return await asyncio.to_thread(work, self._client)
         except NotFoundError as error:
-            raise Unavailable(f"OpenSearch has lost the index {self.name}. Restart recall to rebuild it.") from error
+            raise Unavailable(f"OpenSearch has lost the index {self.name}, which is being rebuilt.") from error
+        except (AuthenticationException, AuthorizationException) as error:
+            raise Unavailable(
+                "OpenSearch refused the credentials. Check ORBITWELL_OPENSEARCH_USER and ORBITWELL_OPENSEARCH_PASSWORD."
+            ) from error
+        except SSLError as error:
+            raise Unavailable(
+                "OpenSearch has no certificate that is trusted. Check ORBITWELL_OPENSEARCH_CA."
+            ) from error
         except OpenSearchException as error:
             raise Unavailable(
                 f"OpenSearch failed ({type(error).__name__}). Check the server and ORBITWELL_OPENSEARCH_URL."
@@ -57,12 +89,46 @@ class OpenSearchIndex:
     def space(self, name: str, moments: Mapping[int, Terms]) -> "OpenSearchSpace":
         return OpenSearchSpace(self, name)
 
-    async def clear(self) -> None:
-        await self.call(lambda client: client.indices.delete(index=self.name))
-        await self._ensure()
+    async def commit(self, position: int) -> None:
+        for documents in in_groups(list(self.waiting.items()), _DOCUMENTS):
+            await self._store(documents, position, refresh=True)
+        self.waiting = {}
+
+    async def _store(self, documents: Sequence[tuple[int, object]], position: int, *, refresh: bool) -> None:
+        lines: list[object] = []
+        for key, document in documents:
+            lines += [{"index": {"_id": key, "version": position, "version_type": "external_gte"}}, document]
+        params = {"refresh": str(refresh).lower(), "require_alias": "true"}
+        reply = await self.call(lambda client: client.bulk(body=lines, index=self.name, params=params))
+        statuses = {item["index"]["status"] for item in reply["items"]}
+        if any(status >= 300 and status != _OUTDATED for status in statuses):
+            raise Unavailable("OpenSearch refused a write. Check its disk and its log.")
+        # Another replica's write may have won, and not be searchable yet.
+        if refresh and _OUTDATED in statuses:
+            await self.call(lambda client: client.indices.refresh(index=self.name))
+
+    async def _read_mark(self) -> int | None:
+        found = await self.call(lambda client: client.get(index=self.name, id=MARK, params={"ignore": 404}))
+        return None if "error" in found else int(found.get("_version", 0))
+
+    async def _write_mark(self, position: int) -> bool:
+        await self._store([(MARK, {})], position, refresh=False)
+        return True
+
+    async def drop(self) -> None:
+        await self.call(lambda client: client.indices.delete(index=self._index, params={"ignore": 404}))
 
     async def aclose(self) -> None:
         await self.call(lambda client: client.close())
+
+
+def _access(url: str, settings: Settings) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if settings.opensearch_user:
+        options["http_auth"] = (settings.opensearch_user, settings.opensearch_password or "")
+    if url.startswith("https"):
+        options["ssl_context"] = client_context(settings.opensearch_ca)
+    return options
 
 
 class OpenSearchSpace:
@@ -71,21 +137,11 @@ class OpenSearchSpace:
         self._space = space
 
     async def put(self, moments: Mapping[int, Terms]) -> None:
-        lines: list[object] = []
         for key, terms in moments.items():
-            lines += [{"index": {"_id": key}}, {"space": self._space, "key": key, "terms": list(map(str, set(terms)))}]
-        await self._bulk(lines)
+            self._index.waiting[key] = {"space": self._space, "key": key, "terms": list(map(str, set(terms)))}
 
     async def delete(self, keys: Sequence[int]) -> None:
-        await self._bulk([{"delete": {"_id": key}} for key in keys])
-
-    async def _bulk(self, lines: list[object]) -> None:
-        if lines:
-            reply = await self._index.call(
-                lambda client: client.bulk(body=lines, index=self._index.name, params={"refresh": "true"})
-            )
-            if reply["errors"]:
-                raise Unavailable("OpenSearch refused a write. Check its disk and its log.")
+        self._index.waiting.update((key, {}) for key in keys)
 
     async def _search(self, body: dict[str, Any]) -> Any:
         params = {"allow_partial_search_results": "false"}

@@ -3,6 +3,7 @@
 They know a moment only by its key, and a word only by its hash. They propose candidates; the catalogue scores them,
 which is why all adapters rank alike. Repeating a write is harmless, and so is naming a key that is not there.
 An adapter whose server is down raises Unavailable.
+One on a server is also a SharedIndex, whose writes wait for `commit`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -12,6 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbitwell_common.models.port import Vectors
+
+TOKENISER = 2
+"""Raise this when the tokeniser or its word lists change, so that stored terms are made again."""
 
 Terms = NDArray[np.int64]
 """The terms of one moment, with repeats."""
@@ -38,6 +42,9 @@ class VectorIndex(Protocol):
 
     async def flush(self) -> None:
         """Make all writes so far survive a crash."""
+
+    async def audit(self) -> None:
+        """Raise Damaged if it has proved to be."""
 
     async def clear(self) -> None: ...
 
