@@ -15,6 +15,7 @@ from orbitwell_common.settings import Settings
 from orbitwell_gateway.app import build_app
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.vault import service as vault
 
 
 def listen(settings: Settings) -> socket.socket:
@@ -55,7 +56,7 @@ async def running(host: Host, listener: socket.socket, owner_token: str) -> Asyn
         timeout_graceful_shutdown=3,
     )
     server = _Server(config)
-    async with proxy.running(), roster.enrolled(host, "gateway"):
+    async with proxy.running(), roster.enrolled(host, "gateway"), vault.running(host):
         serving = asyncio.create_task(server.serve([listener]))
         try:
             yield

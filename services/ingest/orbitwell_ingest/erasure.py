@@ -92,6 +92,8 @@ class Eraser:
         for service in STORES:
             for replica in await replicas.each(self._host, service):
                 await self._host.bus.ask(space, Scrub(), replica)
+        if self._host.settings.vault:
+            await self._host.bus.ask(space, Scrub(), "vault")
         ledger = await self._node.view(space)
         erased = {tombstone.id for tombstone in ledger.tombstones}
         doomed = {content.id for content in ledger.doomed(erasures)}
