@@ -19,9 +19,7 @@ _JSON = (".json", ".jsonl", ".ndjson")
 _SQLITE = (".db", ".sqlite", ".sqlite3")
 _SUFFIXES: dict[Format, tuple[str, ...]] = {"notes": notes.SUFFIXES, "csv": tables.SUFFIXES, "gaottt": _SQLITE}
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?(?: \(\d+\))?\.json", re.IGNORECASE)
-_BUCKET = re.compile(
-    r"""(?im)^\s*["']?(?:activation_count["']?\s*:|type["']?\s*:\s*["']?(?:dynamic|feel|archived)\b)"""
-)
+_BUCKET = re.compile(r"""(?im)^["']?(?:activation_count["']?\s*:|type["']?\s*:\s*["']?(?:dynamic|feel)["']?\s*$)""")
 _STATE = "state"
 _GLANCE = 20
 
@@ -122,7 +120,9 @@ def _is_ombre(files: Sequence[File], reading: Reading) -> bool:
     written = sorted((file for file in files if file.suffix == ".md"), key=lambda file: _vault_of(file) is None)
     for file in written[:_GLANCE]:
         head = opening(file, reading).lstrip().partition("\n---")[0]
-        keyed = _vault_of(file) is not None and re.search(r"(?im)^(?:valence|arousal|type: *permanent)", head)
+        # A Zettelkasten has `permanent` and `archive` folders too.
+        key = "id|valence|arousal" if "dynamic" in file.pure.parts else "valence|arousal"
+        keyed = _vault_of(file) is not None and re.search(rf"(?im)^(?:{key})\s*:", head)
         if head.startswith("---") and "orbitwell_id" not in head and (keyed or _BUCKET.search(head)):
             return True
     return False

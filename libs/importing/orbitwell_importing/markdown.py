@@ -70,7 +70,9 @@ def write_note(memory: Memory, zone: ZoneInfo, more: Mapping[str, object] = {}) 
 
 def id_in(raw: bytes) -> str:
     """The memory that a file names, in any encoding and even if its frontmatter is broken. Empty if it names none."""
-    head = re.match(rb"\W*?-{3,}[ \t]*[\r\n](.*?)(?:[\r\n]-{3,}[ \t]*[\r\n]|\Z)", raw.replace(b"\0", b""), re.DOTALL)
+    head = re.match(
+        rb"[^\w-]*+-{3,}[ \t]*[\r\n](.*?)(?:[\r\n]-{3,}[ \t]*[\r\n]|\Z)", raw.replace(b"\0", b""), re.DOTALL
+    )
     named = head and _ID_LINE.search(head[1])
     return named[1].decode() if named else ""
 

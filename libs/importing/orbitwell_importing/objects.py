@@ -14,13 +14,12 @@ from orbitwell_importing.streams import ITEM_CHARACTERS, pieces, too_large
 Object = dict[str, Any]
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
-_COMMENT = r"//[^\n]*+\n|/\*.*?\*/"
+_COMMENT = r"//[^\n]*+\n|/\*.{0,4000}?\*/"
 _GAP = re.compile(rf"(?:[\s,\ufeff\0\x1a\x1e]++|{_COMMENT}|(?:#|```)[^\n]*+(?:\n|\Z))*+", re.DOTALL)
-# An object whose list is what matters, after any members that are short.
-_WRAPPER = re.compile(
-    rf"\{{\s*(?:{_STRING}\s*:\s*(?:{_STRING}|[\w.+-]++|\{{[^{{}}]*+\}})\s*,\s*)*?"
-    r'"(?:conversations|memories|turns|items|results|data)"\s*:\s*(?=\[\s*\{)'
-)
+# An object whose lists are what matters, with members that are short around them.
+_SHORT = rf"(?:{_STRING}\s*:\s*(?:{_STRING}|[\w.+-]++|\{{[^{{}}]*+\}}|\[[^\[\]{{}}]*+\])[\s,]*+)*?"
+_LIST = rf'{_SHORT}"(?:conversations|memories|turns|items|results|data)"\s*:\s*(?=\[\s*\{{)'
+_WRAPPER, _NEXT_LIST, _WRAPPER_END = map(re.compile, (rf"\{{\s*{_LIST}", _LIST, rf"{_SHORT}\}}"))
 _TOKEN = re.compile(rf'{_STRING}|{_COMMENT}|[\[\]{{}}"]', re.DOTALL)
 _BY_HAND = re.compile(rf"({_STRING})|{_COMMENT}|,(?=\s*[\]}}])", re.DOTALL)
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
@@ -31,8 +30,9 @@ _LOOKAHEAD = 64 * 1024
 def objects(file: File, reading: Reading) -> Iterator[tuple[str, Object] | Skip]:
     """Each with its place."""
     text = _Text(pieces(file, reading))
-    if text.next_character() == "{" and file.suffix not in (".jsonl", ".ndjson"):
-        text.pass_over(_WRAPPER)
+    if not text.next_character():
+        raise Malformed("It is empty.")
+    wrapped = file.suffix not in (".jsonl", ".ndjson") and text.pass_over(_WRAPPER)
     listed, count = False, 0
     while character := text.next_character():
         if character == "[" and not listed:
@@ -41,8 +41,15 @@ def objects(file: File, reading: Reading) -> Iterator[tuple[str, Object] | Skip]
         elif character == "]" and listed:
             listed = False
             text.move(text.at + 1)
-            if text.next_character() not in ("[", "{"):
-                return
+            if (
+                wrapped
+                and text.next_character()
+                and not (wrapped := text.pass_over(_NEXT_LIST))
+                and not text.pass_over(_WRAPPER_END)
+            ):
+                raise Malformed(
+                    f"What follows its list on line {text.line} is not read: it is no list of a known name."
+                )
         else:
             count += 1
             place = f"{file.name}, item {count}" if listed else f"{file.name}, line {text.line}"
@@ -67,9 +74,10 @@ class _Text:
         self.line += self._held.count("\n", self.at, to)
         self.at = to
 
-    def pass_over(self, pattern: re.Pattern[str]) -> None:
+    def pass_over(self, pattern: re.Pattern[str]) -> bool:
         if found := pattern.match(self._held, self.at):
             self.move(found.end())
+        return found is not None
 
     def _widen(self) -> bool:
         """To twice its size, so that a long item is parsed a few times only. False at the end of the stream."""

@@ -18,6 +18,10 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 _NOTICES = 100
 
 
+class ZoneNeeded(Exception):
+    """Its argument is the place of the time."""
+
+
 class Options(Struct, frozen=True, kw_only=True):
     format: Format | None = None
     time_zone: str | None = None
@@ -27,6 +31,8 @@ class Options(Struct, frozen=True, kw_only=True):
     encoding: str | None = None
     """Of files that have no byte order mark."""
     dry_run: bool = False
+    ask_zone: bool = False
+    """Raise ZoneNeeded for a time without an offset, if neither `time_zone` nor the space names a zone."""
 
     def __post_init__(self) -> None:
         try:

@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import re
 from collections.abc import Iterator
 
 from orbitwell_common.disk import MIB
@@ -67,9 +68,10 @@ def lines(file: File, reading: Reading) -> Iterator[str]:
 def whole_text(file: File, reading: Reading) -> str:
     if file.size > ITEM_CHARACTERS:
         raise too_large()
-    if "\0" in (text := "".join(pieces(file, reading))):
+    # Some programs pad a text with zeros.
+    if "\0" in (text := "".join(pieces(file, reading))) and re.search("[\x01-\x08\ufffd]", text):
         raise Malformed("It is not text.")
-    return text
+    return text.replace("\0", "")
 
 
 def opening(file: File, reading: Reading) -> str:

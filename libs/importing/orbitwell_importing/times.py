@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from orbitwell_common.errors import Invalid
 from orbitwell_common.text.lists import word_list
-from orbitwell_importing.reading import DateOrder, Reading
+from orbitwell_importing.reading import DateOrder, Reading, ZoneNeeded
 
 _MONTHS = word_list("orbitwell_importing", "months")
 _AFTERNOON = word_list("orbitwell_importing", "afternoon")
@@ -45,6 +45,20 @@ class Times:
 
     def read(self, value: object, place: str) -> str:
         """A bare date stays one, and so belongs to that day in any zone."""
+        found = self.stated(value)
+        if isinstance(found, datetime) and found.tzinfo is None:
+            if zone := self._reading.options.time_zone:
+                return found.replace(tzinfo=ZoneInfo(zone)).isoformat()
+            if self._reading.options.ask_zone and self._reading.space_zone == "UTC":
+                raise ZoneNeeded(place)
+            named = f", {self._reading.space_zone}" if self._reading.space_zone else ""
+            self._reading.notice(
+                f"Times without an offset are read in the space's time zone{named}. --time-zone names another.", place
+            )
+        return found.isoformat()
+
+    def stated(self, value: object) -> date:
+        """A date, or a time with the offset that it has, if any."""
         text = " ".join(unicodedata.normalize("NFKC", str(value)[:80]).replace("−", "-").strip("'\"[] ").split())
         try:
             found = _from_number(text) or self._from_words(text)
@@ -54,14 +68,7 @@ class Times:
             raise
         except (ValueError, OverflowError, OSError):
             raise Invalid(f"{text!r} is not a date. Write it like 2026-03-14 or 2026-03-14T21:05+09:00.") from None
-        if isinstance(found, datetime) and found.tzinfo is None:
-            if zone := self._reading.options.time_zone:
-                return found.replace(tzinfo=ZoneInfo(zone)).isoformat()
-            named = f", {self._reading.space_zone}" if self._reading.space_zone else ""
-            self._reading.notice(
-                f"Times without an offset are read in the space's time zone{named}. --time-zone names another.", place
-            )
-        return found.isoformat()
+        return found
 
     def _from_words(self, text: str) -> date:
         with suppress(ValueError):

@@ -61,6 +61,7 @@ def test_an_encoding_is_judged_where_the_ascii_ends_and_can_be_named(tmp_path):
         TABLE.replace("2026-03-14", "14/03/2026").replace("2026-03-02", "02/03/2026"),
         TABLE.replace("2026-03-14", "3/14/2026").replace("2026-03-02", "3/2/2026"),
         TABLE.replace("\n", ",\n"),
+        f"```csv\n{TABLE}```\n",
     ],
 )
 def test_a_table_reads_the_same_however_it_was_saved(tmp_path, saved):
@@ -197,3 +198,22 @@ def test_json_that_was_edited_by_hand_or_wrapped_is_understood(tmp_path):
     text = '{"version": 2, "memories": [\n{"text": "a,] // b",}, // mine\n{"text": oops}, {"text": "c"},\n], "end": 1}'
     found = Found(write(tmp_path / "a.json", text))
     assert (found.texts, list(found.skips)) == (["a,] // b", "c"], ["a.json, item 2"])
+
+
+def test_every_list_of_a_wrapper_is_read_or_reported(tmp_path):
+    lists = {"memories": [{"text": "a"}], "tags": [], "turns": [{"role": "user", "text": "b"}], "more": [{"text": "c"}]}
+    found = Found(write(tmp_path / "a.json", lists))
+    assert found.texts == ["a", "b"] and "not read" in found.skips["a.json"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.csv", "id,title,kind\n1,Rye,note\n2,Cat,fact\n", "header"),
+        ("conversations.json", "", "empty"),
+        ("a.md", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\x01\x02" + bytes(range(256)), "not text"),
+    ],
+)
+def test_a_file_without_texts_is_not_taken_for_one_with(tmp_path, name, content, cause):
+    found = Found(write(tmp_path / name, content))
+    assert found.texts == [] and cause in found.skips[name]

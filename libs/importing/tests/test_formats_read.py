@@ -177,3 +177,17 @@ def test_names_that_windows_packed_in_its_code_page_are_read(tmp_path):
 def test_a_path_that_cannot_be_read_is_refused_with_the_cause(tmp_path, name, content, cause):
     with pytest.raises((Malformed, NotFound), match=cause):
         Found(write(tmp_path / name, content) if content else tmp_path / name)
+
+
+def test_a_zettelkasten_is_not_taken_for_an_ombre_vault(tmp_path):
+    write(tmp_path / "slips/permanent/a.md", samples.bucket(202603141200, "A slip.", type="permanent"))
+    write(tmp_path / "b.md", "A note.")
+    assert Found(tmp_path).texts == ["A note.", "A slip."]
+
+
+def test_turns_without_ids_are_the_same_in_a_longer_export_and_in_any_zone(tmp_path):
+    rows = ["user,Yes,2026-03-03 10:00\n"] * 2
+    short = Found(write(tmp_path / "a/chat.csv", "".join(["role,text,time\n", *rows])))
+    longer = write(tmp_path / "b/chat.csv", "".join(["role,text,time\nuser,Yes,2026-03-02 10:00\n", *rows]))
+    refs = [turn.ref for turn in Found(longer, time_zone="Asia/Tokyo").turns]
+    assert len(set(refs)) == 3 and refs[1:] == [turn.ref for turn in short.turns]

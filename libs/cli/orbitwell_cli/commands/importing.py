@@ -5,18 +5,19 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
-from typer import Argument, Exit, Option
+from msgspec.structs import replace
+from typer import Argument, BadParameter, Exit, Option, prompt
 
 from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.output import print_json, print_line
 from orbitwell_common.errors import Invalid, Unavailable
 from orbitwell_importing.items import Skip
-from orbitwell_importing.reading import DateOrder, Format, Options
+from orbitwell_importing.reading import DateOrder, Format, Options, ZoneNeeded
 from orbitwell_importing.report import Report
 
 if TYPE_CHECKING:
@@ -39,13 +40,10 @@ def import_(
     as_json: Json = False,
 ) -> None:
     """Import notes, an Ombre Brain vault, a ChatGPT or Claude export, transcripts, CSV, JSON Lines or GaOTTT."""
-    from orbitwell_importing.running import run_import
-
     options = Options(format=format, time_zone=time_zone, dates=dates, encoding=encoding, dry_run=dry_run)
     try:
-        with _asking(data, space) as ask, _progress() as show:
-            on_skip = _tell_of_skip if not as_json else None
-            report = asyncio.run(run_import(path, space, ask, options, on_progress=show, on_skip=on_skip))
+        with _asking(data, space) as ask:
+            report = _run(path, space, ask, options, quietly=as_json)
     except KeyboardInterrupt:
         print(f"Stopped. {_AGAIN}", file=sys.stderr)
         raise Exit(_INTERRUPTED) from None
@@ -57,6 +55,31 @@ def import_(
         _summarise(report, space)
     if report.skipped and not report.found:
         raise Invalid(f"Nothing could be imported. {report.skips[0].cause}")
+
+
+def _run(path: Path, space: str, ask: "Ask", options: Options, *, quietly: bool) -> Report:
+    """With `quietly`, standard output is left to the caller."""
+    from orbitwell_importing.running import run_import
+
+    def tell(skip: Skip) -> None:
+        with redirect_stdout(sys.stderr) if quietly else nullcontext():
+            print_line(f"Skipped {skip.place}: {skip.cause}")
+
+    options = replace(options, ask_zone=sys.stdin.isatty() and sys.stderr.isatty())
+    while True:
+        try:
+            with _progress() as show:
+                return asyncio.run(run_import(path, space, ask, options, on_progress=show, on_skip=tell))
+        except ZoneNeeded:
+            question = "Some times have no offset, and the space has no time zone. Whose are they (such as Asia/Tokyo)?"
+            options = replace(options, time_zone=prompt(question, "UTC", value_proc=_zone, err=True))
+
+
+def _zone(name: str) -> str | None:
+    try:
+        return Options(time_zone=name.strip()).time_zone
+    except Invalid as error:
+        raise BadParameter(str(error)) from None
 
 
 def export(
@@ -103,10 +126,6 @@ def _progress() -> Iterator[Callable[[Report], None]]:
         yield show
 
 
-def _tell_of_skip(skip: Skip) -> None:
-    print_line(f"Skipped {skip.place}: {skip.cause}")
-
-
 def _memories(count: int) -> str:
     return "1 memory" if count == 1 else f"{count:,} memories"
 
@@ -119,6 +138,8 @@ def _summarise(report: Report, space: str) -> None:
             print_line(f"  {name}: {tally.new:,}")
         elif tally.new or tally.duplicate:
             print_line(f"  {name}: {tally.new:,} new, {tally.duplicate:,} already there")
+    if not report.found:
+        print_line("  No memory or turn was found.")
     if report.relations:
         print_line(f"  Relations: {report.relations:,}")
     print_line(f"  Skipped: {report.skipped:,}")

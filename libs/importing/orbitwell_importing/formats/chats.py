@@ -8,7 +8,7 @@ from orbitwell_client.hooks.frames import spoken
 from orbitwell_common.errors import Invalid, Malformed
 from orbitwell_common.ids import derived_id
 from orbitwell_importing.building import turn_items
-from orbitwell_importing.items import Item, LeftOut
+from orbitwell_importing.items import Item, LeftOut, Skip
 from orbitwell_importing.objects import Object
 from orbitwell_importing.reading import or_skip
 from orbitwell_importing.times import Times
@@ -120,9 +120,9 @@ def claude(place: str, found: Object, times: Times) -> Iterator[Item]:
     began = [found.get("created_at"), *(message.get("created_at") for message in messages), found.get("updated_at")]
     id = found.get("uuid") or found.get("id") or derived_id(str(found.get("name")), str(began[0]), str(messages[:1]))
     conversation = _Conversation("claude", place, id, found.get("name"), began, times)
-    for message in messages:
+    for number, message in enumerate(messages, 1):
         if (role := _SENDERS.get(str(message.get("sender")).strip().lower())) is None:
-            yield LeftOut("system and hidden messages")
+            yield Skip(f"{place}, message {number}", "Its `sender` is neither `human` nor `assistant`.")
             continue
         yield from conversation.said(role, _claude_words(message), message.get("uuid"), message.get("created_at"))
         yield from (LeftOut("attachments") for _ in _list(message.get("attachments")))

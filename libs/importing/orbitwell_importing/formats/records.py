@@ -1,8 +1,8 @@
 """One row or JSON object as a memory, or as a turn if it says who spoke."""
 
 import json
-from collections import Counter
 from collections.abc import Iterator
+from datetime import UTC, date, datetime
 
 from orbitwell_client.hooks.frames import spoken
 from orbitwell_client.hooks.transcript import text_of
@@ -11,7 +11,7 @@ from orbitwell_common.ids import derived_id
 from orbitwell_common.text.lists import word_entries
 from orbitwell_importing import values
 from orbitwell_importing.building import memory_items, turn_items
-from orbitwell_importing.fields import COLUMNS, Record, memory_fields
+from orbitwell_importing.fields import COLUMNS, Record, bare, memory_fields
 from orbitwell_importing.files import File
 from orbitwell_importing.frontmatter import as_yaml
 from orbitwell_importing.items import Item, LeftOut
@@ -28,7 +28,7 @@ class Rows:
         self._name = file.pure.stem
         self._reading = reading
         self._source = source
-        self._positions: Counter[str] = Counter()
+        self._latest: dict[str, tuple[str, int]] = {}
 
     def read(self, record: Record) -> Iterator[Item]:
         if isinstance(messages := record.peek("messages") or record.peek("turns"), list):
@@ -59,7 +59,6 @@ class Rows:
     def turn(self, record: Record) -> Iterator[Item]:
         said_by = record.word("role") or record.word("speaker")
         conversation = record.word("conversation") or self._name
-        self._positions[conversation] += 1
         # Someone who is named, and is not known to be a model, is a person.
         role = _ROLES.get(values.plain(said_by), "user")
         if role == "other":
@@ -68,16 +67,16 @@ class Rows:
         if not said_by:
             raise Invalid("It does not say who spoke.")
         text = spoken(_text(record))
-        record.require_time()
-        at = record.take("at", record.time) or record.take("created", record.time)
+        when = next((each for each in map(record.peek, ("at", "created")) if not values.says_nothing(each)), None)
         speaker = record.word("speaker") or said_by
-        # With its text, since two files may both number their rows from 1.
-        named = record.word("ref") or derived_id(record.word("id") or self._positions[conversation], role, text)
+        named = record.word("ref") or self._ref(
+            conversation, record.word("id"), role, text, record.times.stated(when) if when else None
+        )
         metadata = record.peek("metadata")
         fields = {
             "role": role,
             "text": text,
-            "at": at,
+            "at": record.time(when) if when else None,
             "ref": named,
             "speaker": None if values.plain(speaker) in _ROLES else speaker,
             "session_id": record.word("session_id") or None,
@@ -85,13 +84,29 @@ class Rows:
         }
         yield from turn_items(record.place, conversation, record.word("source") or self._source, fields)
 
+    def _ref(self, conversation: str, id: str, role: str, text: str, at: date | None) -> str:
+        """It holds the text, since two files may both number their rows from 1.
+
+        Without an id it holds the time as stated and a count of the turns at that time, and so is the same in a
+        longer export and whichever zone is named.
+        """
+        clock = str(at.astimezone(UTC) if isinstance(at, datetime) and at.tzinfo else at)
+        before, count = self._latest.get(conversation, ("", 0))
+        self._latest[conversation] = clock, (count := count + 1 if before == clock else 1)
+        return derived_id(id or (clock, count), role, text)
+
 
 def _is_turn(record: Record) -> bool:
-    """A memory may have an `author` too, but not one called user or assistant."""
-    named = record.names_of("role") and values.plain(record.word("role")) in _ROLES
-    columns = {values.plain(name) for name in record.rest}
-    speaks = columns & {"role", "speaker", "sender"} or set(record.names_of("speaker")) - set(record.names_of("title"))
-    return bool(named or speaks or (record.names_of("role") and record.names_of("conversation")))
+    """A memory may have an `author` too, so such a name counts only if nothing else speaks for a memory."""
+    if any(bare(name) in ("role", "sender") for name in record.rest):
+        return True
+    if any(map(record.names_of, ("tags", "importance", "kind"))):
+        return False
+    speaker = set(record.names_of("speaker")) - set(record.names_of("title"))
+    author = record.names_of("role") and (
+        values.plain(record.word("role")) in _ROLES or record.names_of("conversation")
+    )
+    return bool(speaker or author)
 
 
 def _text(record: Record) -> str:

@@ -33,16 +33,19 @@ class Header(NamedTuple):
 
 
 def find_header(text: str) -> Header | None:
-    """Among the first rows, under each separator, the one that names a text and the most other fields."""
-    found: list[tuple[int, Header]] = []
+    """Among the first rows, under each separator, the one that names the most fields. None unless one is a text."""
+    found: list[tuple[tuple[int, int], Header]] = []
     for separator in _SEPARATORS:
         for line, written in enumerate(islice(io.StringIO(text), _TITLE_ROWS), 1):
             cells = next(_reader([written], separator), [])
-            names = {bare(cell) for cell in cells if len(cell) < 80 and not set(cell) & set(_SEPARATORS)}
-            if not names.isdisjoint(COLUMNS["text"]):
-                score = len(names & _KNOWN) * 100 + len(names - {""})
-                found.append((score, Header(separator, line, [cell.strip().lstrip("# ") for cell in cells])))
-    return max(found, key=lambda each: each[0])[1] if found else None
+            names = {bare(cell) for cell in cells if len(cell) < 80 and not set(cell) & set(_SEPARATORS)} - {""}
+            # A row of data may happen to say `note`.
+            if (known := len(names & _KNOWN)) > sum(name.isdigit() for name in names):
+                found.append(
+                    ((known, len(names)), Header(separator, line, [each.strip().lstrip("# ") for each in cells]))
+                )
+    best = max(found, key=lambda each: each[0])[1] if found else None
+    return best if best and any(bare(name) in COLUMNS["text"] for name in best.names) else None
 
 
 def _reader(source: Iterable[str], separator: str) -> Iterator[list[str]]:
@@ -92,7 +95,7 @@ def _rows(file: File, header: Header, reading: Reading) -> Iterator[tuple[int, l
     try:
         for cells in _reader(source(), header.separator):
             trimmed = [cell.strip(" \t\ufeff\x1a\xa0\u3000") for cell in cells]
-            remark = len(header.names) > 1 and not any(trimmed[1:]) and re.match(r"#(?: |$)", "".join(trimmed))
+            remark = len(header.names) > 1 and not any(trimmed[1:]) and re.match(r"#(?: |$)|```$", "".join(trimmed))
             if any(trimmed) and trimmed != header.names and not remark:
                 yield first, cells, not ended
             first = taken + 1

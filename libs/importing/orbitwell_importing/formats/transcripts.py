@@ -1,5 +1,6 @@
 """A Claude Code or Codex transcript. Its turns are named as the hooks name them, so what they recorded is no news."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -12,19 +13,12 @@ from orbitwell_importing.objects import Object
 from orbitwell_importing.times import Times
 
 _CODEX = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_CLAUDE_CODE = ("summary", "file-history-snapshot", "queue-operation")
 
 
 def is_line(found: Object) -> bool:
     kind = found.get("type")
     spoken = kind in ("user", "assistant") and isinstance(found.get("message"), dict)
-    claude_code = "sessionId" in found and ("parentUuid" in found or "role" not in found) and kind is not None
-    return (
-        spoken
-        or claude_code
-        or (kind in _CODEX and "payload" in found)
-        or (kind in _CLAUDE_CODE and "text" not in found)
-    )
+    return spoken or (kind in _CODEX and "payload" in found) or not found.keys().isdisjoint(("parentUuid", "leafUuid"))
 
 
 class Session:
@@ -32,6 +26,7 @@ class Session:
         self._times = times
         self._client, self._id = "claude-code", file.pure.stem
         self._prompt = ""
+        self._prompts: Counter[str] = Counter()
         self._at: str | None = None
         self._last: tuple[str, str] | None = None
 
@@ -52,6 +47,9 @@ class Session:
             mark = notes.mark(message.text)
             if message.role == "user":
                 self._prompt = (message.ref or f"{message.at or ''}:{mark}")[:200]
+                self._prompts[self._prompt] += not (message.ref or message.at)
+                # With neither an id nor a time, only its count tells a second "yes" from the first.
+                self._prompt += f":{count}" if (count := self._prompts[self._prompt]) > 1 else ""
             ref = self._prompt if message.role == "user" else f"{self._prompt}:reply:{mark}"
             fields = {"role": message.role, "text": message.text, "at": self._at, "ref": ref}
             yield from turn_items(place, f"{self._client}:{self._id}", self._client, fields)
