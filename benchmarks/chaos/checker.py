@@ -13,6 +13,7 @@ def nothing_lost(history: History, evidence: Evidence) -> Iterator[str]:
     for written in history.written:
         if written.fate != "erased" and (found := held.get((written.space, written.id))) != written:
             yield f"{written} was acknowledged, and what is held is {found}"
+    yield from (f"{each} is missing from an index" for each in evidence.unfound)
     given = _feedback(evidence)
     yield from (f"the feedback {each} is not in the log" for each in history.feedback if each not in given)
 

@@ -4,7 +4,6 @@ import random
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -16,6 +15,7 @@ _TOPICS = ("ferry", "garden", "piano", "dentist", "sourdough", "bicycle", "æ­å·
 _TRY_AGAIN = (429, 503)
 _STEPS = 20_000
 _PAUSE_SECONDS = 0.15
+_SHUNNED_SECONDS = 30
 PATIENCE_SECONDS = 240
 
 
@@ -24,7 +24,7 @@ class Client:
         self.steps = 0
         self._name = name
         self._space = space
-        self._ways = [Space(http, space) for http in gateways]
+        self._ways = {Space(http, space): 0.0 for http in gateways}
         self._history = history
         self._dice = random.Random(f"{seed} {name}")
         self._number = 0
@@ -40,20 +40,30 @@ class Client:
     def ask(self, method: str, path: str, expected: int = 200, **fields: Any) -> Any:
         deadline, self._repeated = time.monotonic() + PATIENCE_SECONDS, False
         while time.monotonic() < deadline:
-            outcome = "no reply"
-            with suppress(httpx.TransportError):
-                response = random.choice(self._ways).attempt(method, path, **fields)
-                outcome = str(response.status_code)
-            self._history.replies[outcome] += 1
-            if outcome != "no reply" and response.status_code not in _TRY_AGAIN:
-                if response.status_code == expected:
-                    return response.json()
-                self._history.surprises.append(f"{method} {path} in {self._space} answered {outcome}: {response.text}")
+            response = self._attempt(method, path, fields)
+            if response is not None and response.status_code == expected:
+                return response.json()
+            if response is not None and response.status_code not in _TRY_AGAIN:
+                status = response.status_code
+                self._history.surprises.append(f"{method} {path} in {self._space} answered {status}: {response.text}")
+                if status < 500:
+                    return None
             self._repeated = True
             time.sleep(0.2)
-            if outcome.isdigit() and int(outcome) < 429:
-                return None
-        raise RuntimeError(f"{method} {path} in {self._space} was not answered in {PATIENCE_SECONDS} s: {outcome}")
+        raise RuntimeError(f"{method} {path} in {self._space} was not answered in {PATIENCE_SECONDS} s.")
+
+    def _attempt(self, method: str, path: str, fields: dict[str, Any]) -> httpx.Response | None:
+        """Like a load balancer, it leaves a gateway that gave no reply alone for a while."""
+        now = time.monotonic()
+        way = random.choice([way for way, until in self._ways.items() if until < now] or list(self._ways))
+        try:
+            response = way.attempt(method, path, **fields)
+        except httpx.TransportError:
+            self._ways[way] = time.monotonic() + _SHUNNED_SECONDS
+            self._history.replies["no reply"] += 1
+            return None
+        self._history.replies[str(response.status_code)] += 1
+        return response
 
     def _text(self) -> str:
         self._number += 1
@@ -114,6 +124,13 @@ class Client:
             recall_id = self._recall(query, passive=False)
             self.ask("POST", "feedback", recall_id=recall_id, query=query, used=[written.id])
             self._history.feedback.append((self._space, query))
+
+    def finds(self, written: Written) -> bool:
+        """Through both indexes: by its one word of its own, which has no meaning to go by, and with a vector."""
+        word = written.text.removeprefix(mark(self._space)).split()[0]
+        hits = self.ask("POST", "recall", query=word, passive=True, explain=True, k=20)["hits"]
+        parts = next((hit["explanation"] for hit in hits if hit["id"] == written.id), {})
+        return bool(parts.get("words") and parts.get("meaning"))
 
     def _recall(self, query: str, passive: bool) -> str:
         found = self.ask("POST", "recall", query=query, passive=passive, k=10)

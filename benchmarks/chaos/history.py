@@ -33,6 +33,8 @@ class History:
 class Evidence:
     held: list[Written]
     """What the projections list."""
+    unfound: list[Written]
+    """Those of a sample that an index lacks."""
     log: list[Envelope]
     digests: dict[str, set[str]]
     """For each space, what its replicas say."""

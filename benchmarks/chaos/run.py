@@ -27,6 +27,7 @@ SPACES = ("alder", "birch", "cedar", "damson")
 _CLIENTS = (*SPACES, SPACES[0])
 _REQUEST_SECONDS = 15
 _PAGE = 100
+_SAMPLE = 400
 
 
 def run(
@@ -90,6 +91,8 @@ def _until(found: Callable[[], T | None], complaint: str) -> T:
 def _gather(cluster: Cluster, readers: dict[str, Client]) -> Evidence:
     digests = {space: {reader.ask("GET", "state")["digest"]} for space, reader in readers.items()}
     held = [written for space, reader in readers.items() for written in _listed(space, reader)]
+    findable = [each for each in held if each.fate != "forgotten"]
+    unfound = [each for each in findable[:: len(findable) // _SAMPLE + 1] if not readers[each.space].finds(each)]
     log = asyncio.run(_look_inside(cluster, digests))
     for service in cluster.services:
         service.end()
@@ -97,7 +100,7 @@ def _gather(cluster: Cluster, readers: dict[str, Client]) -> Evidence:
     copies = cluster.copies()
     with cluster.one_of_each():
         replayed = {space: reader.ask("GET", "state")["digest"] for space, reader in readers.items()}
-    return Evidence(held, log, digests, replayed, copies)
+    return Evidence(held, unfound, log, digests, replayed, copies)
 
 
 def _listed(space: str, reader: Client) -> Iterator[Written]:

@@ -52,10 +52,11 @@ def remembered(id, written):
 KEPT, ERASED = Written("a", "1", "In a, one."), Written("a", "2", "In a, two.", "erased")
 FEEDBACK = Envelope(id="f", space="a", time=NOW, event=FeedbackGiven("q", "one", ("1",), ("1",), (), False))
 HISTORY = History([KEPT, ERASED], [("a", "one")], {("a", KEPT.text)})
-EVIDENCE = Evidence([KEPT], [remembered("r", KEPT), FEEDBACK], {"a": {"d"}}, {"a": "d"}, {(2, 2)})
+EVIDENCE = Evidence([KEPT], [], [remembered("r", KEPT), FEEDBACK], {"a": {"d"}}, {"a": "d"}, {(2, 2)})
 BREACHES = [
     ("nothing_lost", lambda _, evidence: evidence.held.clear()),
     ("nothing_lost", lambda _, evidence: evidence.held.append(replace(evidence.held.pop(), text="In a, older."))),
+    ("nothing_lost", lambda _, evidence: evidence.unfound.append(KEPT)),
     ("nothing_lost", lambda _, evidence: evidence.log.remove(FEEDBACK)),
     ("nothing_doubled", lambda _, evidence: evidence.held.append(replace(KEPT, id="3"))),
     ("nothing_doubled", lambda _, evidence: evidence.log.append(remembered("again", KEPT))),
