@@ -1,4 +1,4 @@
-"""Living the invented life through the API, as a client would. Run again after a break, it completes what is missing."""
+"""Living the invented life through the API. Run again after a break, it completes what is missing."""
 
 import tomllib
 from collections.abc import Callable

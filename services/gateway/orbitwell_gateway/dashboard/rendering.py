@@ -9,6 +9,7 @@ from starlette.responses import HTMLResponse, Response
 
 from orbitwell_common.text.lists import LANGUAGES
 from orbitwell_gateway.auth.logins import csrf_token
+from orbitwell_gateway.dashboard import assets
 from orbitwell_gateway.dashboard.visit import Context, Visit
 from orbitwell_gateway.dashboard.words import words_of
 
@@ -55,6 +56,7 @@ def render(visit: Visit, template: str, context: Context, status: int = 200) -> 
         "url": visit.url,
         "day": partial(_day, visit),
         "moment": partial(_moment, visit),
+        "static": f"static/{assets.version()}",
         "csrf": csrf_token(visit.http),
         "theme": theme if theme in ("light", "dark") else "auto",
         "languages": {language: words_of(language).say("shell.language_name") for language in LANGUAGES},

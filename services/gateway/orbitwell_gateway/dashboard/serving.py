@@ -1,13 +1,8 @@
-"""The dashboard's routes: who may see a page, what surrounds every page, and the static files."""
+"""The dashboard's routes: who may see a page, and what surrounds every page."""
 
 import asyncio
-import hashlib
 import re
 from collections.abc import Awaitable, Callable
-from functools import cache
-from importlib.resources import files
-from pathlib import PurePath
-from typing import TypeVar
 from urllib.parse import quote, unquote, urlencode
 
 from starlette.requests import Request as HttpRequest
@@ -15,8 +10,7 @@ from starlette.responses import RedirectResponse, Response
 
 from orbitwell_common import limits, telemetry
 from orbitwell_common.bus.typed import Handler
-from orbitwell_common.errors import NotFound, OrbitwellError, Unauthorised, Unavailable
-from orbitwell_common.events.spaces import INSTANCE
+from orbitwell_common.errors import NotFound, OrbitwellError, Unauthorised
 from orbitwell_common.messages.reflection import ListProposals
 from orbitwell_common.messages.surveys import ListSpaces
 from orbitwell_common.messages.writes import GetSettings
@@ -24,19 +18,15 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import edge
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site
+from orbitwell_gateway.dashboard import assets
 from orbitwell_gateway.dashboard.pages import MENU, PAGES
 from orbitwell_gateway.dashboard.rendering import HEADERS, render
 from orbitwell_gateway.dashboard.uploads import Uploads
-from orbitwell_gateway.dashboard.visit import Context, Visit
+from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
 from orbitwell_gateway.dashboard.words import choose_language, words_of
 from orbitwell_gateway.tokens import Tokens
 
-T = TypeVar("T")
-
 _SPACE_COOKIE = "orbitwell_space"
-_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-# How long a page waits for what only its frame shows.
-_FRAME_SECONDS = 3
 
 
 class Dashboard:
@@ -51,7 +41,7 @@ class Dashboard:
     def endpoints(self) -> list[tuple[str, str, edge.Endpoint]]:
         return [
             ("GET", "/dashboard", _to_the_overview),
-            ("GET", "/dashboard/static/{name}", _static),
+            ("GET", "/dashboard/static/{version}/{name}", assets.serve),
             ("GET", "/dashboard/login", self._as_html(self._login)),
             ("POST", "/dashboard/upload", self._upload),
             ("GET", "/dashboard/", self._as_html(self._page)),
@@ -98,14 +88,14 @@ class Dashboard:
 
     async def _frame(self, visit: Visit, page: str) -> Context:
         """It does without a service that is down, so that the page which says so can be reached."""
-        listed = await _if_quick(self._ask(INSTANCE, ListSpaces()))
-        spaces: tuple[str, ...] = getattr(listed, "items", ())
+        listed = await if_quick(visit.ask_the_instance(ListSpaces()))
+        spaces = listed.items if listed else ()
         usual = spaces[0] if len(spaces) == 1 else "default"
         space = visit.http.query_params.get("space") or unquote(visit.http.cookies.get(_SPACE_COOKIE, "")) or usual
         limits.check_space(space)
         visit.space = space
         settings, proposals = await asyncio.gather(
-            _if_quick(visit.ask(GetSettings())), _if_quick(visit.ask(ListProposals(limit=1)))
+            if_quick(visit.ask(GetSettings())), if_quick(visit.ask(ListProposals(limit=1)))
         )
         visit.settings = settings or visit.settings
         return {"menu": MENU, "page": page, "spaces": spaces, "to_review": proposals.total if proposals else 0}
@@ -117,30 +107,5 @@ class Dashboard:
         return await self._uploads.receive(Visit(self._host, http, self._ask, space, words_of("en")))
 
 
-async def _if_quick(answer: Awaitable[T]) -> T | None:
-    try:
-        async with asyncio.timeout(_FRAME_SECONDS):
-            return await answer
-    except (Unavailable, TimeoutError):
-        return None
-
-
 async def _to_the_overview(http: HttpRequest) -> Response:
     return RedirectResponse(f"dashboard/?{http.url.query}".rstrip("?"), headers=HEADERS)
-
-
-@cache
-def _files() -> dict[str, tuple[bytes, str]]:
-    """Each with its ETag."""
-    bodies = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
-    return {name: (body, f'"{hashlib.sha256(body).hexdigest()[:20]}"') for name, body in bodies.items()}
-
-
-async def _static(http: HttpRequest) -> Response:
-    if (name := http.path_params["name"]) not in _files():
-        raise NotFound("The dashboard has no such file.")
-    body, tag = _files()[name]
-    headers = HEADERS | {"Cache-Control": "no-cache", "ETag": tag}
-    if http.headers.get("if-none-match") == tag:
-        return Response(status_code=304, headers=headers)
-    return Response(body, headers=headers, media_type=_TYPES[PurePath(name).suffix])

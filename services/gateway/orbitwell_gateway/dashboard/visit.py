@@ -1,5 +1,6 @@
 """One request for a page: whose space, in which language, and how to ask the services."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import date, datetime
@@ -10,7 +11,8 @@ import msgspec
 from starlette.requests import Request as HttpRequest
 
 from orbitwell_common.bus.typed import Handler
-from orbitwell_common.errors import Invalid
+from orbitwell_common.errors import Invalid, Unavailable
+from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.surveys import Peek, Peeked
 from orbitwell_common.records import SpaceSettings
@@ -21,6 +23,8 @@ R = TypeVar("R")
 S = TypeVar("S", bound=msgspec.Struct)
 Context = dict[str, object]
 """What a page's template is given."""
+
+_QUICK_SECONDS = 2
 
 
 @dataclass
@@ -34,6 +38,9 @@ class Visit:
 
     async def ask(self, request: Request[R]) -> R:
         return cast(R, await self.answer(self.space, request))
+
+    async def ask_the_instance(self, request: Request[R]) -> R:
+        return cast(R, await self.answer(INSTANCE, request))
 
     async def peek(self, *ids: str | None) -> dict[str, Peeked]:
         return await self.ask(Peek(tuple({id for id in ids if id})))
@@ -68,3 +75,12 @@ class Visit:
 
 
 Page = Callable[[Visit], Awaitable[Context]]
+
+
+async def if_quick(answer: Awaitable[R]) -> R | None:
+    """For what a page can do without."""
+    try:
+        async with asyncio.timeout(_QUICK_SECONDS):
+            return await answer
+    except (Unavailable, TimeoutError):
+        return None

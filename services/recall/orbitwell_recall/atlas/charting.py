@@ -18,9 +18,11 @@ Place = tuple[float, float]
 
 STEPS = 1000
 """The most that a history has. Past that, a step stands for several events."""
-_REGIONS, _SMALLEST_REGION = 12, 7
+_REGIONS, _SMALLEST_REGION = 12, 9
 _READ_FOR_A_LABEL = 24
 _DIGITS = 4
+# Where a label may stand, from the centre of its region.
+_ASIDE = np.array([(0, 0), (0, -0.07), (0, 0.07), (-0.07, 0), (0.07, 0), (0, -0.13)], np.float32)
 
 
 def chart(
@@ -76,7 +78,8 @@ def _regions(items: Sequence[Item], anchors: Places) -> tuple[tuple[int, ...], t
     centres = k_means(np.concatenate([anchors[seeds], anchors]), len(seeds), rounds=12)
     region_of = nearest_centres(anchors, centres)
     regions: list[MapRegion] = []
-    for number, (x, y) in enumerate(centres.tolist()):
+    for number, centre in enumerate(centres):
+        x, y = max(centre + _ASIDE, key=lambda spot: (((anchors - spot) * (1, 2)) ** 2).sum(axis=1).min()).tolist()
         members = [items[point] for point in np.flatnonzero(region_of == number).tolist()]
         label = _label(members, {region.label for region in regions})
         regions.append(MapRegion(label, round(x, _DIGITS), round(y, _DIGITS)))
@@ -87,6 +90,6 @@ def _label(members: Sequence[Item], taken: set[str]) -> str:
     """A tag that a quarter of them share, or else a word that they return to."""
     tags = Counter(tag for item in members if isinstance(item, Memory) for tag in item.tags)
     shared = [tag for tag, count in tags.most_common(3) if 4 * count >= len(members)]
-    sample = members[:: max(1, len(members) // _READ_FOR_A_LABEL)]
-    words = (*shared, *topics((item.text[:400] for item in sample), 4))
+    sample = [item.text[:400] for item in members[:: max(1, len(members) // _READ_FOR_A_LABEL)]]
+    words = (*shared, *(word for word in topics(sample, 8) if sum(word in text for text in sample) > 1))
     return next((word for word in words if word not in taken), "")

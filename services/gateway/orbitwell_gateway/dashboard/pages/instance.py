@@ -7,8 +7,9 @@ from typing import get_args
 from zoneinfo import available_timezones
 
 from orbitwell_common.log.port import Stream
+from orbitwell_common.messages.rebuilding import GetRebuilding
 from orbitwell_gateway.auth.password import Password
-from orbitwell_gateway.dashboard.visit import Context, Visit
+from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
 from orbitwell_gateway.feed import newest_first
 from orbitwell_gateway.system import GetSystem
 from orbitwell_gateway.tokens import ListTokens
@@ -32,12 +33,17 @@ async def settings(visit: Visit) -> Context:
 
 
 async def tokens(visit: Visit) -> Context:
-    return {"tokens": (await visit.ask(ListTokens())).items}
+    return {"tokens": (await visit.ask_the_instance(ListTokens())).items}
 
 
 async def system(visit: Visit) -> Context:
     starts = {stream: await _shortly_before(visit, stream) for stream in get_args(Stream)}
-    return {"report": await visit.ask(GetSystem()), "starts": starts}
+    report, rebuilding = await asyncio.gather(
+        visit.ask_the_instance(GetSystem()), if_quick(visit.ask_the_instance(GetRebuilding()))
+    )
+    # This page's own requests, and those that wait on purpose, would crowd out the ones that matter.
+    routes = [each for each in report.routes if "/dashboard" not in each.name and not each.name.endswith("/events")]
+    return {"report": report, "rebuilding": rebuilding, "routes": routes, "starts": starts}
 
 
 async def _shortly_before(visit: Visit, stream: Stream) -> int:

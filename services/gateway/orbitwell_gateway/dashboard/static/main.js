@@ -94,4 +94,7 @@ on("keydown", "body", (_, event) => {
 if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
   history.replaceState(null, "", location.pathname + location.search);
 }
+// Not `scrollIntoView`, which would also make the Tab key start from there.
+const current = document.querySelector("#menu [aria-current]");
+if (current) current.parentElement.scrollTop = current.offsetTop - current.parentElement.clientHeight;
 tellWhatWasDone();

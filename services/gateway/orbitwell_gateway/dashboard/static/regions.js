@@ -22,7 +22,9 @@ function replace(region, fresh) {
   if (!region || !fresh) return;
   const focused = document.activeElement;
   const place = [...region.querySelectorAll(FOCUSABLE)].indexOf(focused);
+  const scrolled = [...region.querySelectorAll(".scroll")].map((each) => each.scrollLeft);
   region.replaceChildren(...fresh.childNodes);
+  region.querySelectorAll(".scroll").forEach((each, n) => (each.scrollLeft = scrolled[n] ?? 0));
   if (place < 0) return;
   const visible = [...region.querySelectorAll(FOCUSABLE)].slice(0, place + 1).findLast((each) => each.offsetParent);
   (document.getElementById(focused.id) ?? visible ?? region).focus({ preventScroll: true });
