@@ -18,6 +18,7 @@ COPY --from=build /opt/orbitwell /opt/orbitwell
 # Any other model is downloaded into the data volume.
 ENV PATH=/opt/orbitwell/bin:$PATH \
     XDG_CACHE_HOME=/data/cache \
+    ORT_DISABLE_TELEMETRY=1 \
     ORBITWELL_DATA=/data \
     ORBITWELL_HOST=0.0.0.0 \
     ORBITWELL_LOG_FORMAT=json \

@@ -53,6 +53,9 @@ def run(
                 stopping.set()
         for client in working:
             client.result()
+        # No fault damages a file or an index.
+        alarmed = (each.name for each in cluster.services if "projection damaged" in each.output.read_text())
+        history.surprises += [f"{name} took its projection for damaged" for name in alarmed]
         return history, _gather(cluster, dict(zip(SPACES, clients, strict=False)))
 
 

@@ -1,5 +1,6 @@
 """Several replicas of recall's projection writing to one Qdrant (in its client's local mode) and one OpenSearch."""
 
+import asyncio
 import random
 import secrets
 from contextlib import AsyncExitStack, aclosing
@@ -142,3 +143,20 @@ async def test_an_index_that_is_ahead_of_the_log_is_cleared(replicas):
     await before.save()
     assert any(await replicas.contents(before))
     assert not any(await replicas.contents(await replicas.open("after")))
+
+
+async def test_a_mark_that_moves_on_while_it_is_being_read_is_no_loss():
+    class Slow(QdrantIndex):
+        overtaking = None
+
+        async def _read_mark(self):
+            mark, work, self.overtaking = await super()._read_mark(), self.overtaking, None
+            await (work or asyncio.sleep(0))
+            return mark
+
+    index = await Slow.open(AsyncQdrantClient(":memory:"), "test")
+    await index.put("s", [1], QUERY[None])
+    await index.commit(1)
+    index.overtaking = index.vouch(1)
+    await index.audit()
+    assert await index._read_mark() == 1

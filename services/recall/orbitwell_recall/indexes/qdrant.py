@@ -122,9 +122,10 @@ class QdrantIndex(SharedIndex):
         await self._client.upsert(self._name, batch, update_filter=models.Filter(must=[_older(position)]), **_WRITING)
 
     async def _read_mark(self) -> int | None:
+        was_there = bool(self._size)
         with _reaching():
             if not await self._client.collection_exists(self._name):
-                return None if self._size else 0
+                return None if was_there else 0
             found = await self._client.retrieve(self._name, [MARK], with_payload=True)
         return int((found[0].payload or {})["position"]) if found else 0
 

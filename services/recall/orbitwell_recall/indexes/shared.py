@@ -58,7 +58,8 @@ class SharedIndex(ABC):
         self._whole_to = position
 
     async def audit(self) -> None:
-        if (mark := await self._read_mark()) is None or mark < self._whole_to:
+        whole_to = self._whole_to  # it may move on while the mark is read
+        if (mark := await self._read_mark()) is None or mark < whole_to:
             raise Damaged(self._title, "has lost data")
 
     async def vouch(self, position: int) -> None:
