@@ -52,7 +52,7 @@ def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = 
     lifetime = timedelta(seconds=request.ttl_seconds) if request.ttl_seconds else usual
     defaults: dict[str, Any] = {
         "at": now,
-        "expires_at": lifetime and now + lifetime,
+        "expires_at": None if lifetime is None else now + lifetime,
         "progress": "open" if kind.work else None,
     }
     memory = Memory(id=new_id(), created=now, updated=now, **defaults | _fields(stated, Memory, zone, place))
