@@ -126,6 +126,20 @@ async def test_a_new_file_becomes_a_memory_once_even_if_its_editor_saves_over_th
 
 
 @on_the_loop
+async def test_a_value_that_does_not_fit_stays_in_the_file_and_changes_no_field(space, notes):
+    id = await space.remember("Feed the cat.", importance=8, at="2026-03-03")
+    await notes.sync()
+    edit(file := notes.of(id), "importance: 8", "importance: 11\nprogress: started")
+    edit(file, "date: 2026-03-03T00:00:00+00:00", "date: someday")
+    await notes.sync()
+    await space.ask(writes.EditMemory(id=id, text="Feed the dog."))
+    await notes.sync()
+    memory = await space.get(id)
+    assert (memory.importance, memory.at.day, memory.progress) == (8, 3, None)
+    assert {"importance: 11", "progress: started", "date: someday", "Feed the dog."} <= {*file.read_text().splitlines()}
+
+
+@on_the_loop
 async def test_a_file_may_be_renamed_and_moved(space, notes):
     id, _ = await several(space, notes, 2)
     (notes.folder / "pets").mkdir()

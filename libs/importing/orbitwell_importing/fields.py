@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from orbitwell_common.errors import Invalid
+from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.writes import Past, Remember
 from orbitwell_common.text.lists import word_entries
 from orbitwell_importing import values
@@ -111,7 +112,7 @@ class Record:
 def memory_fields(record: Record) -> Fields:
     readers: dict[str, Callable[[object], object]] = {
         **dict.fromkeys(("title", "ref", "source"), values.text),
-        **dict.fromkeys(("kind", "progress"), values.plain),
+        "kind": values.plain,
         **dict.fromkeys(("tags", "domain"), values.labels),
         **dict.fromkeys(("valence", "arousal", "certainty"), values.number),
         **dict.fromkeys(("context", "claim"), values.same),
@@ -123,6 +124,8 @@ def memory_fields(record: Record) -> Fields:
     }
     # When it was last touched is not written back as a field, so its key is kept as well.
     found = {field: record.take(field, read, keep=field == "updated") for field, read in readers.items()}
+    if found["kind"] and KINDS[found["kind"]].work:  # in any other note, the key is the person's own
+        found["progress"] = record.take("progress", values.plain)
     if found["created"] and (not found["at"] or found["created"].startswith(found["at"])):
         found["at"] = found["created"]
     return {field: value for field, value in found.items() if value is not None}

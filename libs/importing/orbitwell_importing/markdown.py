@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.kinds import KINDS
 from orbitwell_common.records import Memory
 from orbitwell_common.text.moments import clip
 from orbitwell_importing import frontmatter
@@ -63,7 +64,7 @@ def write_note(memory: Memory, zone: ZoneInfo, more: Mapping[str, object] = {}) 
         for field in _WHEN_SET
         if (value := getattr(memory, field)) != DEFAULTS.get(field) or field in _ALWAYS
     }
-    entries = {ID: memory.id, **shown, **more} | dict(_unknown_keys(memory.extra))
+    entries = {ID: memory.id, **shown, **more} | dict(_unknown_keys(memory.extra, work=KINDS[memory.kind].work))
     text = re.sub("\r\n?", "\n", memory.text).replace("\0", "\ufffd")
     return f"{frontmatter.write(entries.items())}{text.strip()}\n"
 
@@ -92,7 +93,7 @@ def spelled(value: object, zone: ZoneInfo) -> object:
     return value
 
 
-def _unknown_keys(extra: Mapping[str, str]) -> Iterable[tuple[str, frontmatter.Value]]:
+def _unknown_keys(extra: Mapping[str, str], *, work: bool) -> Iterable[tuple[str, frontmatter.Value]]:
     """A key of a field is among them if its value did not fit. One that would be read as the field is left out."""
     for name, written in extra.items():
         value, reading = frontmatter.value_of(written), Reading()
@@ -102,7 +103,7 @@ def _unknown_keys(extra: Mapping[str, str]) -> Iterable[tuple[str, frontmatter.V
             posing = bare(name) in _OWN or (bare(name) in _SHOWN and memory_fields(record))
         except OrbitwellError:
             posing = True
-        if not posing:
+        if not posing and not (name == "progress" and work):
             yield name, value
 
 

@@ -111,7 +111,10 @@ class Folder:
         name = path.relative_to(self.path).as_posix()
         if name != "." and any(part.startswith(".") for part in name.split("/")):
             return False
-        now, before = signature(path), self.files.get(name)
+        try:
+            now, before = signature(path), self.files.get(name)
+        except OSError:  # which the scan will report
+            return True
         return now != (before and before.signature) if self._is_note(name) else now is None and name != PROBLEMS
 
     def read(self, file: Seen) -> str:

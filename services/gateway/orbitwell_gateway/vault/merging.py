@@ -47,8 +47,9 @@ def file_side(text: str, zone: ZoneInfo) -> Side:
     fields |= {name: read_time(fields[name], zone, name).isoformat() for name in TIMES if name in fields}
     stated = {name: value for name, value in fields.items() if value != DEFAULTS.get(name) and value != []}
     marks = {name: derived_id(msgspec.json.encode(value, order="sorted"))[:12] for name, value in stated.items()}
-    unread = (name for name in _EDITABLE if note.record.names_of(name) and (name not in fields or name == "at"))
-    return Side(fields, marks, note.version, frozenset(unread) - {"text", "extra"})
+    unset = {*_EDITABLE} - fields.keys() | ({"at"} if fields.get("at") == fields.get("created") else set())
+    unread = filter(note.record.names_of, unset)
+    return Side(fields, marks, note.version, frozenset(unread) - {"extra"})
 
 
 def memory_side(memory: Memory, zone: ZoneInfo) -> Side:
