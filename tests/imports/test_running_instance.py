@@ -19,6 +19,7 @@ def instance(request, tmp_path_factory):
         yield running
 
 
+@pytest.mark.parametrize("instance", ["serve"], indirect=True)
 def test_the_commands_import_report_and_export(instance, tmp_path):
     space = instance.space("Imported 猫")
     vault, options = str(samples.ombre(tmp_path)), ("--space", space.name)
