@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -17,9 +17,18 @@ class Worker:
 
     def __init__(self, name: str) -> None:
         self._executor = ThreadPoolExecutor(1, thread_name_prefix=name)
+        self._unfinished: set[Future[Any]] = set()
+
+    @property
+    def idle(self) -> bool:
+        """The loop's thread may then touch what is the worker's, until its next `await`."""
+        return not self._unfinished
 
     async def run(self, work: Callable[[*Ts], T], *arguments: *Ts) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._executor, work, *arguments)
+        future = self._executor.submit(work, *arguments)
+        self._unfinished.add(future)
+        future.add_done_callback(self._unfinished.discard)
+        return await asyncio.wrap_future(future)
 
     async def close(self, last_work: Callable[[], object]) -> None:
         await self.run(last_work)

@@ -54,8 +54,8 @@ def day_mark(period: Period) -> str:
 
 def marks(folded: str, day: date) -> list[str]:
     """`day` is when the text was said: its "yesterday" is the day before that, whenever it is stored."""
-    found = {sense.mark for _, senses in CONCEPTS.find(folded) for sense in senses}
-    found |= {answer_mark(sense.concept) for _, senses in ANSWERS.find(folded) for sense in senses if not sense.is_name}
+    found = {sense.mark for sense in CONCEPTS.values_in(folded)}
+    found |= {answer_mark(sense.concept) for sense in ANSWERS.values_in(folded) if not sense.is_name}
     if re.search(r"\d", folded):
         found.add(answer_mark("number"))
     for _, period in find_periods(folded, day):

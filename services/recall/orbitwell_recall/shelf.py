@@ -282,13 +282,14 @@ class Shelf:
             self._links[relation.target].discard(id)
 
     def erase(self, ids: Iterable[str]) -> None:
+        keys: list[int] = []
         for id in ids:
             if (turn := self.turns.get(id)) and turn.speaker:
                 self._speakers -= Counter([turn.speaker])
             if entry := self.entries.pop(id):
                 self.timeline.remove(self.item(id), entry.seq)
                 self._hide(entry)
-                self._outbox.drop_vectors(entry.keys)
+                keys += entry.keys
             elif comment := self.comments.pop(id):
                 self._remarks[comment.memory_id].discard(id)
             self.turns.pop(id)
@@ -297,3 +298,5 @@ class Shelf:
                 self._unlink(link)
             for remark in self._remarks.pop(id, ()):
                 self.comments.pop(remark)
+        if keys:
+            self._outbox.drop_vectors(keys)

@@ -8,6 +8,8 @@ from qdrant_client import AsyncQdrantClient
 
 from orbitwell_cli.broker import free_port
 from orbitwell_common.errors import Unavailable
+from orbitwell_common.models.port import unit
+from orbitwell_recall.indexes import edge
 from orbitwell_recall.indexes.arrays import ArrayIndex
 from orbitwell_recall.indexes.edge import EdgeIndex
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
@@ -166,3 +168,35 @@ async def test_a_server_that_is_down_is_named():
         await OpenSearchIndex.open(url, "test")
     with pytest.raises(Unavailable, match="Qdrant"):
         await QdrantIndex.open(AsyncQdrantClient(url, check_compatibility=False), "test")
+
+
+async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_exact_nearest(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge, "SKETCHED_FROM", 1000)
+    chance = np.random.default_rng(5)
+
+    def some(count):
+        # All near one direction, as with many real models, which leaves the least room for rounding.
+        return unit(chance.standard_normal((count, 96)).astype(np.float32) + 1).astype(np.float16).astype(np.float32)
+
+    async def change(keys):
+        for index in (sketched, exact):
+            await index.put("a", keys[:40], replacing)
+            await index.regroup(keys[40:80], "hidden")
+            await index.regroup(keys[60:80], "a")
+            await index.delete(keys[80:])
+
+    keys, replacing, exact = chance.choice(BIG, 9000, replace=False).tolist(), some(40), ArrayIndex()
+    async with aclosing(await EdgeIndex.open(tmp_path / "vectors")) as sketched:
+        for index, vectors in itertools.product((sketched, exact), [some(9000)]):
+            await index.put("a", keys[:8000], vectors[:8000])
+            await index.put("b", keys[8000:], vectors[8000:])
+        queries = [*some(20), *replacing[:3]]
+        await sketched.search("a", queries[0], 10)
+        await change(list(await exact.search("a", queries[0], 200)))
+        await sketched.sketched()
+        await change(list(await exact.search("a", queries[1], 200)))
+        assert 0 < sketched._sketches["a"].holes < 1000
+        for query in queries:
+            found, nearest = await sketched.search("a", query, 30), await exact.search("a", query, 30)
+            assert sorted(found.values()) == pytest.approx(sorted(nearest.values()), abs=1e-3)
+            assert set(list(nearest)[:10]) <= set(found)

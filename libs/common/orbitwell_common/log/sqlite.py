@@ -2,9 +2,11 @@
 
 import sqlite3
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from itertools import count, islice
 from pathlib import Path
 
 from orbitwell_common.disk import MIB, require_room
@@ -22,6 +24,7 @@ CREATE TABLE identity AS SELECT lower(hex(randomblob(8))) AS id
 """
 _READ_BATCH = 256
 _TRIM_EVERY = 1024
+_TAIL, _TAIL_BODY = 256, 64 * 1024
 
 
 class SqliteLog:
@@ -35,6 +38,8 @@ class SqliteLog:
             "observations": SqliteFile(folder / "observations.sqlite"),
         }
         self._heads: dict[Stream, dict[tuple[int | None, str | None], int]] = {"facts": {}, "observations": {}}
+        self._tail: deque[Record] = deque(maxlen=_TAIL)
+        """The latest facts with no gap, so that six followers need not each ask the file for every one."""
         self._appended = {stream: Signal() for stream in self._files}
 
     @classmethod
@@ -70,14 +75,29 @@ class SqliteLog:
             return last
 
         try:
-            return await self._files[stream].run(insert)
+            last = await self._files[stream].run(insert)
+            if stream == "facts":
+                self._extend_tail(last - len(bodies) + 1, bodies)
+            return last
         finally:
             self._appended[stream].fire()
+
+    def _extend_tail(self, first: int, bodies: Sequence[bytes]) -> None:
+        if self._tail and self._tail[-1].seq != first - 1:
+            self._tail.clear()
+        if all(len(body) <= _TAIL_BODY for body in bodies):
+            self._tail.extend(map(Record, count(first), bodies))
+
+    def _tail_after(self, stream: Stream, seq: int) -> list[Record]:
+        start = seq + 1 - self._tail[0].seq if self._tail and stream == "facts" else -1
+        return list(islice(self._tail, start, None)) if start >= 0 else []
 
     async def head(self, stream: Stream, partition: int | None = None, writer: str | None = None) -> int:
         return self._heads[stream].get((partition, writer), 0)
 
     async def get(self, stream: Stream, seq: int) -> bytes | None:
+        if recent := self._tail_after(stream, seq - 1):
+            return recent[0].body
         row = await self._files[stream].run(
             lambda db: db.execute("SELECT body FROM events WHERE seq = ?", (seq,)).fetchone()
         )
@@ -95,7 +115,10 @@ class SqliteLog:
 
         while True:
             more = self._appended[stream].next()
-            if await self.head(stream, partition) > after and (batch := await self._files[stream].run(select)):
+            batch = self._tail_after(stream, after) if partition is None else []
+            if not batch and await self.head(stream, partition) > after:
+                batch = await self._files[stream].run(select)
+            if batch:
                 after = batch[-1].seq
                 yield batch
             elif follow:
@@ -108,7 +131,10 @@ class SqliteLog:
             db.executemany("DELETE FROM events WHERE seq = ?", [(seq,) for seq in seqs])
             self._load_heads(stream, db)
 
-        await self._files[stream].run(delete)
+        try:
+            await self._files[stream].run(delete)
+        finally:
+            self._tail.clear()
         await self._files[stream].scrub()
 
     def _load_heads(self, stream: Stream, db: sqlite3.Connection) -> None:

@@ -31,6 +31,9 @@ T = TypeVar("T")
 _WRITE_ATTEMPTS = 8
 _GLANCE_SECONDS = 20.0
 _LAST_ANSWERS_SECONDS = 3.0
+# Events come in runs, and a reactor that lets a run gather stays out of the way of the requests that cause it.
+# A request that needs a reaction steps the reactor itself.
+_LINGER_SECONDS = 0.2
 _HANDOVER_MARGIN_SECONDS = 0.2
 
 
@@ -192,6 +195,7 @@ class Node(Generic[F]):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(0.25 if self.store.due() else _GLANCE_SECONDS):
                         await advanced.wait()
+                await asyncio.sleep(_LINGER_SECONDS)
 
     async def headway(self) -> Headway:
         """It is ready once it lacks nothing but what has been written since the last look."""

@@ -55,7 +55,9 @@ class Tables:
         self.by_type = {kind: Table(loaded) for kind, loaded in (rows or {}).items()}
 
     def __getitem__(self, kind: type[R]) -> Table[R]:
-        return self.by_type.setdefault(kind, Table())
+        if kind not in self.by_type:
+            self.by_type[kind] = Table()
+        return self.by_type[kind]
 
 
 class Owed(Struct, frozen=True):

@@ -138,7 +138,8 @@ _FORMS: list[tuple[str, Reader]] = [
 ]
 # Not inside a longer word or number. Japanese and Chinese have no spaces, so only like beside like counts.
 _EDGE = r"(?:(?<![a-z])|(?![a-z]))(?:(?<!\d)|(?!\d))"
-_PATTERNS = [(re.compile(f"{_EDGE}(?:{form}){_EDGE}"), reader) for form, reader in _FORMS]
+# Each form is first sought bare, which is many times quicker.
+_PATTERNS = [(re.compile(form), re.compile(f"{_EDGE}(?:{form}){_EDGE}"), reader) for form, reader in _FORMS]
 _WORDS = frozenset([*_MONTHS, *_WEEKDAYS, "ago", *(phrase.split()[-1] for phrase in _RELATIVE)])
 
 
@@ -147,8 +148,8 @@ def find_periods(folded: str, today: date) -> list[tuple[Span, Period]]:
     if folded.isascii() and not re.search(r"\d{4}", folded) and _WORDS.isdisjoint(re.findall("[a-z]+", folded)):
         return []
     found: list[tuple[Span, Period]] = []
-    for pattern, reader in _PATTERNS:
-        for match in pattern.finditer(folded):
+    for bare, pattern, reader in _PATTERNS:
+        for match in pattern.finditer(folded, first.start()) if (first := bare.search(folded)) else ():
             if not any(match.start() < end and start < match.end() for (start, end), _ in found):
                 with suppress(ValueError):  # it looks like a date and is none, such as 31 June
                     found.append((match.span(), reader(match, today)))

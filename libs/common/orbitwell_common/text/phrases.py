@@ -1,7 +1,7 @@
 """Finding listed words and phrases in a text."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Generic, TypeVar
 
 import regex
@@ -15,6 +15,13 @@ T = TypeVar("T")
 _PIECE = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{N}}']--[{UNSPACED}]]+", regex.V1)
 
 
+@lru_cache(maxsize=4)
+def _pieces(folded: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Stemmed, and as written. One text is searched for several lists in a row."""
+    written = tuple(_PIECE.findall(folded))
+    return tuple([stem(piece) or piece for piece in written]), written
+
+
 class Phrases(Generic[T]):
     """Spaced words match whole, and in any inflection unless `exact`. Japanese and Chinese match anywhere."""
 
@@ -23,28 +30,33 @@ class Phrases(Generic[T]):
         self._values: dict[tuple[str, ...], list[T]] = {}
         self._longest: dict[str, int] = {}
         for phrase, value in entries:
-            pieces = tuple(self._read(piece) for piece in _PIECE.findall(fold(phrase)))
+            pieces = _pieces(fold(phrase))[exact]
             self._values.setdefault(pieces, []).append(value)
             self._longest[pieces[0]] = max(len(pieces), self._longest.get(pieces[0], 0))
 
-    def _read(self, piece: str) -> str:
-        return piece if self._exact else stem(piece) or piece
-
     def find(self, folded: str) -> Iterator[tuple[Span, list[T]]]:
         """From left to right, the longest phrase at each place, with the values that it was listed under."""
-        matches = list(_PIECE.finditer(folded))
-        pieces = [self._read(match[0]) for match in matches]
-        reached = 0
+        spans = None
+        for start, end, values in self._places(folded):
+            spans = spans or [match.span() for match in _PIECE.finditer(folded)]
+            yield (spans[start][0], spans[end - 1][1]), values
+
+    def values_in(self, folded: str) -> list[T]:
+        return [value for _, _, values in self._places(folded) for value in values]
+
+    def _places(self, folded: str) -> Iterator[tuple[int, int, list[T]]]:
+        pieces, reached = _pieces(folded)[self._exact], 0
         for start, piece in enumerate(pieces):
-            for end in range(min(len(pieces), start + self._longest.get(piece, 0)), start, -1):
-                if start >= reached and (values := self._values.get(tuple(pieces[start:end]))):
-                    yield (matches[start].start(), matches[end - 1].end()), values
-                    # A word inside a phrase still counts; a character inside a word does not.
-                    reached = start + 1 if piece.isascii() else end
-                    break
+            if piece in self._longest and start >= reached:
+                for end in range(min(len(pieces), start + self._longest[piece]), start, -1):
+                    if values := self._values.get(pieces[start:end]):
+                        yield start, end, values
+                        # A word inside a phrase still counts; a character inside a word does not.
+                        reached = start + 1 if piece.isascii() else end
+                        break
 
     def occur_in(self, folded: str) -> bool:
-        return any(True for _ in self.find(folded))
+        return next(self._places(folded), None) is not None
 
     def blank(self, folded: str) -> str:
         return blank(folded, [span for span, _ in self.find(folded)])

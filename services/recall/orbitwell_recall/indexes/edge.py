@@ -1,23 +1,37 @@
-"""The embedded vector index: one Qdrant Edge shard for all spaces."""
+"""The embedded vector index: one Qdrant Edge shard for all spaces, and a sketch of each large group.
 
+Edge's own graph is not used: building it holds the interpreter's lock, for 14 s at 30,000 vectors.
+"""
+
+import asyncio
 import shutil
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import qdrant_edge as edge
+from cachetools import LRUCache
 
 from orbitwell_common.disk import MIB, require_room
 from orbitwell_common.ids import new_id
 from orbitwell_common.models.port import Vectors
-from orbitwell_common.worker import Worker
+from orbitwell_common.worker import Worker, spawn
 from orbitwell_recall.indexes.seal import Watch, is_intact, seal
+from orbitwell_recall.indexes.sketch import Sketch
 
 T = TypeVar("T")
 
+SKETCHED_FROM = 8000
+"""In a smaller group the shard's own scan takes half a millisecond."""
+
 # The shard writes through sparse mapped files, where a full disk is not an error but the end of the process.
 _ROOM = 4 * MIB
+_SKETCHES, _COUNTED = 16, 4096
+_PAGE = 256
+# Work on up to this many points is over sooner than a thread could be woken for it.
+_FEW_READ, _FEW_WRITTEN = 1000, 16
 
 
 class EdgeIndex:
@@ -29,6 +43,11 @@ class EdgeIndex:
         self._shard: edge.EdgeShard | None = None
         self._unflushed = False
         self._watch = Watch(self._files)
+        self._sizes: LRUCache[str, int] = LRUCache(_COUNTED)
+        """At most so many are in each group that has been searched."""
+        self._sketches: LRUCache[str, Sketch] = LRUCache(_SKETCHES)
+        self._drawing: dict[str, Sketch] = {}
+        self._tasks: dict[str, asyncio.Task[None]] = {}
 
     @classmethod
     async def open(cls, folder: Path) -> "EdgeIndex":
@@ -64,66 +83,132 @@ class EdgeIndex:
         seal(self._files, closed=False)
         return shard
 
-    def _update(self, operation: edge.UpdateOperation) -> None:
+    async def _run(self, work: Callable[[], T], *, brief: bool = False) -> T:
+        """The shard and the sketches are touched only here, and so by one thread at a time."""
+        with self._watch:
+            return work() if brief and self._worker.idle else await self._worker.run(work)
+
+    def _update(self, operation: edge.UpdateOperation, size: int = 0) -> None:
         if self._shard is not None:
-            require_room(self._folder, _ROOM)
+            require_room(self._folder, _ROOM + size)
             self._unflushed = True
-            with self._watch:
-                self._shard.update(operation)
+            self._shard.update(operation)
+
+    def _upsert(self, group: str, keys: Sequence[int], vectors: Vectors) -> None:
+        if self._shard is None:
+            require_room(self._folder, _ROOM)
+            self._shard = self._create(vectors.shape[1])
+        points = [edge.Point(key, row, {"group": group}) for key, row in zip(keys, vectors.tolist(), strict=True)]
+        self._update(edge.UpdateOperation.upsert_points(points), vectors.nbytes)
+        self._moved(keys, group, vectors)
+
+    def _moved(self, keys: Sequence[int], group: str, vectors: Vectors) -> None:
+        for name, sketch in [*self._sketches.items(), *self._drawing.items()]:
+            sketch.remove(keys)
+            if name == group:
+                sketch.add(keys, vectors)
+        if group in self._sizes:
+            self._sizes[group] += len(keys)
 
     async def put(self, group: str, keys: Sequence[int], vectors: Vectors) -> None:
-        def upsert() -> None:
-            require_room(self._folder, _ROOM + vectors.nbytes)
-            self._shard = self._shard or self._create(vectors.shape[1])
-            points = [edge.Point(key, row, {"group": group}) for key, row in zip(keys, vectors.tolist(), strict=True)]
-            self._update(edge.UpdateOperation.upsert_points(points))
-
-        await self._worker.run(upsert)
+        await self._run(lambda: self._upsert(group, keys, vectors), brief=len(keys) <= _FEW_WRITTEN)
 
     async def regroup(self, keys: Sequence[int], group: str) -> None:
-        operation = edge.UpdateOperation.set_payload_by_filter(edge.Filter(must=[_among(keys)]), {"group": group})
-        await self._worker.run(self._update, operation)
+        def move() -> None:
+            if held := self._fetch(keys):
+                self._update(edge.UpdateOperation.set_payload(list(held), {"group": group}))
+                self._moved(list(held), group, np.stack(list(held.values())))
+
+        await self._run(move, brief=len(keys) <= _FEW_WRITTEN)
 
     async def delete(self, keys: Sequence[int]) -> None:
-        # A deleted vector is only marked, and a vector gives away much of its text. So overwrite it first.
-        if held := await self.fetch(keys):
-            await self.put("", list(held), np.zeros_like(list(held.values())))
-            await self._worker.run(self._update, edge.UpdateOperation.delete_points(list(held)))
+        def blank_and_delete(some: Sequence[int]) -> None:
+            # A deleted vector is only marked, and a vector gives away much of its text. So overwrite it first.
+            if held := self._fetch(some):
+                self._upsert("", list(held), np.zeros_like(list(held.values())))
+                self._update(edge.UpdateOperation.delete_points(list(held)))
+
+        for start in range(0, len(keys), _PAGE):
+            await self._run(partial(blank_and_delete, keys[start : start + _PAGE]), brief=len(keys) <= _FEW_WRITTEN)
 
     async def search(
         self, group: str, vector: Vectors, limit: int, among: Collection[int] | None = None
     ) -> dict[int, float]:
-        in_group = edge.FieldCondition("group", match=edge.MatchValue(group))
-        request = edge.QueryRequest(
-            limit,
-            query=edge.Query.Nearest(vector.tolist()),
-            filter=edge.Filter(must=[in_group] if among is None else [_among(among), in_group]),
-            with_payload=False,
-        )
-        return await self._read(lambda shard: {int(point.id): point.score for point in shard.query(request)})
+        def query() -> dict[int, float]:
+            if self._shard is None:
+                return {}
+            keys = among
+            if keys is None and (sketch := self._sketches.get(group)):
+                keys = sketch.nearest(vector, limit + limit // 4 + 16)
+            elif keys is None and group not in self._sizes:
+                self._sizes[group] = self._shard.count(edge.CountRequest(filter=edge.Filter(must=[_in(group)])))
+            wanted = edge.Filter(must=[_in(group)] if keys is None else [edge.HasIdCondition(set(keys)), _in(group)])
+            request = edge.QueryRequest(
+                limit, query=edge.Query.Nearest(vector.tolist()), filter=wanted, with_payload=False
+            )
+            return {int(point.id): point.score for point in self._shard.query(request)}
+
+        brief = len(among) <= _FEW_READ if among is not None else self._sizes.get(group, SKETCHED_FROM) < SKETCHED_FROM
+        found = await self._run(query, brief=brief)
+        if among is None and self._worker.idle and self._wants_a_sketch(group):
+            self._tasks[group] = spawn(self._draw(group))
+        return found
+
+    def _wants_a_sketch(self, group: str) -> bool:
+        sketch = self._sketches.get(group)
+        worn_out = sketch is None or 2 * sketch.holes > sketch.size
+        return worn_out and group not in self._tasks and self._sizes.get(group, 0) >= SKETCHED_FROM
+
+    async def _draw(self, group: str) -> None:
+        """A page at a time, between searches. What is put meanwhile may be added twice, which does no harm."""
+        offset = None
+
+        def page() -> bool:
+            nonlocal offset
+            if self._shard is None:
+                return False
+            sketch = self._drawing[group] = self._drawing.get(group) or Sketch()
+            wanted = edge.Filter(must=[_in(group)])
+            request = edge.ScrollRequest(
+                offset=offset, limit=_PAGE, filter=wanted, with_payload=False, with_vector=True
+            )
+            points, offset = self._shard.scroll(request)
+            if points:
+                sketch.add(
+                    [int(point.id) for point in points], np.array([point.vector for point in points], np.float32)
+                )
+            if offset is None:
+                self._sketches[group], self._sizes[group] = self._drawing.pop(group), sketch.size - sketch.holes
+            return offset is not None
+
+        try:
+            while await self._run(page):
+                pass
+        finally:
+            self._drawing.pop(group, None)
+            del self._tasks[group]
+
+    async def sketched(self) -> None:
+        """Return once no sketch is being drawn. Searches need not wait for that."""
+        await asyncio.gather(*self._tasks.values())
+
+    def _fetch(self, keys: Sequence[int]) -> dict[int, Vectors]:
+        points = self._shard.retrieve(list(keys), False, True) if self._shard else []
+        return {int(point.id): np.array(point.vector, np.float32) for point in points}
 
     async def fetch(self, keys: Sequence[int]) -> dict[int, Vectors]:
-        return await self._read(
-            lambda shard: {
-                int(point.id): np.array(point.vector, np.float32) for point in shard.retrieve(list(keys), False, True)
-            }
-        )
-
-    async def _read(self, work: Callable[[edge.EdgeShard], dict[int, T]]) -> dict[int, T]:
-        with self._watch:
-            return await self._worker.run(lambda: {} if self._shard is None else work(self._shard))
+        return await self._run(lambda: self._fetch(keys), brief=len(keys) <= 4 * _FEW_WRITTEN)
 
     async def audit(self) -> None:
         self._watch.audit()
 
     async def flush(self) -> None:
-        await self._worker.run(self._flush)
+        await self._run(self._flush)
 
     def _flush(self) -> None:
         if self._shard is not None and self._unflushed:
             require_room(self._folder, _ROOM // 2)
-            with self._watch:
-                self._shard.flush()
+            self._shard.flush()
             seal(self._files, closed=False)
             self._unflushed = False
 
@@ -131,6 +216,9 @@ class EdgeIndex:
         await self._worker.run(self._reset)
 
     async def aclose(self) -> None:
+        for task in self._tasks.values():
+            task.cancel()
+
         def close_and_seal() -> None:
             self._close()
             self._watch.closed()
@@ -141,7 +229,9 @@ class EdgeIndex:
         if self._shard is not None:
             self._shard.close()
         self._shard = None
+        self._sketches.clear()
+        self._sizes.clear()
 
 
-def _among(keys: Collection[int]) -> edge.HasIdCondition:
-    return edge.HasIdCondition(set(keys))
+def _in(group: str) -> edge.FieldCondition:
+    return edge.FieldCondition("group", match=edge.MatchValue(group))

@@ -43,7 +43,8 @@ class Postings:
         return rows if len(self._rows) == len(self._keys) else rows[np.frombuffer(self._live, np.bool_)[rows]]
 
     async def frequencies(self, terms: Sequence[int]) -> list[int]:
-        return [len(self._holders(term)) for term in terms]
+        whole = len(self._rows) == len(self._keys)
+        return [len(self._lists.get(term, ()) if whole else self._holders(term)) for term in terms]
 
     async def search(self, weights: Mapping[int, float], limit: int, among: Collection[int] | None = None) -> list[int]:
         scores = np.zeros(len(self._keys), np.float32)
@@ -58,7 +59,7 @@ class Postings:
             rows = rows[scores[rows] >= np.partition(scores[rows], -limit)[-limit]]
         # Ties go by key, which unlike the row is the same after a restart.
         keys = np.frombuffer(self._keys, np.int64)[rows]
-        return [int(key) for key in keys[np.lexsort((keys, -scores[rows]))[:limit]]]
+        return list(keys[np.lexsort((keys, -scores[rows]))[:limit]].tolist())
 
 
 class PostingsIndex:

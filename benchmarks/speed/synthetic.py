@@ -1,0 +1,48 @@
+"""A log of more memories than there is time to embed."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed.texts import Texts
+from benchmarks.speed.timing import SPACE
+from orbitwell_cli import generations, wiring
+from orbitwell_common.events.memories import MemoryRemembered, TextEmbedded
+from orbitwell_common.ids import new_id, partition_of
+from orbitwell_common.log.port import Subject
+from orbitwell_common.models.encoder import Encoder
+from orbitwell_common.models.port import Vectors, pack, unit
+from orbitwell_common.records import Memory
+from orbitwell_common.settings import Settings
+
+_NOISE = 0.3
+_BATCH = 5000
+_APART = timedelta(minutes=5)
+
+
+def vectors(texts: Texts, count: int, encoder: Encoder) -> Vectors:
+    """Each is the sum of its two sentences' real vectors and some noise, so that they cluster as real ones do."""
+    real, (first, second) = unit(encoder.encode(texts.sentences)), np.array(texts.pairs(count)).T
+    noise = unit(np.random.default_rng(3).standard_normal((count, real.shape[1]), np.float32))
+    return unit(unit(real[first] + real[second]) + _NOISE * noise)
+
+
+async def write_log(data: Path, memories: Sequence[str], embedded: Vectors) -> list[str]:
+    """Gives their ids."""
+    ids = [new_id() for _ in memories]
+    async with wiring.embedded_host(Settings(data=data)) as host:
+        await generations.begin(host)
+        first = host.clock() - _APART * len(ids)
+        for start in range(0, len(ids), _BATCH):
+            events: list[MemoryRemembered | TextEmbedded] = []
+            for row in range(start, min(start + _BATCH, len(ids))):
+                id, text, at = ids[row], memories[row], first + _APART * row
+                events += [
+                    MemoryRemembered(Memory(id=id, text=text, at=at, created=at, updated=at), ((0, len(text)),)),
+                    TextEmbedded(id, host.settings.generation, 0, 1, pack(embedded[row])),
+                ]
+            subject = Subject("facts", partition_of(SPACE), "ingest")
+            await host.log.append(subject, [host.seal(SPACE, event) for event in events])
+    return ids
