@@ -3,6 +3,7 @@ import secrets
 
 import pytest
 
+from orbitwell_common.messages.base import STORES
 from tests.chat.conftest import ASK_BIKE, ASK_CAT, BIKE, CAT, both_topologies
 from tests.chat.windows import assert_each_extends_the_last, blocks_in
 from tests.chat.wire import Say
@@ -101,3 +102,36 @@ def test_a_reply_that_repeats_a_memory_is_hidden_and_erased_with_it(chat, provid
     chat.space.call("DELETE", f"memories/{cat}", erase=True)
     assert chat.said() == [ASK_CAT, "Count to one.", "One."]
     assert files_holding(chat.instance.data, name) == []
+
+
+@both_topologies
+def test_a_memory_that_was_recalled_injected_and_dreamt_about_is_gone_for_good(chat, provider, name):
+    space, instance = chat.space, chat.instance
+    others = ["The ferry was late.", "Plums are ripe.", "A heron flew past.", "The kettle broke."]
+    cat, *_ = space.remember_all([{"text": text} for text in (f"My cat is called {name}.", *others)])
+    assert space.found(f"who is {name}?", passive=False)[0] == cat
+    space.call("POST", "feedback", query=f"tell me of {name}", used=[cat])
+    provider.will(f"It is {name}.")
+    chat.window(headers={"X-Ombre-Debug-Detail": "full"}).say(ASK_CAT)
+    chat.settle()
+    space.call("POST", "dreams")
+    space.call("POST", "jobs/portraits")
+
+    def holders():
+        paths = ("memories", "turns", "dreams", "handoff", "flash", "portraits/user", "decisions")
+        views = {path: space.call("GET", path) for path in paths} | {
+            stream: space.call("GET", "events", stream=stream, content=True, limit=500)
+            for stream in ("facts", "observations")
+        }
+        views |= {"recall": space.recall("my cat", k=20), "ambient": space.ambient(ASK_CAT), "debug": chat.rounds()}
+        return {view for view, shown in views.items() if name.lower() in json.dumps(shown).lower()}
+
+    assert holders() >= {"memories", "turns", "dreams", "facts", "observations", "recall", "ambient", "debug"}
+    assert files_holding(instance.data, name)
+
+    space.call("DELETE", f"memories/{cat}", erase=True)
+
+    assert (files_holding(instance.data, name), holders()) == ([], set())
+    state = space.state()
+    assert instance.run("replay", *(f"--only={service}" for service in STORES)).returncode == 0
+    assert (files_holding(instance.data, name), holders(), space.state()) == ([], set(), state)

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from contextlib import aclosing
 
 import numpy as np
@@ -68,3 +71,13 @@ async def test_a_failing_provider_is_reported_without_its_key(tmp_path, reply):
     with pytest.raises(Unavailable, match="The embedder at") as raised:
         await embed_through(lambda *_: reply, ["text"], tmp_path)
     assert "sk-secret" not in str(raised.value)
+
+
+def test_running_a_model_leaves_no_telemetry_in_the_home_folder(tmp_path):
+    program = (
+        "import pathlib, sys; from orbitwell_common.models.encoder import Encoder as E; E(pathlib.Path(sys.argv[1]))"
+    )
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("XDG_", "ORT_", "CI"))}
+    model = str(prepared(DEFAULT_EMBEDDER, None))
+    subprocess.run([sys.executable, "-c", program, model], env=environment | {"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.iterdir()) == []

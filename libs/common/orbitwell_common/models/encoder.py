@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer, Truncation
 
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.models.prepare import Card
+from orbitwell_common.models.session import open_session
 
 # Larger batches fall out of the processor's cache and run slower.
 _BATCH_TOKENS = 512
@@ -24,12 +24,7 @@ class Encoder:
         tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
         tokenizer.padding, tokenizer.truncation = None, Truncation(self._card.max_tokens)
         self._tokenizer = tokenizer.compile()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = min(4, os.cpu_count() or 1)
-        options.log_severity_level = 3
-        # Spinning after a run would take a core from the search that follows it.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
+        self._session = open_session(folder / "model.onnx", min(4, os.cpu_count() or 1))
         self.tables: dict[str, Vectors] = {}
         if self._card.assembled:
             self._words = np.load(folder / "words.npy", mmap_mode="r")

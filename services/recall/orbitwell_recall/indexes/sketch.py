@@ -6,11 +6,12 @@ chance. The shard scores what it proposes. It has no file, so an erased vector l
 
 from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
-import onnxruntime
 
 from orbitwell_common.models.port import Vectors
+from orbitwell_common.models.session import open_session
 
 _BLOCK = 4096
 _FREE = -1
@@ -19,7 +20,7 @@ _ZERO = 64
 
 
 @cache
-def _product() -> onnxruntime.InferenceSession:
+def _product() -> Any:
     """NumPy has no quick product of small integers."""
     from onnx import TensorProto, helper
 
@@ -31,9 +32,7 @@ def _product() -> onnxruntime.InferenceSession:
         opset_imports=[helper.make_opsetid("", 17)],
         ir_version=8,
     )
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return open_session(model.SerializeToString(), threads=1)
 
 
 def _among(held: np.ndarray, keys: Sequence[int]) -> np.ndarray:
