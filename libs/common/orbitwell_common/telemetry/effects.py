@@ -61,7 +61,7 @@ class Effects:
 
     @contextmanager
     def reacting(self, job: str, causes: Sequence[Owed]) -> Iterator[None]:
-        """In the trace of the first cause, and linked to the others'. Long after them, as at night, it starts its own."""
+        """In the trace of the first cause, and linked to the others'. Long after them, it starts its own."""
         known = (self._traces.get(cause.seq) for cause in causes) if traces.recorder else ()
         parent, *others = dict.fromkeys(filter(None, known)) or (None,)
         started, outcome = perf_counter(), "ok"

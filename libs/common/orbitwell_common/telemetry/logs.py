@@ -39,7 +39,8 @@ class _FromLibraries(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         error = record.exc_info[1] if record.exc_info else None
         details = {"cause": describe(error), "at": _places(error)} if error else {}
-        structlog.get_logger().error(re.split(r"[\n(<]", record.getMessage())[0].strip(), library=record.name, **details)
+        what = re.split(r"[\n(<]", record.getMessage())[0].strip()
+        structlog.get_logger().error(what, library=record.name, **details)
 
 
 class _Stderr:
