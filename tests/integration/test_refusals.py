@@ -102,7 +102,7 @@ def test_a_full_disk_refuses_writes_and_starts_and_loses_nothing(topology, small
         (small_disk / "ballast").unlink()
         instance.start()
         assert eventually(lambda: set(space.found("written")) == {before, after})
-        assert "Traceback" not in instance.output.read_text()
+        assert not [sign for sign in ("Traceback", " at=") if sign in instance.output.read_text()]
 
 
 def test_writes_stop_at_the_disk_reserve(tmp_path):
