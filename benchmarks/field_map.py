@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from playwright.sync_api import Page
 
 from benchmarks.browser import chromium
 from benchmarks.instance import Instance, Space
@@ -23,7 +24,7 @@ _TOPICS, _SUBTOPICS, _SIZE = 14, 12, 384
 _FRAMES = 60
 
 # Each frame seeks, moves the camera and paints. Reading a pixel back makes the canvas finish its drawing.
-_DRAW = """async ([frames, zoom]) => {
+_PREPARE = """async (zoom) => {
   const from = (name) => import(new URL(name, document.querySelector("script[src$='field.js']").src));
   const [{ call }, { Camera }, { Painter }, { Scene }] = await Promise.all(
     ["api.js", "camera.js", "painter.js", "scene.js"].map(from));
@@ -40,20 +41,20 @@ _DRAW = """async ([frames, zoom]) => {
       context.fill();
     }
   };
-  const time = async (draw, count) => {
+  window.draw = async (byPaths, count) => {
     const times = [];
     for (let frame = 0; frame < count; frame++) {
       await new Promise(requestAnimationFrame);
       const start = performance.now();
       scene.seek(scene.lastStep - (frame % 5));
       camera.pan(frame % 2 ? 9 : -9, 0);
-      draw();
+      byPaths ? paths() : painter.paint(scene);
       context.getImageData(0, 0, 1, 1);
       times.push(performance.now() - start);
     }
     return times;
   };
-  return [await time(() => painter.paint(scene), frames), await time(paths, frames / 6)];
+  await draw(false, 10);
 }"""
 
 
@@ -61,7 +62,9 @@ def _vector(text: str) -> list[float]:
     """A text is near those that start with the same word, and nearer those that share the second too."""
     words = text.split()
     seeds = (zlib.crc32(part.encode()) for part in (words[0], " ".join(words[:2]), text))
-    return list(sum(np.random.default_rng(seed).standard_normal(_SIZE) for seed in seeds).round(2).tolist())  # type: ignore[union-attr]
+    return list(
+        np.sum([np.random.default_rng(seed).standard_normal(_SIZE) for seed in seeds], axis=0).round(2).tolist()
+    )
 
 
 def _embed(_path: str, _headers: object, body: dict[str, Any]) -> tuple[int, object]:
@@ -83,6 +86,27 @@ def fill(space: Space, count: int) -> None:
     space.state()
 
 
+def frame_figures(page: Page, zoom: int, case: str) -> Figures:
+    """The processor time is that of the page's thread, which other work on the machine hardly changes."""
+    page.evaluate(_PREPARE, zoom)
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def busy() -> float:
+        return float(
+            {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}["TaskDuration"]
+        )
+
+    start, times, own = busy(), page.evaluate(f"draw(false, {_FRAMES})"), busy()
+    page.evaluate(f"draw(true, {_FRAMES // 10})")
+    return {
+        f"ms a frame, median; {case}": statistics.median(times),
+        f"ms a frame, 95th percentile; {case}": statistics.quantiles(times, n=20)[-1],
+        f"ms of processor a frame; {case}": 1000 * (own - start) / _FRAMES,
+        f"times as cheap as a canvas path for each point; {case}": 10 * (busy() - own) / (own - start),
+    }
+
+
 def measure(instance: Instance, count: int, screenshot: Path | None = None) -> Figures:
     fill(space := instance.space("map"), count)
     figures = {}
@@ -98,13 +122,7 @@ def measure(instance: Instance, count: int, screenshot: Path | None = None) -> F
             if screenshot and density == 1:
                 page.screenshot(path=screenshot)
             for zoom in (1, 6):
-                own, paths = page.evaluate(_DRAW, [_FRAMES, zoom])
-                case = f"pixel ratio {density}, zoom {zoom}"
-                figures[f"ms a frame, median; {case}"] = statistics.median(own)
-                figures[f"ms a frame, 95th percentile; {case}"] = statistics.quantiles(own, n=20)[-1]
-                figures[f"times as fast as a path for each point; {case}"] = statistics.median(
-                    paths
-                ) / statistics.median(own)
+                figures |= frame_figures(page, zoom, f"pixel ratio {density}, zoom {zoom}")
             page.close()
     return figures
 

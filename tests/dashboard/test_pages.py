@@ -18,7 +18,8 @@ UNNAMED = """() => [...document.querySelectorAll("a[href], button, input:not([ty
 
 def every_page(space, memory):
     pages = [(name, {}) for name in LISTED]
-    pages += [("memory", {"id": memory}), ("injection", {"seq": space.call("GET", "decisions")["items"][-1]["seq"]})]
+    pages += [(name, {"id": memory}) for name in ("memory", "history")]
+    pages += [("injection", {"seq": space.call("GET", "decisions")["items"][-1]["seq"]})]
     assert {name for name, _ in pages} == set(PAGES)
     return [*pages, ("review", {"status": "offered"})]
 

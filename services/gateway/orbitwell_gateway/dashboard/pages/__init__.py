@@ -33,5 +33,6 @@ MENU = {group: tuple(pages) for group, pages in _GROUPS.items()}
 PAGES: dict[str, Page] = {
     **{name: page for pages in _GROUPS.values() for name, page in pages.items()},
     "memory": memories.one,
+    "history": memories.history,
     "injection": gate.injection,
 }

@@ -90,20 +90,27 @@ async def one(visit: Visit) -> Context:
     id = visit.asked(_Chosen).id
     if (known := (await visit.peek(id)).get(id)) and known.forgotten:
         return {"id": id, "memory": None, "turns": []}
-    memory, history = await visit.ask(GetMemory(id)), await visit.ask(Why(id, _HAPPENINGS))
-    links = [(each.detail or "").split() for each in history.items if each.what in ("related", "unrelated")]
+    memory = await visit.ask(GetMemory(id))
     ends = [end for link in memory.relations for end in (link.source, link.target)]
-    peeked = await visit.peek(*memory.sources, *ends, *(word for link in links for word in link[::2]))
+    peeked = await visit.peek(*memory.sources, *ends)
     return {
         "id": id,
         "memory": memory,
-        "history": history,
         "peeked": peeked,
         "turns": [source for source in memory.sources if source in peeked and peeked[source].layer == "turn"],
         "kinds": list(dict.fromkeys([*_WRITABLE_KINDS, memory.kind])),
         "rules": KINDS[memory.kind],
         "relation_types": _RELATIONS,
     }
+
+
+async def history(visit: Visit) -> Context:
+    """It takes a pass over the log, so a memory's page fetches it afterwards."""
+    id = visit.asked(_Chosen).id
+    await visit.ask(GetMemory(id))  # that of a forgotten one is not shown
+    past = await visit.ask(Why(id, _HAPPENINGS))
+    links = [(each.detail or "").split() for each in past.items if each.what in ("related", "unrelated")]
+    return {"id": id, "history": past, "peeked": await visit.peek(*(end for link in links for end in link[::2]))}
 
 
 async def conversations(visit: Visit) -> Context:

@@ -19,7 +19,8 @@ export function tell(words, failed = false) {
 
 export function describe(error) {
   if (!(error instanceof Refusal)) throw error;
-  return error.code === "offline" ? toast.dataset.offline : `${toast.dataset.failed} ${error.message}`;
+  const known = ["offline", "unauthorised"].includes(error.code);
+  return known ? toast.dataset[error.code] : `${toast.dataset.failed} ${error.message}`;
 }
 
 export const complain = (error) => tell(describe(error), true);

@@ -2,7 +2,7 @@
 
 import { complain, debounced, tell } from "./api.js";
 import { perform, tellWhatWasDone } from "./calls.js";
-import { redraw } from "./regions.js";
+import { fetchTheSlowParts, redraw } from "./regions.js";
 
 function on(type, selector, react) {
   document.addEventListener(type, (event) => {
@@ -98,3 +98,4 @@ if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
 const current = document.querySelector("#menu [aria-current]");
 if (current) current.parentElement.scrollTop = current.offsetTop - current.parentElement.clientHeight;
 tellWhatWasDone();
+fetchTheSlowParts();

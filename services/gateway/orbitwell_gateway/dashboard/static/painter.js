@@ -1,6 +1,6 @@
 // Drawing a scene. Points are stamped straight into pixels: a canvas path for each of 30,000 takes several frames.
 
-const NIGHT = 0xff2a1311; // as a pixel holds it: alpha, blue, green, red
+const NIGHT = 0xff2a1311 | 0; // as a pixel holds it: alpha, blue, green, red
 const COLOURS = [
   "#a9adff", "#ffc978", "#6fd6c0", "#ff9db0", "#7cc4ff", "#c5e384",
   "#e0a6ff", "#ffa877", "#8fe3f0", "#f2e08a", "#93d99b", "#d7b8a3",
@@ -43,16 +43,16 @@ export class Painter {
     canvas.width = Math.round(camera.width * this.ratio);
     canvas.height = Math.round(camera.height * this.ratio);
     this.image = this.context.createImageData(canvas.width, canvas.height);
-    this.pixels = new Uint32Array(this.image.data.buffer);
+    this.pixels = new Int32Array(this.image.data.buffer);
     this.stamps = [];
   }
 
   paint(scene, chosen = -1) {
     const { canvas, camera, ratio } = this;
-    const [scaleX, scaleY] = [camera.scaleX * ratio, camera.scaleY * ratio];
-    const [originX, originY] = [canvas.width / 2 - camera.x * scaleX, canvas.height / 2 - camera.y * scaleY];
-    this.left = (x) => originX + x * scaleX;
-    this.top = (y) => originY + y * scaleY;
+    this.scaleX = camera.scaleX * ratio;
+    this.scaleY = camera.scaleY * ratio;
+    this.originX = canvas.width / 2 - camera.x * this.scaleX;
+    this.originY = canvas.height / 2 - camera.y * this.scaleY;
     // Points take the room that they have, so the pixels to fill are about as many at any zoom.
     const room = Math.sqrt((camera.width * camera.height) / (scene.count || 1)) * camera.zoom;
     this.radius = ratio * Math.max(0.8, Math.min(4.5, 0.17 * room));
@@ -63,13 +63,22 @@ export class Painter {
     if (chosen >= 0 && scene.born[chosen] <= scene.step) this.ring(scene, chosen);
   }
 
+  left(x) {
+    return this.originX + x * this.scaleX;
+  }
+
+  top(y) {
+    return this.originY + y * this.scaleY;
+  }
+
   size(scene, point) {
     return this.radius * (point < scene.map.memories ? 1 : 0.7) * Math.sqrt(scene.mass[point]);
   }
 
   seen(scene, point) {
-    const [left, top] = [this.left(scene.x[point]), this.top(scene.y[point])];
-    return left >= 0 && top >= 0 && left < this.canvas.width && top < this.canvas.height;
+    const left = this.left(scene.x[point]);
+    const top = this.top(scene.y[point]);
+    return left >= 0 && top >= 0 && left < this.image.width && top < this.image.height;
   }
 
   points(scene) {
@@ -79,9 +88,9 @@ export class Painter {
     pixels.fill(NIGHT);
     for (let point = 0; point < count; point++) {
       if (born[point] > step) continue;
-      const left = Math.round(this.left(x[point]));
-      const top = Math.round(this.top(y[point]));
-      const quarters = Math.round(4 * this.size(scene, point));
+      const left = (this.left(x[point]) + 0.5) | 0;
+      const top = (this.top(y[point]) + 0.5) | 0;
+      const quarters = (4 * this.size(scene, point) + 0.5) | 0;
       const { reach, offsets, opacities } = (stamps[quarters] ??= stampOf(quarters / 4, width));
       if (left < -reach || top < -reach || left >= width + reach || top >= height + reach) continue;
       const onAnEdge = left < reach || top < reach || left >= width - reach || top >= height - reach;
@@ -94,9 +103,9 @@ export class Painter {
         const over = opacities[n];
         const under = pixels[at];
         pixels[at] =
-          0xff000000 |
-          (((redBlue * over + (under & 0xff00ff) * (256 - over)) >>> 8) & 0xff00ff) |
-          (((green * over + (under & 0xff00) * (256 - over)) >>> 8) & 0xff00);
+          (255 << 24) |
+          (((Math.imul(redBlue, over) + Math.imul(under & 0xff00ff, 256 - over)) >> 8) & 0xff00ff) |
+          (((green * over + (under & 0xff00) * (256 - over)) >> 8) & 0xff00);
       }
     }
     this.context.putImageData(this.image, 0, 0);
@@ -154,11 +163,11 @@ export class Painter {
     context.font = `500 ${13 * ratio}px ${this.font}`;
     context.textAlign = "center";
     context.lineJoin = "round";
-    context.lineWidth = 4 * ratio;
-    context.strokeStyle = "#11132acc";
+    context.lineWidth = 5 * ratio;
+    context.strokeStyle = "#11132a";
+    context.fillStyle = "#e9e8f2";
     for (const region of peopled) {
       const { label, x, y } = scene.map.regions[region];
-      context.fillStyle = COLOURS[region];
       context.strokeText(label, this.left(x), this.top(y), 160 * ratio);
       context.fillText(label, this.left(x), this.top(y), 160 * ratio);
     }

@@ -1,21 +1,30 @@
 // Having the server draw parts of the page again, without losing the place or the focus.
 
-import { Refusal, refusalOf, send } from "./api.js";
+import { Refusal, describe, refusalOf, send } from "./api.js";
 
 const FOCUSABLE = "a[href], button, input, select, textarea, summary, [tabindex='0']";
-let latest = 0;
+const latest = new Map();
 
-/** Replaces the elements with these ids. Of requests that overlap, the last one wins. */
+/** Replaces the elements with these ids. Of requests for them that overlap, the last one wins. */
 export async function redraw(ids, url = location.href, body = undefined) {
-  const turn = ++latest;
+  const turn = Symbol();
+  latest.set(ids[0], turn);
   const reply = await send(url, body ? "POST" : "GET", body);
   if (reply.redirected) return location.assign(reply.url);
   if (!reply.headers.get("Content-Type")?.startsWith("text/html")) throw await refusalOf(reply);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-  if (turn !== latest) return;
+  if (turn !== latest.get(ids[0])) return;
   if (!reply.ok && !ids.includes("main")) throw new Refusal("page", page.querySelector("main p")?.textContent ?? "");
   document.querySelector("meta[name=csrf-token]").content = page.querySelector("meta[name=csrf-token]").content;
   for (const id of ids) replace(document.getElementById(id), page.getElementById(id));
+  if (ids.includes("main")) fetchTheSlowParts();
+}
+
+/** A region with `data-later` is filled from that address. */
+export function fetchTheSlowParts() {
+  for (const region of document.querySelectorAll("[data-later]")) {
+    redraw([region.id], region.dataset.later).catch((error) => (region.textContent = describe(error)));
+  }
 }
 
 function replace(region, fresh) {
