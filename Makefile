@@ -3,7 +3,7 @@ BIN := .venv/bin
 SOURCE := libs services benchmarks scripts tests conftest.py
 GENERATED := libs/client/orbitwell_client/generated
 
-.PHONY: run up install test lint format bench schemas pins
+.PHONY: run up install test lint format bench bench-speed schemas pins
 
 # ARGS are passed on, as in: make run ARGS="--port 8000"
 run: install
@@ -44,6 +44,10 @@ format: .venv/installed-dev
 # DATA is the folder of public benchmark data; docs/benchmarks.md says what goes in it.
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
+
+# MEM0 is the interpreter of an environment that has benchmarks/speed/requirements-mem0.txt.
+bench-speed: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed --data $(DATA) $(if $(MEM0),--mem0 $(MEM0)) $(ARGS)
 
 schemas: .venv/installed-dev
 	$(BIN)/python -m orbitwell_common.events.schemas schemas

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 
 import pytest
 
@@ -56,17 +55,14 @@ def models(embedder):
     """`turned` is the first model with its dimensions in another order. It can be made to fail on stored texts."""
     state = {"failing": False}
 
-    @cache
-    def vector(text):
-        return asyncio.run(embedder.embed_query(text)).tolist()
-
     def answer(_path, _headers, body):
         if body["model"] not in ("straight", "turned"):
             return 404, {}
         turned = body["model"] == "turned"
         if turned and state["failing"] and any("Orlo" in text for text in body["input"]):
             return 500, {}
-        return 200, {"data": [{"embedding": vector(text)[:: -1 if turned else 1]} for text in body["input"]]}
+        vectors = asyncio.run(embedder.embed_passages(body["input"]))[:, :: -1 if turned else 1]
+        return 200, {"data": [{"embedding": row} for row in vectors.tolist()]}
 
     with provider(answer) as url:
         yield state, {"embedder": "straight", "embedder_url": url}

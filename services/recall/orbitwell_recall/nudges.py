@@ -109,21 +109,22 @@ async def nudges(
 ) -> dict[str, Nudge]:
     """For each moment, `forces` has its unlearned chance of being the answer, and `covered` its share of the words."""
     learned = shelf.learned
-    ids = [shelf.owners[key].id for key in pool.keys]
+    ids = [entry.id for entry in pool.entries]
     best = int(forces.argmax())
-    entry = shelf.owners[pool.keys[best]]
+    entry = pool.entries[best]
     whole = entry.term_set(pool.keys[best] - entry.key) if covered[best] >= _WHOLE else set()
     found, conversations = _cued(shelf, reading, pool, near, scale, whole)
-    for row, id in enumerate(ids if learned.field.bodies else ()):
-        if body := learned.field.bodies.get(id):
+    bodies, step = learned.field.bodies, learned.field.step
+    for row, id in enumerate(ids if bodies else ()):
+        if body := bodies.get(id):
             amounts = found[id].amounts
-            amounts["fatigue"] = math.log1p(fatigue_at(body, learned.field.step))
+            amounts["fatigue"] = math.log1p(fatigue_at(body, step))
             # Mass counts only as far as the words match, or the heavy would answer every unrelated query.
             amounts["mass"] = max(amounts.get("mass", 0.0), (1 - 1 / body.mass) * float(covered[row]))
             misled = found[id].sibling and "cue" not in amounts
             if id in near.moved and not misled and pool.keys[row] == shelf.entries[id].key:
                 amounts["pull"] = _pull(float(scale(near.moved[id])), float(scale(pool.cosines[row])), body.mass)
-        if (turn := shelf.turns.get(id)) and turn.conversation_id in conversations:
+        if conversations and (turn := shelf.turns.get(id)) and turn.conversation_id in conversations:
             found[id].amounts["cue_conversation"] = conversations[turn.conversation_id]
     entries = {ids[row]: float(forces[row]) for row in np.argsort(forces, kind="stable")[-_ENTRIES:].tolist()}
     for id, arrived in (await spread(shelf, entries, now)).items():

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.text.terms import term_id
+from orbitwell_recall.entries import Entry
 from orbitwell_recall.indexes.ports import VectorIndex
 from orbitwell_recall.marks import Sense, marks_for_day
 from orbitwell_recall.reading import Reading
@@ -28,6 +29,8 @@ Floats = NDArray[np.float64]
 @dataclass(frozen=True)
 class Pool:
     keys: list[int]
+    entries: list[Entry]
+    """Of each key."""
     cosines: Floats
     """Zero where a moment, or the query, has no vector."""
     floor: float
@@ -85,7 +88,15 @@ async def gather(
     # The shelf has the last word: an index may be behind it, or hold what an earlier run left.
     keys = sorted(key for key in {*by_word, *by_meaning, *extra} if key in shelf.owners)
     cosines = np.array([by_meaning.get(key, 0.0) for key in keys])
-    return Pool(keys, cosines, floor, rarity, {term for term, count in held.items() if not count}, periods)
+    return Pool(
+        keys,
+        [shelf.owners[key] for key in keys],
+        cosines,
+        floor,
+        rarity,
+        {term for term, count in held.items() if not count},
+        periods,
+    )
 
 
 def idf(holders: int, size: int) -> float:

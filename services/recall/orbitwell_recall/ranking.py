@@ -98,10 +98,11 @@ def with_successors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
 
 def rival_pairs(ranked: Sequence[Ranked]) -> list[tuple[Ranked, Ranked]]:
     """An older and a newer fact, of which the newer goes first if they prove to be about one thing."""
+    facts = list(filter(_states_a_present_fact, ranked))
     return [
         (old, new)
-        for old in filter(_states_a_present_fact, ranked)
-        for new in filter(_states_a_present_fact, ranked)
+        for old in facts
+        for new in facts
         if new.item.at - old.item.at > (timedelta() if new.signals["changed"] else _RIVALS_APART)
         and old.score - new.score < _RIVALS[bool(new.signals["changed"])][1]
     ]
@@ -132,7 +133,7 @@ def diversified(ranked: Sequence[Ranked]) -> list[Ranked]:
     for hit in ranked:
         terms = hit.entry.term_set(hit.moment)
         for better, known in seen:
-            if len(terms & known) > _SAME_TERMS * len(terms | known):
+            if (shared := len(terms & known)) > _SAME_TERMS * (len(terms) + len(known) - shared):
                 curated = isinstance(hit.item, Memory) and not isinstance(better.item, Memory)
                 copy = better if curated else hit
                 copy.parts = copy.parts | {"repeat": _REPEAT}

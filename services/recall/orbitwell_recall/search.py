@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from statistics import fmean
 
 import numpy as np
 
@@ -34,6 +35,7 @@ _RERANK_WEIGHT = 0.5
 _HINTS = 12
 # The places whose scores show what an ordinary candidate reaches.
 _BACKGROUND = slice(5, 10)
+_UNNUDGED = Nudge()
 
 
 async def no_meaning(_text: str) -> None:
@@ -74,7 +76,8 @@ class Search:
         if self.shelf.settings.word_map:
             hints = [each.word for each in await neighbours(self.shelf, question.query, _HINTS) if each.together > 1]
             readings[0] = replace(readings[0], hints=tuple(stem(word) or word for word in hints))
-        vectors = await asyncio.gather(*(self.embed(reading.text) for reading in readings))
+        embedding = [self.embed(reading.text) for reading in readings]
+        vectors = await asyncio.gather(*embedding) if embedding[1:] else [await embedding[0]]
         with telemetry.stage("recall", "rank"):
             whole, *parts = [await self._rank(*pair, question) for pair in zip(readings, vectors, strict=True)]
         degraded = ["meaning"] if vectors[0] is None else []
@@ -116,22 +119,22 @@ class Search:
         if not pool.keys:
             return []
         scores, names, table = ranking.scores(signals, self.weights), list(signals), np.array(list(signals.values())).T
-        entries = [shelf.owners[key] for key in pool.keys]
+        entries = pool.entries
         forces = np.exp(scores - scores.max())
         forces /= forces.sum()
         nudged = {}
         if question.learned:
             nudged = await nudges(shelf, reading, pool, near, self.scale, forces, signals["window"], question.now)
-        totals = scores + np.array(
-            [sum(nudged[each.id].parts().values()) if each.id in nudged else 0 for each in entries]
-        )
+        learned = {id: nudge.parts() for id, nudge in nudged.items()}
+        totals = scores + np.array([sum(learned[each.id].values()) if each.id in learned else 0 for each in entries])
         best: dict[str, Ranked] = {}
         for row in np.argsort(-totals, kind="stable").tolist():
             entry = entries[row]
             if entry.id not in best:
-                nudge = nudged.get(entry.id) or Nudge()
+                nudge = nudged.get(entry.id, _UNNUDGED)
                 own = dict(zip(names, table[row].tolist(), strict=True))
-                parts = {name: weight * own[name] for name, weight in self.weights.items() if own[name]} | nudge.parts()
+                parts = {name: weight * own[name] for name, weight in self.weights.items() if own[name]}
+                parts |= learned.get(entry.id, {})
                 own |= {"score": float(scores[row]), "confirmed": nudge.confirmed}
                 moment, force = pool.keys[row] - entry.key, float(forces[row]) + nudge.fed
                 if _wanted(
@@ -169,7 +172,7 @@ def _with_standing(ranked: list[Ranked]) -> list[Ranked]:
     The runner-up is no yardstick, since one fact is often stored twice.
     """
     scores = sorted((hit.signals["score"] for hit in ranked), reverse=True)
-    background = float(np.mean(scores[_BACKGROUND] or scores[1:][-1:] or [0.0]))
+    background = fmean(scores[_BACKGROUND] or scores[1:][-1:] or [0.0])
     for hit in ranked:
         hit.signals |= {"lead": hit.signals["score"] - background, "behind": scores[0] - hit.signals["score"]}
     return ranked

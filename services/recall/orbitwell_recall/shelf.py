@@ -99,12 +99,12 @@ class Shelf:
         return sorted(comments, key=lambda comment: (comment.created, comment.id))
 
     def successor(self, id: str) -> str | None:
-        return next(iter(self.successors(id)), None) if id in self._links else None
+        return next(iter(self.successors(id)), None)
 
     def successors(self, id: str) -> list[str]:
         """From the next to the latest, passing over the forgotten. A ring of successors has none."""
         chain = [id]
-        while True:
+        while id in self._links:
             links = (self.relations[link] for link in self._links.get(chain[-1], ()))
             if not (newer := [link for link in links if link.type == "supersedes" and link.target == chain[-1]]):
                 return list(filter(self.live, chain[1:]))
@@ -112,9 +112,12 @@ class Shelf:
             if latest in chain:
                 return []
             chain.append(latest)
+        return []
 
     def survivor(self, id: str) -> str:
         """The memory that stands for this one, forgotten or not: itself, unless it has been merged."""
+        if id not in self._links:
+            return id
         onward = (link.target for link in self._merges(id) if link.source == id)
         return self.survivor(target) if (target := next(onward, None)) else id
 

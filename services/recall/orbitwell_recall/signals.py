@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,7 @@ _K1, _B = 1.2, 0.5
 _ALONE, _SYNONYM, _BROADER = 0.6, 0.9, 0.4
 # People tell of a day for about a week after it.
 _RETOLD = timedelta(days=7)
+_SIEVE = 4096
 
 
 class _Counts:
@@ -30,10 +32,15 @@ class _Counts:
     def __init__(self, packed: Sequence[bytes], wanted: Iterable[str]) -> None:
         ordered = sorted(set(wanted), key=term_id)
         self._columns = {term: column for column, term in enumerate(ordered)}
-        self.lengths = np.array([len(moment) // 8 for moment in packed])
+        self.lengths = np.fromiter(map(len, packed), np.intp, len(packed)) // 8
         ids, held = np.array([term_id(term) for term in ordered], np.int64), np.frombuffer(b"".join(packed), "<i8")
-        columns = np.minimum(ids.searchsorted(held), len(ids) - 1)
-        cells = (np.repeat(np.arange(len(packed)), self.lengths) * len(ids) + columns)[ids[columns] == held]
+        # Nearly all that they hold is not wanted, and its last bits show that sooner than a search would.
+        maybe = np.zeros(_SIEVE, bool)
+        maybe[ids % _SIEVE] = True
+        places = np.flatnonzero(maybe[held & (_SIEVE - 1)])
+        columns = np.minimum(ids.searchsorted(held[places]), len(ids) - 1)
+        rows = self.lengths.cumsum().searchsorted(places, "right")
+        cells = (rows * len(ids) + columns)[ids[columns] == held[places]]
         self._counts = np.bincount(cells, minlength=len(packed) * len(ids)).reshape(len(packed), len(ids))
 
     def of(self, terms: Iterable[str]) -> NDArray[np.intp]:
@@ -54,8 +61,8 @@ class _Counts:
 
 def measure(shelf: Shelf, reading: Reading, pool: Pool, cosines: Floats, floor: float) -> Signals:
     """`cosines` and `floor` are the pool's, on the scale of the default embedder."""
-    entries = [shelf.owners[key] for key in pool.keys]
-    items = [shelf.item(entry.id) for entry in entries]
+    entries, turn, memory = pool.entries, shelf.turns.get, shelf.memories.get
+    items = cast(list[Item], [memory(entry.id) or turn(entry.id) for entry in entries])
     literal, loose = [_literal(unit) for unit in reading.units], [_loose(unit, pool) for unit in reading.units]
     days = [mark for period in reading.periods if period.grain == "day" for mark in marks.marks_for_day(period)]
     wants = [marks.answer_mark(kind) for kind in reading.wants]
@@ -85,10 +92,7 @@ def measure(shelf: Shelf, reading: Reading, pool: Pool, cosines: Floats, floor: 
         "words": words,
         "concepts": (met - met_literally) @ shares,
         "speaker": _speaker(shelf, reading, items, counts.any(named)),
-        "role": np.array(
-            [reading.role is None or getattr(item, "role", reading.role) == reading.role for item in items], float
-        )
-        - 1,
+        "role": _role(reading, items) if reading.role and is_turn.any() else np.zeros(len(items)),
         "answer": answers,
         "length": is_turn * (np.log1p(counts.lengths) - 3.3),
         "asks": asks,
@@ -103,8 +107,8 @@ def measure(shelf: Shelf, reading: Reading, pool: Pool, cosines: Floats, floor: 
         ),
         "changed": counts.any([marks.CHANGED]),
     }
-    signals |= _dates(reading, pool, items, counts.any(days))
-    around, met_around = _context(shelf, entries, items, np.maximum(cosines - floor, 0), words, met, asks)
+    signals |= _dates(reading, pool, items, is_turn, counts.any(days))
+    around, met_around = _context(shelf, entries, items, is_turn, np.maximum(cosines - floor, 0), words, met, asks)
     signals |= around | {"window": met_around["window"] @ shares, "conversation_words": met_around["group"] @ shares}
     return signals | _shortfalls(reading, pool, weights, met, met_around["window"], answers)
 
@@ -154,12 +158,15 @@ def _speaker(shelf: Shelf, reading: Reading, items: list[Item], mentions: Floats
     )
 
 
-def _dates(reading: Reading, pool: Pool, items: list[Item], names_the_day: Floats) -> Signals:
+def _role(reading: Reading, items: list[Item]) -> Floats:
+    return np.array([getattr(item, "role", reading.role) == reading.role for item in items], float) - 1
+
+
+def _dates(reading: Reading, pool: Pool, items: list[Item], is_turn: Floats, names_the_day: Floats) -> Signals:
     if not reading.periods:
         return dict.fromkeys(("period", "retold", "names_day", "off_period"), np.zeros(len(items)))
     within = np.array([any(start <= item.at < end for start, end in pool.periods) for item in items], float)
     retold = np.array([any(end <= item.at < end + _RETOLD for _, end in pool.periods) for item in items], float)
-    is_turn = np.array([isinstance(item, Turn) for item in items], float)
     return {
         "period": within * (0.3 + 0.7 * is_turn),
         "retold": retold * is_turn,
@@ -172,27 +179,31 @@ def _context(
     shelf: Shelf,
     entries: list[Entry],
     items: list[Item],
+    is_turn: Floats,
     closeness: Floats,
     words: Floats,
     met: Floats,
     asks: Floats,
 ) -> tuple[Signals, Signals]:
     """Credit from the turns around a turn, and from its conversation. A memory's context is its own moments."""
+    turns = np.flatnonzero(is_turn)
     # A long turn is seen from its neighbours by its best moment.
-    rows = {entries[row].id: row for row in np.argsort(closeness + words, kind="stable").tolist()}
+    rows = {entries[row].id: row for row in turns[np.argsort((closeness + words)[turns], kind="stable")].tolist()}
     beside = {step: np.full(len(items), -1) for step in (-2, -1, 1, 2)}
-    for row, entry in enumerate(entries):
-        for step, other in shelf.timeline.around(entry.id):
+    for row in turns.tolist():
+        for step, other in shelf.timeline.around(entries[row].id):
             beside[step][row] = rows.get(other, -1)
 
     def at(values: Floats, step: int) -> Floats:
         return np.asarray(np.concatenate([values, np.zeros_like(values[:1])])[beside[step]])
 
     groups: dict[str, int] = {}
-    names = (f"/{item.conversation_id}" if isinstance(item, Turn) else item.id for item in items)
+    names = [f"/{item.conversation_id}" if isinstance(item, Turn) else item.id for item in items]
     group = np.array([groups.setdefault(name, len(groups)) for name in names])
 
     def best_in_group(values: Floats) -> Floats:
+        if len(groups) == len(items):
+            return np.maximum(values, 0)
         best = np.zeros((len(groups), *values.shape[1:]))
         np.maximum.at(best, group, values)
         return np.asarray(best[group])
@@ -201,7 +212,7 @@ def _context(
         "asked_meaning": at(closeness * asks, -1),
         "conversation_meaning": best_in_group(closeness),
     }
-    window = np.maximum.reduce([met, at(met, -1), at(met, -2), 0.7 * at(met, 1), 0.5 * at(met, 2)])
+    window = np.maximum.reduce([met, at(met, -1), at(met, -2), 0.7 * at(met, 1), 0.5 * at(met, 2)]) if rows else met
     return signals, {"window": window, "group": best_in_group(met)}
 
 

@@ -1,6 +1,6 @@
 """One space's rows, held in memory, with a note of which have changed since they were last saved."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -20,6 +20,7 @@ class Table(Generic[R]):
     def __init__(self, rows: Iterable[R] = ()) -> None:
         self._rows = {row.id: row for row in rows}
         self.changed: set[str] = set()
+        self.get: Callable[[str], R | None] = self._rows.get
 
     def __contains__(self, id: str) -> bool:
         return id in self._rows
@@ -33,9 +34,6 @@ class Table(Generic[R]):
 
     def __len__(self) -> int:
         return len(self._rows)
-
-    def get(self, id: str) -> R | None:
-        return self._rows.get(id)
 
     def put(self, row: R) -> None:
         self._rows[row.id] = row
