@@ -87,15 +87,15 @@ class Dashboard:
         return reply
 
     async def _frame(self, visit: Visit, page: str) -> Context:
-        """It does without a service that is down, so that the page which says so can be reached."""
+        """The system page needs no service, since it is the one that says which is down."""
         listed = await if_quick(visit.ask_the_instance(ListSpaces()))
-        spaces = listed.items if listed else ()
-        usual = spaces[0] if len(spaces) == 1 else "default"
-        space = visit.http.query_params.get("space") or unquote(visit.http.cookies.get(_SPACE_COOKIE, "")) or usual
-        limits.check_space(space)
+        spaces, last = listed.items if listed else (), unquote(visit.http.cookies.get(_SPACE_COOKIE, ""))
+        usual = last if last in spaces else spaces[0] if len(spaces) == 1 else "default"
+        limits.check_space(space := visit.http.query_params.get("space") or usual)
         visit.space = space
+        asking = visit.ask(GetSettings())
         settings, proposals = await asyncio.gather(
-            if_quick(visit.ask(GetSettings())), if_quick(visit.ask(ListProposals(limit=1)))
+            if_quick(asking) if page == "system" else asking, if_quick(visit.ask(ListProposals(limit=1)))
         )
         visit.settings = settings or visit.settings
         return {"menu": MENU, "page": page, "spaces": spaces, "to_review": proposals.total if proposals else 0}

@@ -58,6 +58,7 @@ export function showProblem(source, words) {
   source.querySelector(".problem")?.remove();
   const problem = element("p", { className: "problem", role: "alert" }, words);
   source.insertBefore(problem, source.querySelector(":scope > .row:last-child"));
+  problem.scrollIntoView({ block: "nearest" });
 }
 
 /** A job tells its outcome in English, at times with a number first. */
