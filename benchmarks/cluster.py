@@ -21,6 +21,8 @@ from orbitwell_cli.wiring import SERVICES
 BROKER = "nats"
 FACTS = "ORBITWELL_FACTS"
 
+_probes = httpx.Client(trust_env=False, headers={"Connection": "close"})
+
 
 class Member:
     """One process, which can be started again as itself."""
@@ -53,7 +55,7 @@ class Member:
             return self.status is None and b"service is running" in self.output.read_bytes()[self._printed :]
         with suppress(httpx.TransportError):
             path = "healthz?js-enabled-only=true" if self.kind == BROKER else "readyz"
-            return httpx.get(f"{self.url}/{path}", trust_env=False).is_success
+            return _probes.get(f"{self.url}/{path}").is_success
         return False
 
     def send(self, number: signal.Signals) -> None:
@@ -153,7 +155,7 @@ class Cluster:
 
 def _facts(broker: Member) -> dict[str, Any]:
     with suppress(httpx.TransportError):
-        report = httpx.get(f"{broker.url}/jsz?streams=true", trust_env=False).json()
+        report = _probes.get(f"{broker.url}/jsz?streams=true").json()
         streams = (each for account in report.get("account_details", ()) for each in account.get("stream_detail", ()))
         return next((each for each in streams if each["name"] == FACTS), {})
     return {}
