@@ -129,7 +129,7 @@ class Client:
         """Through both indexes: by its one word of its own, which has no meaning to go by, and with a vector."""
         word = written.text.removeprefix(mark(self._space)).split()[0]
         hits = self.ask("POST", "recall", query=word, passive=True, explain=True, k=20)["hits"]
-        parts = next((hit["explanation"] for hit in hits if hit["id"] == written.id), {})
+        parts: dict[str, float] = next((hit["explanation"] for hit in hits if hit["id"] == written.id), {})
         return bool(parts.get("words") and parts.get("meaning"))
 
     def _recall(self, query: str, passive: bool) -> str:
