@@ -23,8 +23,8 @@ async def stores(tmp_path_factory, embedder):
 
 
 class BusSpace:
-    def __init__(self, host):
-        self.name = secrets.token_hex(6)
+    def __init__(self, host, name=None):
+        self.name = name or secrets.token_hex(6)
         self.ask = partial(host.bus.ask, self.name)
 
     async def remember(self, text, **fields):

@@ -1,19 +1,27 @@
 """The vault's rules, with its rounds run by the test."""
 
 import shutil
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
 import pytest_asyncio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbitwell_common.messages import writes
+from orbitwell_cli import restoring, wiring
+from orbitwell_common.events.spaces import SpaceErased
+from orbitwell_common.ids import partition_of
+from orbitwell_common.log import backup
+from orbitwell_common.log.port import Subject
+from orbitwell_common.messages import erasing, writes
+from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.upkeep import Scrub
+from orbitwell_common.settings import Settings
 from orbitwell_common.worker import background
 from orbitwell_gateway.vault.folder import PROBLEMS, folder_name
 from orbitwell_gateway.vault.mirror import Patience
 from orbitwell_gateway.vault.service import Vault
+from tests.imports.conftest import BusSpace
 from tests.imports.samples import RYE, write
 from tests.support import files_holding
 
@@ -298,6 +306,71 @@ async def test_erasure_takes_every_copy_and_a_stale_file_brings_nothing_back(spa
     write(file, stale)
     await notes.sync()
     assert await space.texts() == ["Kept."] and not file.exists()
+
+
+@on_the_loop
+async def test_erasing_a_space_takes_its_files_even_if_a_crash_lost_the_tombstones(stores, space, notes):
+    await space.remember("The code is zqxjvw.")
+    await notes.sync()
+    await stores.log.append(
+        Subject("facts", partition_of(space.name), "ingest"), [stores.seal(space.name, SpaceErased())]
+    )
+    await notes.vault.scrub(space.name, Scrub())
+    assert notes.files() == files_holding(notes.root, "zqxjvw") == []
+
+
+@on_the_loop
+async def test_an_erased_space_is_still_followed_after_a_restart_until_its_folder_is_deleted(stores, space, tmp_path):
+    async with opened(stores, tmp_path / "vault", space) as notes:
+        id = await space.remember("The code is zqxjvw.")
+        await notes.sync()
+        shutil.copy(notes.of(id), notes.folder / "another zqxjvw.md")
+        await notes.sync()
+    await space.ask(erasing.EraseSpace(erase=True))
+    async with opened(stores, tmp_path / "vault", space) as notes:
+        await notes.vault.changes.catch_up()
+        notes.vault.look_again()
+        notes.vault.due &= {space.name}
+        await notes.vault.round()
+        assert notes.files() == files_holding(notes.root, "zqxjvw") == []
+        shutil.rmtree(notes.folder)
+        await notes.sync()
+        assert not notes.folder.exists()
+
+
+@asynccontextmanager
+async def restored(file, data, embedder, name):
+    async with AsyncExitStack() as stack:
+        host = await stack.enter_async_context(wiring.embedded_host(Settings(data=data)))
+        await restoring.fill(host, file, restoring.check(file))
+        for service in STORES:
+            await stack.enter_async_context(wiring.store_running(service, host, embedder))
+        yield host, BusSpace(host, name)
+
+
+@on_the_loop
+async def test_a_restore_loses_nothing_that_the_vault_has_from_after_the_backup(stores, space, embedder, tmp_path):
+    async with opened(stores, tmp_path / "vault", space) as notes:
+        edited, deleted, untouched = await several(space, notes, 3)
+        file = write(tmp_path / "backup", b"".join([chunk async for chunk in backup.stream(stores)]))
+        edit(notes.of(edited), "Note number 0.", "Edited since.")
+        notes.of(deleted).unlink()
+        new = write(notes.folder / "new.md", "Written since.")
+        await notes.sync()
+        saved = notes.of(untouched).read_bytes()
+    async with (
+        restored(file, tmp_path / "data", embedder, space.name) as (host, earlier),
+        opened(host, notes.root, earlier) as notes,
+    ):
+        await notes.sync()
+        assert await earlier.texts() == [f"Note number {number}." for number in range(3)]
+        assert notes.of(deleted) and notes.of(untouched).read_bytes() == saved
+        assert "Remove that line" in notes.problems()
+        write(new, "".join(line for line in new.read_text().splitlines(True) if "orbitwell_id" not in line))
+        notes.of(edited).unlink()
+        await notes.sync()
+        assert await earlier.texts() == ["Edited since.", "Note number 1.", "Note number 2.", "Written since."]
+        assert not notes.problems()
 
 
 @on_the_loop

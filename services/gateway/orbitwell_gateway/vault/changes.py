@@ -12,6 +12,7 @@ from orbitwell_common.errors import Unavailable
 from orbitwell_common.events import Envelope, decode
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.envelope import Wire
+from orbitwell_common.events.spaces import SpaceErased
 from orbitwell_common.log.port import Log
 from orbitwell_common.worker import Signal
 
@@ -23,6 +24,7 @@ _FOLLOWED = {
         events.MemoryForgotten,
         events.MemoryRestored,
         events.ContentErased,
+        SpaceErased,
     )
 }
 _RETRY_SECONDS, _CATCH_UP_SECONDS = 1.0, 60.0
@@ -30,10 +32,15 @@ _RETRY_SECONDS, _CATCH_UP_SECONDS = 1.0, 60.0
 
 @dataclass
 class Known:
-    """Of one space. `latest` gives for each memory the id of its last event."""
+    """Of one space. `latest` gives for each memory the id of its last event, and `events` has the earlier too."""
 
     latest: dict[str, str] = field(default_factory=dict)
+    events: set[str] = field(default_factory=set)
     forgotten: set[str] = field(default_factory=set)
+
+    def note(self, id: str, event: str) -> None:
+        self.latest[id] = event
+        self.events.add(event)
 
 
 class Changes:
@@ -60,7 +67,10 @@ class Changes:
     def _apply(self, envelope: Envelope) -> None:
         match envelope.event:
             case events.MemoryRemembered(memory):
-                self.spaces[envelope.space].latest[memory.id] = envelope.id
+                self.spaces[envelope.space].note(memory.id, envelope.id)
+            case SpaceErased():  # a crash may have kept the tombstones that follow it out of the log
+                self.erased.update(self.spaces[envelope.space].latest)
+                self.spaces[envelope.space] = Known()
             case events.ContentErased(ids):
                 self.erased.update(ids)
                 for id in ids if envelope.space in self.spaces else ():
@@ -68,7 +78,7 @@ class Changes:
             case events.MemoryEdited(id) | events.MemoryForgotten(id) | events.MemoryRestored(id):
                 if (known := self.spaces.get(envelope.space)) is None or id not in known.latest:
                     return
-                known.latest[id] = envelope.id
+                known.note(id, envelope.id)
                 if isinstance(envelope.event, events.MemoryForgotten):
                     known.forgotten.add(id)
                 elif isinstance(envelope.event, events.MemoryRestored):

@@ -57,7 +57,10 @@ class Mirror:
 
     async def round(self) -> bool:
         """Says whether there is more to do."""
-        await asyncio.to_thread(self.folder.path.mkdir, 0o700, exist_ok=True)
+        if self._space == "default" or self._changes.spaces[self._space].latest:
+            await asyncio.to_thread(self.folder.path.mkdir, 0o700, exist_ok=True)
+        elif not await asyncio.to_thread(self.folder.path.is_dir):
+            return False
         found = await self._survey()
         zone = (await self._host.bus.ask(self._space, GetSettings())).zone
         try:
@@ -128,6 +131,9 @@ class Mirror:
 
     def _pairing(self, id: str, zone: ZoneInfo) -> Pairing:
         filed = self._file.state.filed.setdefault(id, Filed())
+        if filed.event and filed.event not in self._changes.spaces[self._space].events:
+            # The log has been restored to before they agreed, so the file may be all that is left of a later version.
+            filed.event, filed.versions = "", {}
         return Pairing(self._host.bus.ask, self._space, zone, self.folder, id, filed)
 
     async def _settle(self, found: Survey, zone: ZoneInfo) -> bool:

@@ -34,7 +34,7 @@ def survey(
     for file in files:
         by_id[file.id].append(file)
     # An editor that has had a new note open since before it got its id saves it without one.
-    vacant = {each.place: id for id, each in filed.items() if id not in by_id}
+    vacant = {each.place: id for id, each in filed.items() if id not in by_id and (id in latest or id in erased)}
     for file in by_id.pop("", []):
         (by_id[vacant[file.place]] if file.place in vacant else found.new).append(file)
     for id, some in by_id.items():
