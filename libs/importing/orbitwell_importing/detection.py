@@ -10,7 +10,7 @@ from pathlib import Path
 from orbitwell_common.errors import Malformed
 from orbitwell_importing import databases
 from orbitwell_importing.files import TOMBSTONES, File, folder_files, printable
-from orbitwell_importing.formats import gaottt, json_files, notes, ombre, ombre_state, tables
+from orbitwell_importing.formats import gaottt, json_files, notes, ombre, ombre_state, tables, transcripts
 from orbitwell_importing.items import Item, LeftOut, Skip
 from orbitwell_importing.reading import FORMATS, Format, Reading, or_skip
 from orbitwell_importing.streams import opening
@@ -20,6 +20,7 @@ _SQLITE = (".db", ".sqlite", ".sqlite3")
 _SUFFIXES: dict[Format, tuple[str, ...]] = {"notes": notes.SUFFIXES, "csv": tables.SUFFIXES, "gaottt": _SQLITE}
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?(?: \(\d+\))?\.json", re.IGNORECASE)
 _BUCKET = re.compile(r"""(?im)^["']?(?:activation_count["']?\s*:|type["']?\s*:\s*["']?(?:dynamic|feel)["']?\s*$)""")
+_PACKED = "It is a zip inside a zip or a folder. Import it by itself, unpacking the outer zip if there is one."
 _STATE = "state"
 _GLANCE = 20
 
@@ -39,16 +40,14 @@ def plan(path: Path, found: Sequence[File | Skip], reading: Reading) -> tuple[li
     said: list[Item] = [each for each in found if isinstance(each, Skip)]
     alone = path.is_file() and len(files) == 1 and files[0].path is not None
     chosen = reading.options.format
-    exports = [file for file in files if _CONVERSATIONS.fullmatch(file.pure.name)]
     if chosen == "ombre" or (chosen is None and _is_ombre(files, reading)):
         parts = _ombre(path, files, reading, alone)
-    elif exports and chosen in (None, "chatgpt", "claude"):
-        # The rest of an export is attachments and account data.
-        parts = [
-            _part(chosen or json_files.format_of(file, reading) or "chatgpt", file, files, reading) for file in exports
-        ]
     else:
-        parts = _file_by_file(files, reading, alone)
+        parts, loose = _exports(files, reading)
+        parts += _file_by_file(loose if alone else transcripts.without_workings(loose), reading, alone)
+        packed = {file.name for file in loose if file.suffix == ".zip" and not alone}
+        said += [Skip(name, _PACKED) for name in sorted(packed)]
+        files = [file for file in files if file.name not in packed]
     if not parts:
         cause = f"{said[0].place}: {said[0].cause} " if said and isinstance(said[0], Skip) else ""
         raise Malformed(
@@ -73,6 +72,18 @@ def _part(format: Format, file: File, beside: Sequence[File], reading: Reading) 
     if format == "csv":
         return Part(format, [file], partial(tables.read, file, reading))
     return Part(format, [file], partial(json_files.read, file, format, reading))
+
+
+def _exports(files: Sequence[File], reading: Reading) -> tuple[list[Part], list[File]]:
+    """And the files outside their folders. The rest of an export is attachments and account data."""
+    if (chosen := reading.options.format) not in (None, "chatgpt", "claude"):
+        return [], list(files)
+    exports = [file for file in files if _CONVERSATIONS.fullmatch(file.pure.name)]
+    homes = {file.pure.parent for file in exports}
+    parts = [
+        _part(chosen or json_files.format_of(file, reading) or "chatgpt", file, files, reading) for file in exports
+    ]
+    return parts, [file for file in files if homes.isdisjoint(file.pure.parents)]
 
 
 def _file_by_file(files: Sequence[File], reading: Reading, alone: bool) -> list[Part]:

@@ -146,14 +146,21 @@ def _members(archive: zipfile.ZipFile, whole: File) -> list[File | Skip]:
         )
     found: list[File | Skip] = []
     for member in sorted(members, key=lambda member: member.filename):
-        # Windows writes names in its own code page, and says nothing of it.
-        name = member.filename if member.flag_bits & _UTF_8_NAME else _legacy_name(member.filename.encode("cp437"))
+        name = _name_of(member)
         pure = PurePosixPath(name.replace("\\", "/"))
         if cause := _refusal(member, pure):
             found.append(Skip(name, cause))
         elif pure.name and all(map(_wanted, pure.parts)):
             found.append(File(str(pure), member.file_size, _packed_at(member), partial(archive.open, member)))
     return found
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    """Windows writes names in its own code page, and says nothing of it."""
+    if member.flag_bits & _UTF_8_NAME:
+        return member.filename
+    # Some packers add the name in Unicode, and from Python 3.12 on `filename` is then that.
+    return _legacy_name(member.orig_filename.partition("\0")[0].encode("cp437"))
 
 
 def _refusal(member: zipfile.ZipInfo, name: PurePosixPath) -> str | None:

@@ -23,7 +23,8 @@ from orbitwell_importing.report import LISTED_SKIPS, Report
 R = TypeVar("R")
 
 # Each conversation is a request of its own, and most are too short to keep the embedder busy.
-REQUESTS_AT_ONCE = 8
+# So many two-turn conversations fill one of its steps.
+REQUESTS_AT_ONCE = 32
 _MOST_LINKS = 64
 
 

@@ -22,7 +22,9 @@ _CLOCK = re.compile(
 _WEEKDAY = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?|\(.{1,3}\)|.曜日?|(?:星期|周).")
 _NUMERIC = re.compile(r"(\d{1,4}) ?([-/. ]) ?(\d\d?) ?\2 ?(\d{1,4})\.?")
 _SPREADSHEET_DAYS, _SPREADSHEET_ZERO = (10_000, 100_000), date(1899, 12, 30)
-_REIWA = 2018
+# The year before each era's first. Excel writes one in full or by its letter.
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "r": 2018, "h": 1988, "s": 1925}
+_ERA = re.compile(rf"^\s*({'|'.join(_ERAS)})(\d\d?|元)(?=\s?[年./])")
 
 
 class Ambiguous(Invalid):
@@ -81,7 +83,7 @@ class Times:
 
     def _day(self, text: str, written: str) -> date:
         text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|,|\bof\b", " ", _WEEKDAY.sub(" ", text))
-        text = re.sub(r"令和(\d+|元)", lambda era: str(_REIWA + int(era[1].replace("元", "1"))), text)
+        text = _ERA.sub(lambda era: str(_ERAS[era[1]] + int(era[2].replace("元", "1"))), text)
         text = re.sub(r"(\d+) ?年 ?(\d+) ?月 ?(\d+) ?[日号]", r"\1-\2-\3", " ".join(text.split()))
         if name := re.search(r"[a-z]{3,}", text):
             (month,) = (number for number, each in enumerate(_MONTHS, 1) if each.startswith(name[0]))

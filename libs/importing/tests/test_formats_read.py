@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from orbitwell_common.errors import Malformed, NotFound, TooLarge
-from orbitwell_importing.items import LinkItem
+from orbitwell_importing.items import LinkItem, MemoryItem, TurnItem
 from tests import agents
 from tests.imports import samples
 from tests.imports.samples import Found, json_lines, write, zipped
@@ -96,7 +96,7 @@ def test_notes_keep_their_names_dates_tags_and_links(tmp_path):
     mika, day = found.memories
     assert (day.title, day.at, day.tags) == ("2026-03-03", "2026-03-03", ("family",))
     assert mika.text.startswith("---\n\nProse")
-    assert [item.target for item in found.items if isinstance(item, LinkItem)] == ["name mika", "name nobody"]
+    assert [item.target for item in found.items if isinstance(item, LinkItem)] == ["file Mika.txt"]
     assert found.left_out == ["empty notes"]
 
 
@@ -191,3 +191,68 @@ def test_turns_without_ids_are_the_same_in_a_longer_export_and_in_any_zone(tmp_p
     longer = write(tmp_path / "b/chat.csv", "".join(["role,text,time\nuser,Yes,2026-03-02 10:00\n", *rows]))
     refs = [turn.ref for turn in Found(longer, time_zone="Asia/Tokyo").turns]
     assert len(set(refs)) == 3 and refs[1:] == [turn.ref for turn in short.turns]
+
+
+def test_an_export_among_notes_hides_only_its_own_attachments(tmp_path):
+    write(tmp_path / "Cat.md", "Komugi.")
+    write(tmp_path / "Imports/export/conversations.json", [samples.chatgpt()])
+    write(tmp_path / "Imports/export/files/upload.md", "An attachment.")
+    write(tmp_path / "Imports/export/pictures.zip", b"PK")
+    found = Found(tmp_path)
+    assert ([memory.text for memory in found.memories], len(found.turns), found.skips) == (["Komugi."], 2, {})
+
+
+def test_a_zip_inside_a_zip_is_named_and_not_passed_over(tmp_path):
+    export = write(tmp_path / "export/conversations.json", [samples.chatgpt()]).parent
+    outer = write(tmp_path / "outer/report.html", "").parent
+    zipped(export, outer / "Conversations-0001.zip")
+    with pytest.raises(Malformed, match=r"Conversations-0001\.zip: It is a zip inside"):
+        Found(zipped(outer, tmp_path / "all.zip"))
+    write(outer / "Readme.txt", "Your data.")
+    assert list(Found(outer).skips) == ["Conversations-0001.zip"]
+
+
+def test_a_claude_code_project_gives_its_speech_and_notes_and_no_output_of_a_tool(tmp_path):
+    queued = {"type": "queue-operation", "operation": "enqueue", "sessionId": "s2", "content": "Never sent."}
+    write(tmp_path / "s1.jsonl", json_lines([agents.claude("user", "Her name?", sessionId="s1")]))
+    write(tmp_path / "s2.jsonl", json_lines([{"type": "file-history-snapshot", "snapshot": {}}, queued]))
+    write(tmp_path / "s1/tool-results/toolu_01.txt", "PASSWORD=hunter2")
+    write(tmp_path / "0b0e7a52-1c3d-4e5f-8a9b-0c1d2e3f4a5b/tool-results/toolu_02.txt", "A build log.")
+    write(tmp_path / "memory/workflows/release.md", "Tag first.")
+    found = Found(tmp_path)
+    assert (found.texts, found.skips) == (["Tag first.", "Her name?"], {})
+
+
+@pytest.mark.parametrize(("source", "expected"), [("cli", ["codex:fork"]), ({"subagent": "review"}, [])])
+def test_a_codex_fork_keeps_its_own_name_and_a_subagent_is_not_the_user(tmp_path, source, expected):
+    lines = [
+        {"type": "session_meta", "payload": {"id": "fork", "forked_from_id": "parent", "source": source}},
+        {"type": "session_meta", "payload": {"id": "parent", "source": "cli"}},
+        {"type": "event_msg", "payload": {"type": "user_message", "message": "Review the diff."}},
+    ]
+    found = Found(write(tmp_path / "rollout.jsonl", json_lines(lines)))
+    assert [item.conversation for item in found.items if isinstance(item, TurnItem)] == expected
+
+
+def test_a_wikilink_finds_the_right_one_of_notes_that_share_a_name(tmp_path):
+    for name in ("garden/Plan", "work/Plan", "Cat"):
+        write(tmp_path / f"{name}.md", name)
+    write(tmp_path / "Home.md", "[[work/Plan]]\n\n| [[cat\\|the cat]] |")
+    write(tmp_path / "work/Log.md", "[[Plan]] and [[../garden/Plan#Beds]]")
+    write(tmp_path / "Map.excalidraw.md", "---\nexcalidraw-plugin: parsed\n---\nN4KAkARALgngDgUwgLgAQQQDwMYEMA2")
+    found = Found(tmp_path)
+    texts = {key: item.request.text for item in found.items if isinstance(item, MemoryItem) for key in item.keys}
+    linked = [texts[item.target] for item in found.items if isinstance(item, LinkItem)]
+    assert (linked, found.left_out) == (["work/Plan", "Cat", "work/Plan", "garden/Plan"], ["Excalidraw drawings"])
+
+
+def test_days_are_read_as_japanese_and_chinese_users_write_them(tmp_path):
+    write(tmp_path / "2026年3月4日.md", "雨")
+    write(tmp_path / "a.csv", "日付,メモ\r\nR8.3.5,猫\r\n平成元年3月6日,犬\r\n".encode("cp932"))
+    write(tmp_path / "b.csv", "序号,时间,备注\r\n1,2026年3月7日 星期六,买猫粮\r\n".encode("gb18030"))
+    assert [memory.at for memory in Found(tmp_path).memories] == [
+        "2026-03-04",
+        "2026-03-05",
+        "1989-03-06",
+        "2026-03-07",
+    ]

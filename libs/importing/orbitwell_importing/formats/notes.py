@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
@@ -18,22 +19,25 @@ from orbitwell_importing.streams import whole_text
 SUFFIXES = (".md", ".markdown", ".txt", ".text")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]{0,100})")
-_WIKILINK = re.compile(r"(?<!!)\[\[([^\[\]|#\n]{1,300})[^\[\]\n]{0,300}\]\]")
-_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_.年]?(\d\d)[-_.月]?(\d\d)(?![0-9a-f])")
+_WIKILINK = re.compile(r"(?<!!)\[\[([^\[\]|#\\\n]{1,300})[^\[\]\n]{0,300}\]\]")
+_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_.年]?(\d\d)[-_.月]?(\d\d)|[-_.年](\d\d?)[-_.月](\d\d?))(?![0-9a-f])")
 _MOST_TAGS = 64
 
 
 def read(files: Sequence[File], reading: Reading) -> Iterator[Item]:
     links: list[LinkItem] = []
+    names = _Names(files)
     for file in files:
-        yield from or_skip(file.name, _read_file, file, reading, links)
+        yield from or_skip(file.name, _read_file, file, reading, names, links)
     yield from links
 
 
-def _read_file(file: File, reading: Reading, links: list[LinkItem]) -> Iterator[Item]:
+def _read_file(file: File, reading: Reading, names: "_Names", links: list[LinkItem]) -> Iterator[Item]:
     note = read_note(whole_text(file, reading), file.name, reading)
     if not note.fields["text"]:
         yield LeftOut("empty notes")
+    elif note.record.word("excalidraw-plugin"):
+        yield LeftOut("Excalidraw drawings")
     elif note.id:
         yield from exported(note, file, links)
     else:
@@ -42,16 +46,33 @@ def _read_file(file: File, reading: Reading, links: list[LinkItem]) -> Iterator[
         tags = list(dict.fromkeys([*note.fields.get("tags", ()), *_HASHTAG.findall(prose)]))[:_MOST_TAGS]
         # The ref is the name alone, so that a note is the same whichever folder or zip it comes in.
         usual = {"title": name.rpartition(".")[0] or name, "ref": note.record.word("id") or name, "source": "file"}
-        own = f"file {file.name}"
-        yield from memory_items(
-            file.name, usual | dated(note.fields, file) | {"tags": tags}, (own, _key(file.pure.stem))
-        )
-        targets = dict.fromkeys(_key(target.rpartition("/")[2]) for target in _WIKILINK.findall(prose))
-        links += [LinkItem(file.name, own, target, optional=True) for target in targets]
+        yield from memory_items(file.name, usual | dated(note.fields, file) | {"tags": tags}, (_key(file),))
+        targets = dict.fromkeys(filter(None, (names.find(target, file) for target in _WIKILINK.findall(prose))))
+        links += [LinkItem(file.name, _key(file), target, optional=True) for target in targets]
 
 
-def _key(name: str) -> str:
-    return f"name {values.plain(name).removesuffix('.md')}"
+def _key(file: File) -> str:
+    return f"file {file.name}"
+
+
+class _Names:
+    """The notes that wikilinks may mean."""
+
+    def __init__(self, files: Sequence[File]) -> None:
+        self._by_stem: defaultdict[str, list[File]] = defaultdict(list)
+        for file in files:
+            self._by_stem[values.plain(file.pure.stem)].append(file)
+
+    def find(self, target: str, source: File) -> str | None:
+        """Of notes that share a name, it is the one in the folder that the link names, or else the nearest."""
+        folder, _, stem = values.plain(target).removesuffix(".md").rpartition("/")
+        ending = f"/{folder.lstrip('./')}".rstrip("/")
+
+        def distance(file: File) -> tuple[bool, bool, int]:
+            home = file.pure.parent
+            return not values.plain(f"/{home}").endswith(ending), home != source.pure.parent, len(home.parts)
+
+        return _key(min(some, key=distance)) if (some := self._by_stem.get(stem)) else None
 
 
 def dated(fields: Fields, file: File) -> Fields:
@@ -61,7 +82,7 @@ def dated(fields: Fields, file: File) -> Fields:
 
 def day_in(name: str) -> str | None:
     with suppress(ValueError):
-        return date(*map(int, day.groups())).isoformat() if (day := _DAY.search(name)) else None
+        return date(*map(int, filter(None, day.groups()))).isoformat() if (day := _DAY.search(name)) else None
     return None
 
 
