@@ -55,7 +55,7 @@ def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
     app.add_route("/healthz", gateway.health)
     app.add_route("/readyz", gateway.readiness)
     app.add_route("/metrics", partial(monitoring.scrape, host, tokens))
-    app.add_route("/", lambda _: RedirectResponse("docs"))
+    app.add_route("/", lambda _: RedirectResponse("dashboard/"))
     return app
 
 
