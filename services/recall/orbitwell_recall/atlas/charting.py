@@ -37,7 +37,8 @@ def chart(
         for link in relations
         if link.source in points and link.target in points and link.id in past.relations
     ]
-    times = {seq: item.created for item, seq in placed} | {each[0]: past.times[each[0]] for each in (*bodies, *links)}
+    changes = [seq for seq, _ in bodies] + [seq for seq, _, _ in links]
+    times = {seq: item.created for item, seq in placed} | {seq: past.times[seq] for seq in changes}
     step_of, steps = _steps(times)
     moves = {(step_of[seq], points[body.id]): body for seq, body in bodies}
     anchors = np.array([places[item.id] for item, _ in placed], np.float32).reshape(-1, 2)

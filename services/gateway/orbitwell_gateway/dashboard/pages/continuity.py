@@ -41,7 +41,8 @@ async def impressions(visit: Visit) -> Context:
 
 
 async def persona(visit: Visit) -> Context:
-    return {"persona": await visit.ask(visit.asked(GetPersona))}
+    request = visit.asked(GetPersona)
+    return {"persona": await visit.ask(request)}
 
 
 async def reminders(visit: Visit) -> Context:

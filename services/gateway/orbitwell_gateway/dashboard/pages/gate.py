@@ -62,4 +62,5 @@ async def injections(visit: Visit) -> Context:
 
 
 async def injection(visit: Visit) -> Context:
-    return {"account": await visit.ask(visit.asked(GetDecision))}
+    request = visit.asked(GetDecision)
+    return {"account": await visit.ask(request)}

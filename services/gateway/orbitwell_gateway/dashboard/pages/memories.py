@@ -51,7 +51,9 @@ async def overview(visit: Visit) -> Context:
 
 async def listing(visit: Visit) -> Context:
     view, tags = visit.asked(_View), [tag] if (tag := visit.param("tag")) else []
-    shown = {view.show: True} if view.show in ("pinned", "anchor", "favourite") else {"state": view.show}
+    shown: dict[str, object] = (
+        {view.show: True} if view.show in ("pinned", "anchor", "favourite") else {"state": view.show}
+    )
     request = visit.asked(ListMemories, tag=tags, limit=_MEMORIES_A_PAGE, **shown)
     return {
         "found": await (_by_meaning(visit, request) if view.by == "meaning" and request.q else visit.ask(request)),

@@ -1,0 +1,18 @@
+import json
+
+from tests.support import eventually
+
+
+def test_leaving_the_page_stops_an_import_and_deletes_its_file(instance, space):
+    lines = b"".join(b'{"text": "Note %d.", "kind": "whisper"}\n' % n for n in range(100_000))
+    asked = {"params": {"space": space.name, "name": "notes.jsonl"}, "content": lines}
+    with instance.http.stream("POST", "/dashboard/upload", **asked) as reply:
+        report = next(filter(None, map(json.loads, reply.iter_lines())))
+        assert (report["done"], report["total_bytes"]) == (False, len(lines))
+    eventually(lambda: not any((instance.data / "uploads").iterdir()))
+    assert 0 < space.state()["memories"] < 100_000
+
+
+def test_a_wrong_option_is_refused_by_name(instance, space):
+    reply = instance.http.post("/dashboard/upload", params={"space": space.name, "dates": "any"}, content=b"A note.")
+    assert (reply.status_code, "`dates`" in reply.text) == (422, True)
