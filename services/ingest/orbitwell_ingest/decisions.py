@@ -83,8 +83,9 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
         if id == new.id:
             if erased := [source for source in new.sources if source in ledger.tombstones]:
                 raise NotFound(f"Its source {erased[0]!r} has been erased.")
-            out += [draft.event, *draft.past]
-            anchors += new.anchor
+            # It is known under its own id when this very batch was fenced halfway, and is being decided again.
+            out += draft.past if known else [draft.event, *draft.past]
+            anchors += new.anchor and not known
         elif known and draft.restore and key not in in_batch:
             out += _revived(ledger, known, new, merges())
             anchors += known.anchor and known.forgotten

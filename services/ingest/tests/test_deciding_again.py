@@ -1,0 +1,18 @@
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from orbitwell_common.events import Envelope
+from orbitwell_common.messages.writes import Remember
+from orbitwell_common.runtime.tables import Tables
+from orbitwell_ingest import decisions, drafts
+from orbitwell_ingest.store import Ledger
+
+NOW = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def test_a_batch_that_another_replica_fenced_halfway_logs_only_the_rest():
+    batch = [drafts.draft_memory(Remember(text=text), NOW, ZoneInfo("UTC"), "") for text in ("one", "two", "three")]
+    ledger = Ledger(Tables(), "model")
+    events, stored = decisions.remember(ledger, batch)
+    ledger.apply(1, Envelope(id="first", space="s", time=NOW, event=events[0]))
+    assert decisions.remember(ledger, batch) == (events[1:], stored)
