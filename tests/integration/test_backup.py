@@ -38,13 +38,13 @@ def test_a_backup_moves_an_instance_to_nats_and_back(tmp_path):
     second = Instance(tmp_path / "second", "up")
     assert b"orbitwell up" in second.run("restore", str(file), "--nats").stdout
     (folder := tmp_path / "nightly").mkdir()
-    for old in ("backup-20200101-000000.orbitwell", "backup-20210101-000000.orbitwell", "notes.txt"):
+    for old in ("backup-20200101-000000.orbitwell", "backup-20210101-000000.orbitwell", "backup-mine.orbitwell"):
         (folder / old).touch()
     with second:
         assert snapshot(second.space("life"))[:3] == before
         assert second.space("猫").call("POST", "memories", text="こむぎ")["duplicate"]
         file = json.loads(second.run("backup", str(folder), "--keep", "2", "--json").stdout)["file"]
-    assert [each.name[:11] for each in sorted(folder.iterdir())] == ["backup-2021", file[-32:-21], "notes.txt"]
+    assert [each.name[:11] for each in sorted(folder.iterdir())] == ["backup-2021", file[-32:-21], "backup-mine"]
 
     third = Instance(tmp_path / "third")
     assert b"orbitwell serve" in third.run("restore", file).stdout
@@ -52,7 +52,7 @@ def test_a_backup_moves_an_instance_to_nats_and_back(tmp_path):
         third.http.headers["Authorization"] = f"Bearer {token}"
         assert snapshot(third.space("life"))[:3] == before
     assert files_holding(third.data, "zqxsecret") == []
-    assert b"not a backup" in third.run("backup", str(folder / "notes.txt")).stderr
+    assert b"not a backup" in third.run("backup", str(folder / "backup-mine.orbitwell")).stderr
     assert third.run("backup", file).returncode == 0
 
 

@@ -1,14 +1,19 @@
 """Replay and reindex on an instance that is running."""
 
 import asyncio
+import secrets
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import httpx
 import pytest
 
 from benchmarks.instance import Instance
+from orbitwell_cli import wiring
 from orbitwell_common.messages.base import STORES
+from orbitwell_common.settings import Settings
 from tests.integration.test_replay import live_a_little, snapshot
 from tests.support import eventually, files_holding, provider
 
@@ -120,3 +125,42 @@ def test_naming_the_present_model_calls_a_reindex_off(tmp_path, models):
         eventually(lambda: "answered 500" in instance.http.get("/api/v1/rebuild").text)
         assert instance.run("reindex", "--model", "straight").returncode == 0
         assert (copies(instance), instance.space("s").found("my job")) == (earlier, [id])
+
+
+def test_two_replicas_on_one_opensearch_both_replay_and_both_erase(tmp_path, nats_url, opensearch_url):
+    def indexes():
+        return {
+            each["index"] for each in httpx.get(f"{opensearch_url}/_cat/indices?format=json", trust_env=False).json()
+        }
+
+    async def log_identity():
+        async with wiring.nats_host(Settings(data=tmp_path, **settings), nats_url, "test") as host:
+            return host.log.identity
+
+    def recalls():
+        return [each for each in instance.http.get("/api/v1/rebuild").json()["replicas"] if each["service"] == "recall"]
+
+    settings = {"nats_url": nats_url, "nats_prefix": f"t{secrets.token_hex(6)}", "opensearch_url": opensearch_url}
+    with Instance(tmp_path / "data", "up", settings) as instance:
+        command = [*instance.command, "service", "recall", "--data", str(tmp_path / "second")]
+        with subprocess.Popen(command, env=instance.environment) as second:
+            try:
+                eventually(lambda: [bool(each["copy"]) for each in recalls()] == [True, True])
+                live_a_little(space := instance.space("life"))
+                secret = space.remember("A zqxshared thing.")
+                before, identity = snapshot(space), asyncio.run(log_identity())
+                [earlier] = [name for name in indexes() if identity in name]
+                elsewhere = Instance(tmp_path / "elsewhere", settings=settings | {"lease_seconds": 0.1})
+                assert b"is running on this log" in elsewhere.run("replay").stderr
+
+                with in_use(instance.space("busy")):
+                    assert instance.run("replay", "--only", "recall").returncode == 0
+
+                [later] = [name for name in indexes() if identity in name]
+                assert later != earlier
+                assert [snapshot(space) for _ in range(3)] == [before] * 3
+                assert files_holding(tmp_path / "second", "zqxshared")
+                space.call("DELETE", f"memories/{secret}", erase=True)
+                assert files_holding(tmp_path, "zqxshared") == []
+            finally:
+                second.terminate()

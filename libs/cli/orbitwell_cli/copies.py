@@ -91,6 +91,9 @@ async def _discard(host: Host, service: str, path: Path) -> None:
     if service == "recall" and is_folder and (host.settings.qdrant_url or host.settings.opensearch_url):
         from orbitwell_recall.indexes.choice import clear_indexes
 
+        # Its words go at once. The empty folder stays for as long as the server cannot be told.
+        await asyncio.to_thread(shutil.rmtree, path)
+        await asyncio.to_thread(path.mkdir)
         others = [state for state in await states(host, service) if state.replica != (host.replica or replicas.ONLY)]
         if not any(path.name in (state.copy, state.building and state.building.copy) for state in others):
             await clear_indexes(host, path.name)

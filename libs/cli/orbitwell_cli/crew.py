@@ -162,9 +162,10 @@ class _Post:
                 await self._step(await copies.Wanted.read(host))
             except Exception as error:
                 # With nothing being built it is the broker that is down, which the connection reports.
-                if self._headway is not None:
+                if self._headway or self._mending or not isinstance(error, Unavailable):
                     telemetry.log_fault("rebuild put off; it will be tried again", error, service=self._name)
-                    self._headway = Headway(copy=self._headway.copy, problem=telemetry.describe(error))
+                    if self._headway:
+                        self._headway = Headway(copy=self._headway.copy, problem=telemetry.describe(error))
                     await asyncio.sleep(_AFTER_FAILURE_SECONDS)
 
     async def _mend(self) -> None:

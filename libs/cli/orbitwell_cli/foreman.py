@@ -51,17 +51,21 @@ class _Foreman:
         return await self.show(space)
 
     async def reindex(self, space: str, request: Reindex) -> Rebuilding:
-        model = Model(request.model, request.query_prefix, request.passage_prefix)
-        if model == Model(self._host.settings.embedder):
-            model = generations.model_of(self._host.settings)
         in_force = await generations.in_force(self._host)
+        # A model that is known keeps the prefixes that are not given.
+        known = (each for each in (in_force, self._host.settings) if each.embedder == request.model)
+        model = next(map(generations.model_of, known), Model(request.model))
+        stated = {"query_prefix": request.query_prefix, "passage_prefix": request.passage_prefix}
+        model = replace(model, **{name: prefix for name, prefix in stated.items() if prefix is not None})
         if (settings := generations.under(in_force, model)) is not in_force:
             try:
                 await try_embedder(settings)
             except CannotStart as error:
                 raise Invalid(str(error)) from None
-        next = None if settings is in_force else model
-        await generations.change_plan(self._host, lambda plan: replace(plan, next=next))
+        elif model != generations.model_of(in_force):
+            raise Invalid("Another query prefix needs no reindex. Put the model and both prefixes in the settings.")
+        planned = None if settings is in_force else model
+        await generations.change_plan(self._host, lambda plan: replace(plan, next=planned))
         self._problem = None
         return await self.show(space)
 

@@ -79,6 +79,13 @@ async def begin(host: Host) -> None:
             await activate(host, host.settings, after=0)
 
 
+def yields_to(settings: Settings, event: GenerationActivated) -> bool:
+    """They name an embedder that the log has moved on from, or its own without the prefixes."""
+    return settings.generation in event.earlier or (
+        event.model is not None and model_of(settings) == Model(event.model.embedder)
+    )
+
+
 async def require_whole(host: Host) -> None:
     if await host.kv.get(RESTORING):
         raise CannotStart(
@@ -92,9 +99,9 @@ async def require(host: Host) -> None:
     settings, (_, event), plan = host.settings, await active(host), await read_plan(host)
     if event is None or event.generation == settings.generation:
         return
-    if settings.generation in event.earlier:
+    if yields_to(settings, event):
         structlog.get_logger().info(
-            "using the embedder of the last reindex, not that of the settings", embedder=event.generation
+            "using the embedder that the log names, not that of the settings", embedder=event.generation
         )
     elif not (plan.next and under(settings, plan.next) is settings):
         raise CannotStart(

@@ -1,5 +1,7 @@
 """Work on an instance that is stopped."""
 
+import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -9,9 +11,10 @@ from msgspec.structs import replace
 
 from orbitwell_cli import copies, folder, foreman, generations, restoring, wiring
 from orbitwell_cli.broker import own_broker
-from orbitwell_common.errors import CannotStart
+from orbitwell_common.errors import CannotStart, Conflict
 from orbitwell_common.log import backup
 from orbitwell_common.messages.base import STORES
+from orbitwell_common.runtime import replicas
 from orbitwell_common.runtime.follower import Follower
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
@@ -37,9 +40,22 @@ async def stopped_instance(settings: Settings, *, new_on_nats: bool | None = Non
             yield await stack.enter_async_context(wiring.nats_host(settings, url, "offline"))
 
 
+async def _require_stopped(host: Host) -> None:
+    """Services on other machines hold no lock in this folder. One that was killed keeps its lease for a while."""
+    deadline = time.monotonic() + host.settings.lease_seconds + 1
+    for service in STORES if host.settings.nats_url and host.replica else ():
+        while await replicas.live(host, service):
+            if time.monotonic() > deadline:
+                raise Conflict(
+                    f"The {service} service is running on this log. Stop them all, or set ORBITWELL_URL."
+                )
+            await asyncio.sleep(0.2)
+
+
 async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
     """It folds and nothing else: no model is loaded, no reactor runs and no event is written."""
     async with stopped_instance(settings) as opened:
+        await _require_stopped(opened)
         wanted = await copies.Wanted.read(opened)
         for name in services:
             host = wanted.now(name)
@@ -54,6 +70,7 @@ async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
 async def reindex(settings: Settings) -> None:
     """The folds count only the active generation's vectors, so ingest then finds every text owed an embedding."""
     async with stopped_instance(settings) as host:
+        await _require_stopped(host)
         await foreman.try_embedder(settings)
         await generations.change_plan(host, lambda plan: replace(plan, next=None))
         if (await generations.in_force(host)).generation != settings.generation:
@@ -74,7 +91,8 @@ async def restore(
     if nats and folder.has_embedded_log(settings):
         raise CannotStart(f"The log in {settings.data} is an embedded one. Choose a new --data.")
     async with stopped_instance(settings, new_on_nats=nats) as host:
+        await _require_stopped(host)
         await restoring.fill(host, file, contents, progress)
         _, active = await generations.active(host)
-        accepted = active is None or settings.generation in active.earlier
+        accepted = active is None or generations.yields_to(settings, active)
         return "up" if host.replica else "serve", (settings if accepted else await generations.in_force(host)).embedder

@@ -19,7 +19,6 @@ from orbitwell_common.ids import partition_of
 from orbitwell_common.log import backup
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages.base import STORES
-from orbitwell_common.runtime import replicas
 from orbitwell_common.runtime.host import Host
 
 _WRITER = "restore"
@@ -83,9 +82,6 @@ async def fill(host: Host, file: Path, contents: Contents, progress: Callable[[i
 
 
 async def _begin(host: Host, contents: Contents) -> _Begun:
-    for service in STORES if host.replica else ():
-        if await replicas.live(host, service):
-            raise Conflict(f"The {service} service is running on this log. Stop every service, and restore again.")
     if entry := await host.kv.get(generations.RESTORING):
         if (begun := msgspec.json.decode(entry.value, type=_Begun)).sha256 == contents.sha256:
             return begun

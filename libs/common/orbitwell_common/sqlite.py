@@ -57,7 +57,9 @@ class SqliteFile:
 
     async def scrub(self) -> None:
         """Rewrite the file: moved rows leave copies in page gaps and in the write-ahead log."""
-        await self.run(lambda db: db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"))
+        await self.run(lambda db: db.executescript("VACUUM"))
+        if await self.run(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]):
+            raise Unavailable(f"Another program is reading {self.path}, which keeps erased bytes in place. Close it.")
 
     async def close(self) -> None:
         await self._worker.close(self._db.close)

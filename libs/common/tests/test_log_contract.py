@@ -1,9 +1,12 @@
 import asyncio
-from contextlib import aclosing
+import sqlite3
+from contextlib import aclosing, closing
 
 import pytest
 
-from orbitwell_common.log.port import Fenced, Subject
+from orbitwell_common.errors import Unavailable
+from orbitwell_common.log.port import Fenced, Retention, Subject
+from orbitwell_common.log.sqlite import SqliteLog
 from tests.support import files_holding, soon
 
 INGEST = Subject("facts", 3, "ingest")
@@ -117,3 +120,30 @@ async def test_observations_are_bounded_by_age(open_host):
             return not await bodies(host.log, "observations")
 
     await soon(gone)
+
+
+async def test_a_reader_gets_an_append_whose_writer_gave_up_waiting(host):
+    subject = Subject("facts", 0, "w")
+    async with aclosing(host.log.read("facts", follow=True)) as batches, asyncio.timeout(30):
+        await host.log.append(subject, [b"first"])
+        await anext(batches)
+        reading = asyncio.ensure_future(anext(batches))
+        writing = asyncio.ensure_future(host.log.append(subject, [bytes(500_000)]))
+        await asyncio.sleep(0.0005)
+        writing.cancel()
+        await asyncio.sleep(0.5)
+        if await host.log.head("facts") == 1:  # it was stopped in time
+            await host.log.append(subject, [bytes(500_000)])
+        assert len((await reading)[0].body) == 500_000
+
+
+async def test_bytes_that_another_program_keeps_in_place_are_not_called_destroyed(tmp_path):
+    async with SqliteLog.open(tmp_path, Retention(60, 1 << 20)) as log:
+        seq = await log.append(Subject("facts", 0, "w"), [b"zqxheld"])
+        with closing(sqlite3.connect(tmp_path / "facts.sqlite")) as other:
+            other.execute("BEGIN")
+            other.execute("SELECT * FROM events").fetchall()
+            with pytest.raises(Unavailable, match="Another program"):
+                await log.destroy("facts", [seq])
+        await log.destroy("facts", [seq])
+        assert files_holding(tmp_path, "zqxheld") == []

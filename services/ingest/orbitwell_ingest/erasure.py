@@ -47,7 +47,10 @@ class Eraser:
     async def erase_all(self, space: str, ids: Collection[str]) -> None:
         ledger = await self._node.view(space)
         if named := [id for id in ids if id not in ledger.tombstones]:
-            queries = await echoes(self._node, space, named)
+            try:
+                queries = await echoes(self._node, space, named)
+            except Unavailable as error:
+                raise type(error)(f"Nothing has been erased. {error}") from error
 
             def bury(ledger: Ledger) -> tuple[list[Event], None]:
                 if not (first := [id for id in named if id not in ledger.tombstones]):
@@ -81,7 +84,10 @@ class Eraser:
     async def _finish(self, space: str) -> None:
         begun = [cause.id for cause in (await self._node.store.space(space)).owed if cause.job == ERASE]
         try:
-            while await self.reactor.step(space, begun):
+            # An erasure of the whole space takes the place of those that it overtakes.
+            while await self.reactor.step(
+                space, [*begun, *(each.id for each in (await self._node.store.space(space)).wipes)]
+            ):
                 pass
         except Unavailable as error:
             raise type(error)(f"It is hidden, and erasing will finish by itself, but has not yet. {error}") from error

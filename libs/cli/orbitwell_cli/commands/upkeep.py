@@ -18,7 +18,7 @@ from orbitwell_client.connection import Connection
 from orbitwell_client.discovery import data_folder
 from orbitwell_client.errors import RequestFailed
 from orbitwell_common.clock import system_clock
-from orbitwell_common.errors import Conflict, Invalid
+from orbitwell_common.errors import Conflict, Invalid, Malformed, Unavailable
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.rebuilding import Reindex
 
@@ -60,8 +60,14 @@ def backup(
         else:
             lifetime.run(offline.back_up(load(data), out))
         out.flush()
-        facts = restoring.check(draft).facts
-    for old in sorted(to.glob(f"backup-*{form.SUFFIX}"))[:-keep] if keep else ():
+        try:
+            facts = restoring.check(draft).facts
+        except Malformed:
+            raise Unavailable(
+                "The backup did not arrive whole, and was not kept. The instance's log may say why."
+            ) from None
+    earlier = sorted(set(to.glob(form.DATED)) - {file}, reverse=True) if keep else []
+    for old in earlier[(keep or 1) - 1 :]:
         old.unlink()
     if as_json:
         return print_json({"file": str(file), "events": facts, "bytes": file.stat().st_size})
@@ -77,6 +83,9 @@ def _drafted(file: Path) -> Iterator[tuple[Path, "BinaryIO"]]:
             yield draft, out
             os.fsync(out.fileno())
         draft.replace(file)
+        if os.name == "posix":
+            os.fsync(folder := os.open(file.parent, os.O_RDONLY))
+            os.close(folder)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -22,7 +22,8 @@ from orbitwell_common.log.port import FORMAT, check_format
 from orbitwell_common.runtime.host import Host
 
 MAGIC = b"Orbitwell backup\n"
-SUFFIX = ".orbitwell"
+DATED = f"backup-{'[0-9]' * 8}-{'[0-9]' * 6}.orbitwell"
+"""Matches what `file_name` gives, and no name that a person would choose."""
 
 # Leases, logins and plans belong to the instance that made them, and are left behind.
 _LASTING_KEYS = ("auth", "tokens", "clients", "grants", "settings", "chat", CONTENT)
@@ -55,7 +56,7 @@ _decode = msgspec.msgpack.Decoder(Frame).decode
 
 
 def file_name(now: datetime) -> str:
-    return f"backup-{now:%Y%m%d-%H%M%S}{SUFFIX}"
+    return f"backup-{now:%Y%m%d-%H%M%S}.orbitwell"
 
 
 class _Packer:

@@ -1,18 +1,20 @@
 """The embedded log: one SQLite file for each stream. One process owns it, so heads are kept in memory."""
 
+import asyncio
 import sqlite3
 import time
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
 from orbitwell_common.disk import MIB, require_room
+from orbitwell_common.errors import Unavailable
 from orbitwell_common.log.port import Fenced, Record, Retention, Stream, Subject
 from orbitwell_common.sqlite import SqliteFile
-from orbitwell_common.worker import Signal
+from orbitwell_common.worker import Signal, spawn
 
 _SCHEMA = """
 CREATE TABLE events (
@@ -79,8 +81,17 @@ class SqliteLog:
             if stream == "facts":
                 self._extend_tail(last - len(bodies) + 1, bodies)
             return last
+        except asyncio.CancelledError:
+            spawn(self._announce_late(stream))
+            raise
         finally:
             self._appended[stream].fire()
+
+    async def _announce_late(self, stream: Stream) -> None:
+        """An append that nobody waits for any more may still be stored."""
+        with suppress(RuntimeError, Unavailable):  # the log has been closed, and has no readers
+            await self._files[stream].run(lambda _: None)
+        self._appended[stream].fire()
 
     def _extend_tail(self, first: int, bodies: Sequence[bytes]) -> None:
         if self._tail and self._tail[-1].seq != first - 1:

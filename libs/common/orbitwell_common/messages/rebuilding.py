@@ -68,8 +68,8 @@ class Reindex(Request[Rebuilding], frozen=True, kw_only=True):
     service, patience = FOREMAN, 1800.0
 
     model: Annotated[str, Meta(min_length=1, max_length=512)]
-    query_prefix: Prefix = ""
-    passage_prefix: Prefix = ""
+    query_prefix: Prefix | None = None
+    passage_prefix: Prefix | None = None
 
 
 class ReportState(Request[CopyState], frozen=True):
