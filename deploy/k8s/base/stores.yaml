@@ -25,7 +25,7 @@ spec:
         - name: orbitwell
           args: [service, ingest]
           resources:
-            requests: {cpu: 500m, memory: 512Mi}
+            requests: {cpu: 500m, memory: 640Mi}
             limits: {memory: 2Gi}
 ---
 apiVersion: apps/v1

@@ -1,4 +1,4 @@
-# One replica of everything, for a single node. It fits in two cores and 4 GiB.
+# One replica of everything, for a single node. It requests one core and 3 GiB.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: orbitwell
