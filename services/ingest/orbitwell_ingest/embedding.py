@@ -37,9 +37,10 @@ async def embed(node: Node[Ledger], embedder: Embedder, space: str, causes: list
         item = (await node.store.space(space)).items.get(cause.id)
         if room and item and (body := await node.host.log.get("facts", item.text_seq)):
             envelope = decode(body)
-            texts = passages(envelope.event)[item.embedded : item.embedded + room]
-            work.append(_Work(item, envelope.id, texts))
-            room -= len(texts)
+            # None is left if another replica has embedded it since the causes were chosen.
+            if texts := passages(envelope.event)[item.embedded : item.embedded + room]:
+                work.append(_Work(item, envelope.id, texts))
+                room -= len(texts)
     if not work:
         return
     vectors = await embedder.embed_passages([text for piece in work for text in piece.texts])

@@ -173,7 +173,7 @@ class Shelf:
                 self._replace(replace(self.entries[id], forgotten=True))
             case events.MemoryRestored(id) if id in self.memories:
                 self._replace(replace(self.entries[id], forgotten=False, restored=envelope.time))
-            case events.TextEmbedded(id, self._generation, first, count, packed) if id in self.entries:
+            case events.TextEmbedded(id, self._generation, first, count, packed) if count and id in self.entries:
                 entry = replace(self.entries[id], embedded=first + count)
                 self.entries.put(entry)
                 vectors = dict(zip(entry.keys[first:], unpack(packed, count), strict=False))
