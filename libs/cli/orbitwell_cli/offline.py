@@ -1,15 +1,17 @@
 """Work on an instance that is stopped."""
 
 import asyncio
+import multiprocessing
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from msgspec.structs import replace
 
-from orbitwell_cli import copies, folder, foreman, generations, restoring, wiring
+from orbitwell_cli import copies, folder, foreman, generations, lifetime, restoring, wiring
 from orbitwell_cli.broker import own_broker
 from orbitwell_common.errors import CannotStart, Conflict
 from orbitwell_common.log import backup
@@ -18,6 +20,11 @@ from orbitwell_common.runtime import replicas
 from orbitwell_common.runtime.follower import Follower
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
+from orbitwell_common.worker import background
+
+_WORTH_A_PROCESS = 20_000
+# DuckDB writes without the interpreter's lock, and so while the fold goes on.
+_SAVE_SECONDS = 1.0
 
 
 def has_log(settings: Settings) -> bool:
@@ -37,34 +44,56 @@ async def stopped_instance(settings: Settings, *, new_on_nats: bool | None = Non
             yield await stack.enter_async_context(wiring.embedded_host(settings))
         else:
             url = settings.nats_url or stack.enter_context(own_broker(folder.broker_folder(settings)))[1]
-            yield await stack.enter_async_context(wiring.nats_host(settings, url, "offline"))
+            yield await stack.enter_async_context(wiring.nats_host(replace(settings, nats_url=url), url, "offline"))
 
 
 async def _require_stopped(host: Host) -> None:
     """Services on other machines hold no lock in this folder. One that was killed keeps its lease for a while."""
     deadline = time.monotonic() + host.settings.lease_seconds + 1
-    for service in STORES if host.settings.nats_url and host.replica else ():
+    for service in STORES if host.replica and not folder.broker_folder(host.settings).exists() else ():
         while await replicas.live(host, service):
             if time.monotonic() > deadline:
-                raise Conflict(
-                    f"The {service} service is running on this log. Stop them all, or set ORBITWELL_URL."
-                )
+                raise Conflict(f"The {service} service is running on this log. Stop them all, or set ORBITWELL_URL.")
             await asyncio.sleep(0.2)
 
 
 async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
     """It folds and nothing else: no model is loaded, no reactor runs and no event is written."""
-    async with stopped_instance(settings) as opened:
-        await _require_stopped(opened)
-        wanted = await copies.Wanted.read(opened)
+    async with stopped_instance(settings) as host:
+        await _require_stopped(host)
+        wanted, head = await copies.Wanted.read(host), await host.log.head("facts")
         for name in services:
-            host = wanted.now(name)
-            await copies.discard_all(host, name)
-            copies.mark_in_use(host, name)
-            async with wiring.service_module(name).projection(host) as store:
-                await Follower(name, host.log, store).follow(forever=False)
-                await store.save()
-        return await opened.log.head("facts")
+            await copies.discard_all(wanted.now(name), name)
+            copies.mark_in_use(wanted.now(name), name)
+        others = [name for name in services if name != "recall"]
+        if head < _WORTH_A_PROCESS or len(others) in (0, len(services)):
+            await _fold(wanted, services)
+        else:
+            # Recall's fold takes longer than the other five together.
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                elsewhere = pool.submit(_fold_elsewhere, host.settings, host.replica, others)
+                await asyncio.gather(_fold(wanted, ["recall"]), asyncio.wrap_future(elsewhere))
+        return head
+
+
+async def _fold(wanted: copies.Wanted, services: Sequence[str]) -> None:
+    for name in services:
+        async with wiring.service_module(name).projection(wanted.now(name)) as store:
+            follower = Follower(name, wanted.host.log, store)
+            async with background(follower.keep_saving(_SAVE_SECONDS)):
+                await follower.follow(forever=False)
+            await store.save()
+
+
+def _fold_elsewhere(settings: Settings, replica: str | None, services: Sequence[str]) -> None:
+    async def fold() -> None:
+        on_nats = replica and settings.nats_url
+        async with (
+            wiring.nats_host(settings, on_nats, "offline") if on_nats else wiring.embedded_host(settings) as host
+        ):
+            await _fold(await copies.Wanted.read(host), services)
+
+    lifetime.run(fold())
 
 
 async def reindex(settings: Settings) -> None:

@@ -81,3 +81,8 @@ def test_a_short_text_in_an_old_encoding_is_not_taken_for_another(text, encoding
 def test_a_binary_file_is_refused_by_name():
     with pytest.raises(Malformed, match=r"photo\.png"):
         decode_text(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(256)), "photo.png")
+
+
+@given(st.text(st.characters(max_codepoint=127) | st.sampled_from("ab' ")))
+def test_a_text_that_is_all_ascii_has_the_terms_that_it_would_have_beside_any_other(text):
+    assert [*terms(text), "猫"] == terms(f"{text} 猫")

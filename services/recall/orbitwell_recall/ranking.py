@@ -67,6 +67,9 @@ def scores(signals: Signals, weights: Mapping[str, float]) -> Floats:
 
 def in_order(ranked: Sequence[Ranked]) -> list[Ranked]:
     """Ties go to the newer, and then by id, so that the order is the same after a replay."""
+    scores = [-round(sum(hit.parts.values()), 6) for hit in ranked]
+    if len(set(scores)) == len(scores):
+        return [ranked[place] for place in sorted(range(len(scores)), key=scores.__getitem__)]
     return sorted(ranked, key=lambda hit: (-round(hit.score, 6), -hit.item.at.timestamp(), hit.item.id))
 
 
@@ -133,6 +136,8 @@ def diversified(ranked: Sequence[Ranked]) -> list[Ranked]:
     for hit in ranked:
         terms = hit.entry.term_set(hit.moment)
         for better, known in seen:
+            if not _SAME_TERMS * len(known) < len(terms) < len(known) / _SAME_TERMS:
+                continue
             if (shared := len(terms & known)) > _SAME_TERMS * (len(terms) + len(known) - shared):
                 curated = isinstance(hit.item, Memory) and not isinstance(better.item, Memory)
                 copy = better if curated else hit

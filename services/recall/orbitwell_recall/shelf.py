@@ -89,6 +89,9 @@ class Shelf:
     def live(self, id: str) -> bool:
         return id in self.entries and not self.entries[id].forgotten
 
+    def linked(self, id: str) -> bool:
+        return bool(self._links.get(id))
+
     def relations_of(self, id: str) -> list[Relation]:
         """In either direction, leaving out those whose other end is forgotten."""
         relations = (self.relations[link] for link in sorted(self._links.get(id, ())))

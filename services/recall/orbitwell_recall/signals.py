@@ -159,7 +159,7 @@ def _speaker(shelf: Shelf, reading: Reading, items: list[Item], mentions: Floats
 
 
 def _role(reading: Reading, items: list[Item]) -> Floats:
-    return np.array([getattr(item, "role", reading.role) == reading.role for item in items], float) - 1
+    return np.array([0.0 if getattr(item, "role", reading.role) == reading.role else -1.0 for item in items])
 
 
 def _dates(reading: Reading, pool: Pool, items: list[Item], is_turn: Floats, names_the_day: Floats) -> Signals:

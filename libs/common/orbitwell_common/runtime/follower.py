@@ -14,7 +14,8 @@ from orbitwell_common.worker import Signal
 
 logger = structlog.get_logger()
 
-_SAVE_SECONDS = 2.0
+# Saving takes a core for some tens of milliseconds, and only spares the next start some folding.
+_SAVE_SECONDS, _LOOK_SECONDS = 15.0, 1.0
 _RETRY_SECONDS = 0.5
 
 
@@ -63,10 +64,13 @@ class Follower:
         self.position, self.problem = batch[-1].seq, None
         self.advanced.fire()
 
-    async def keep_saving(self) -> None:
+    async def keep_saving(self, seconds: float = _SAVE_SECONDS) -> None:
         trouble = None
         while True:
-            await asyncio.sleep(_SAVE_SECONDS)
+            for _ in range(int(seconds / _LOOK_SECONDS)):
+                await asyncio.sleep(_LOOK_SECONDS)
+                if self._store.pressing:
+                    break
             previous, trouble = trouble, await self.save()
             if trouble and trouble != previous:
                 logger.warning("projection not saved; the log still holds it all", service=self._name, cause=trouble)

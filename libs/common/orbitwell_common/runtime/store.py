@@ -135,6 +135,11 @@ class Store(Generic[F]):
     def crowded(self) -> bool:
         return len(self._spaces) > 2 * self._open_spaces
 
+    @property
+    def pressing(self) -> bool:
+        """A save should not wait for its turn: there are spaces to close, or erased bytes to be rid of."""
+        return self.scrub_due or len(self._spaces) > self._open_spaces
+
     async def save(self) -> None:
         async with self._saving:
             if self.position > self._saved:

@@ -1,5 +1,6 @@
 """Finding listed words and phrases in a text."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from typing import Generic, TypeVar
@@ -13,12 +14,13 @@ from orbitwell_common.text.terms import UNSPACED, fold, stem
 T = TypeVar("T")
 
 _PIECE = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{N}}']--[{UNSPACED}]]+", regex.V1)
+_ASCII_PIECE = re.compile(r"[A-Za-z0-9']+")
 
 
 @lru_cache(maxsize=4)
 def _pieces(folded: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Stemmed, and as written. One text is searched for several lists in a row."""
-    written = tuple(_PIECE.findall(folded))
+    written = tuple((_ASCII_PIECE if folded.isascii() else _PIECE).findall(folded))
     return tuple([stem(piece) or piece for piece in written]), written
 
 

@@ -5,6 +5,7 @@ Chinese character by itself too, since one can be a whole word.
 """
 
 import hashlib
+import re
 import threading
 import unicodedata
 from collections.abc import Iterable, Iterator
@@ -18,6 +19,8 @@ from orbitwell_common.text.lists import word_list
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}\ufe00-\ufe0f]]"
 TOKEN = regex.compile(rf"([{UNSPACED}]+)|({_LETTER}+(?:'{_LETTER}+)*)|(\p{{Emoji_Presentation}})", regex.V1)
+# The same for a text that is all ASCII, at a third of the cost.
+_ASCII_WORD = re.compile(r"[a-z0-9]+(?:'[a-z0-9]+)*")
 HAN = regex.compile(r"\p{Han}")
 _CLITIC = regex.compile(r"'(?:s|d|m|ll|re|ve)$")
 _ACCENT = regex.compile(r"(?<=\p{Latin})\p{M}+")
@@ -34,8 +37,10 @@ def fold(text: str) -> str:
 
 
 def terms(text: str) -> list[str]:
+    if (folded := fold(text)).isascii():
+        return list(filter(None, map(stem, _ASCII_WORD.findall(folded))))
     found: list[str] = []
-    for run, word, emoji in TOKEN.findall(fold(text)):
+    for run, word, emoji in TOKEN.findall(folded):
         if run:
             found.extend(term for term in _pieces(run) if term not in STOP)
         elif term := emoji or stem(word):

@@ -31,7 +31,7 @@ _ROOM = 4 * MIB
 _SKETCHES, _COUNTED = 16, 4096
 _PAGE = 256
 # Work on up to this many points is over sooner than a thread could be woken for it.
-_FEW_READ, _FEW_WRITTEN = 1000, 16
+_FEW_READ, _FEW_SKETCHED, _FEW_WRITTEN = 1000, 65_536, 16
 
 
 class EdgeIndex:
@@ -148,8 +148,10 @@ class EdgeIndex:
             )
             return {int(point.id): point.score for point in self._shard.query(request)}
 
-        brief = len(among) <= _FEW_READ if among is not None else self._sizes.get(group, SKETCHED_FROM) < SKETCHED_FROM
-        found = await self._run(query, brief=brief)
+        few = _FEW_SKETCHED if group in self._sketches else SKETCHED_FROM
+        found = await self._run(
+            query, brief=self._sizes.get(group, few) < few if among is None else len(among) <= _FEW_READ
+        )
         if among is None and self._worker.idle and self._wants_a_sketch(group):
             self._tasks[group] = spawn(self._draw(group))
         return found
@@ -161,13 +163,13 @@ class EdgeIndex:
 
     async def _draw(self, group: str) -> None:
         """A page at a time, between searches. What is put meanwhile may be added twice, which does no harm."""
-        offset = None
+        sketch, offset = await asyncio.to_thread(Sketch), None
 
         def page() -> bool:
             nonlocal offset
             if self._shard is None:
                 return False
-            sketch = self._drawing[group] = self._drawing.get(group) or Sketch()
+            self._drawing[group] = sketch
             wanted = edge.Filter(must=[_in(group)])
             request = edge.ScrollRequest(
                 offset=offset, limit=_PAGE, filter=wanted, with_payload=False, with_vector=True

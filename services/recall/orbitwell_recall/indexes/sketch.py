@@ -87,10 +87,9 @@ class Sketch:
         sums = np.concatenate(
             [self._product.run(None, {"query": query, "columns": each})[0][0] for each in self._blocks]
         )
-        scores = (sums - self._offsets).astype(np.float32) * self._scales
-        scores[self._keys == _FREE] = -np.inf
-        # The count-th best of a sample is a bar that the best clear, and few others do.
-        sample = scores[:: max(1, len(scores) // (64 * count))]
-        rows = np.flatnonzero(scores >= np.partition(sample, -min(count, len(sample)))[-min(count, len(sample))])
-        rows = rows[np.argpartition(scores[rows], -min(count, len(rows)))[-count:]]
+        sums -= self._offsets
+        scores = np.multiply(sums, self._scales, dtype=np.float32)[: self.size]
+        if self.holes:
+            scores[self._keys[: self.size] == _FREE] = -np.inf
+        rows = np.argpartition(scores, -min(count, self.size))[-count:]
         return [key for key in self._keys[rows].tolist() if key != _FREE]
