@@ -1,4 +1,5 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 SOURCE := libs services benchmarks scripts tests conftest.py
 GENERATED := libs/client/orbitwell_client/generated
@@ -29,7 +30,7 @@ install: .venv/installed
 
 test: .venv/installed-dev
 	@scripts/install-nats $(BIN)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check $(SOURCE)

@@ -17,6 +17,24 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Tests that share an instance go to one worker, so that it is started once."""
+    for item in items:
+        top, folder, *_ = item.path.relative_to(config.rootpath).parts
+        topology = getattr(item, "callspec", None) and item.callspec.params.get("topology")
+        if top != "tests":
+            group = "units"
+        elif folder == "deploy" or (folder == "integration" and not topology):
+            group = item.path.stem
+        else:
+            group = f"{folder}-{topology}" if folder == "integration" else folder
+        item.add_marker(pytest.mark.xdist_group(group))
+
 
 @pytest.fixture(scope="session")
 def nats_store(tmp_path_factory):

@@ -277,7 +277,7 @@ def test_an_upload_is_imported_and_leaves_no_file(tab, instance, space):
     expect(page.locator("#reports [data-figure]:visible")).to_have_text(["2", "0", "0", "0", "1"])
     assert str(instance.data) not in page.content()
     assert {memory["text"] for memory in space.call("GET", "memories")["items"]} == {ALLERGY, CAT}
-    assert list((instance.data / "uploads").iterdir()) == []
+    assert list((instance.data / ".orbitwell-uploads").iterdir()) == []
 
 
 def test_the_system_page_shows_events_as_they_come_without_their_text(tab, space):

@@ -9,7 +9,7 @@ def test_leaving_the_page_stops_an_import_and_deletes_its_file(instance, space):
     with instance.http.stream("POST", "/dashboard/upload", **asked) as reply:
         report = next(filter(None, map(json.loads, reply.iter_lines())))
         assert (report["done"], report["total_bytes"]) == (False, len(lines))
-    eventually(lambda: not any((instance.data / "uploads").iterdir()))
+    eventually(lambda: not any((instance.data / ".orbitwell-uploads").iterdir()))
     assert 0 < space.state()["memories"] < 100_000
 
 

@@ -292,3 +292,11 @@ def test_recall_answers_without_the_updater_and_killing_it_applies_no_step_twice
         )
         assert [each["data"]["step"] for each in moves] == list(range(1, 151))
         assert memory(space, ids["bike"])["mass"] == pytest.approx(50 - 49 * (1 - 0.05 / 50) ** 150, abs=0.05)
+
+
+def test_the_history_of_a_forgotten_memory_leaves_out_its_words(space):
+    id = space.remember("The zqxkey is under the mat.")
+    space.call("DELETE", f"memories/{id}")
+    assert "zqxkey" not in str(space.call("GET", f"why/{id}"))
+    space.call("POST", f"memories/{id}/restore")
+    assert "zqxkey" in str(space.call("GET", f"why/{id}"))

@@ -63,7 +63,7 @@ spec:
                   valueFrom:
                     secretKeyRef: {name: orbitwell, key: token}
 ---
-# Never scheduled. It fills an empty log from the newest backup, and refuses while a service runs.
+# Never scheduled. It fills an empty log from the newest backup, or the one that the secret `settings` names as BACKUP.
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -80,7 +80,7 @@ spec:
           containers:
             - name: orbitwell
               workingDir: /backups
-              command: [sh, -c, 'for newest in ./backup-*; do :; done; exec orbitwell restore "$newest"']
+              command: [sh, -c, 'for newest in ./backup-*; do :; done; exec orbitwell restore "${BACKUP:-$newest}"']
               envFrom:
                 - configMapRef: {name: settings}
                 - secretRef: {name: settings, optional: true}

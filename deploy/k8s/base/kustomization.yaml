@@ -17,6 +17,7 @@ configMapGenerator:
     literals:
       - ORBITWELL_NATS_URL=nats://nats-0.nats:4222
       - ORBITWELL_NATS_USER=orbitwell
+      - ORBITWELL_ALLOWED_HOSTS=gateway,gateway.orbitwell,gateway.orbitwell.svc,gateway.orbitwell.svc.cluster.local
   - name: nats
     files: [nats.conf]
 patches:

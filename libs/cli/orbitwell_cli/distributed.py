@@ -14,6 +14,7 @@ from orbitwell_common.errors import CannotStart, DiskFull, Unavailable
 from orbitwell_common.ids import derived_id
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
+from orbitwell_gateway.listening import listen
 
 _START_SECONDS = 90
 
@@ -32,7 +33,7 @@ async def running(name: str, settings: Settings) -> AsyncIterator[None]:
         if name == "gateway":
             from orbitwell_gateway import service as gateway
 
-            listener = stack.enter_context(gateway.listen(settings))
+            listener = stack.enter_context(listen(settings))
             await stack.enter_async_context(gateway.running(host, listener, folder.owner_token(settings)))
             await greet(host, folder.announce(settings))
         else:

@@ -10,11 +10,12 @@ from orbitwell_common.errors import CannotStart
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.settings import Settings
 from orbitwell_gateway import service as gateway
+from orbitwell_gateway.listening import listen
 
 
 @asynccontextmanager
 async def running(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[None]:
-    with folder.held(settings), gateway.listen(settings) as listener:
+    with folder.held(settings), listen(settings) as listener:
         if folder.broker_folder(settings).exists():
             raise CannotStart(f"The log in {settings.data} is a NATS one. Start it with `orbitwell up`.")
         async with (

@@ -13,7 +13,7 @@ from orbitwell_cli import children, folder, generations, lifetime, wiring
 from orbitwell_cli.broker import own_broker
 from orbitwell_common.errors import CannotStart
 from orbitwell_common.settings import Settings
-from orbitwell_gateway.service import listen
+from orbitwell_gateway.listening import listen
 
 logger = structlog.get_logger()
 

@@ -3,7 +3,7 @@
 import asyncio
 import difflib
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from functools import cache, reduce
 from typing import Any, TypeVar, cast
 
@@ -22,6 +22,7 @@ from orbitwell_gateway.routes import Route
 T = TypeVar("T")
 
 _PARSE_IN_THREAD_BYTES = 64 * 1024
+_STALL_SECONDS, _SLOWEST_BYTES_A_SECOND = 30.0, 2000
 
 
 class TooDeep(Invalid):
@@ -49,17 +50,28 @@ async def off_the_loop(size: int, work: Callable[[], T]) -> T:
 
 async def read_body(http: HttpRequest, limit: int) -> bytes:
     too_large = TooLarge(f"The body is over the limit of {limit >> 20} MiB. Send it in parts.")
+    return b"".join([chunk async for chunk in chunks_of(http, limit, too_large)])
+
+
+async def chunks_of(http: HttpRequest, limit: int, too_large: TooLarge) -> AsyncIterator[bytes]:
+    """A body that stalls, or only trickles, would keep its place in the queue for ever."""
     if int(http.headers.get("content-length", 0)) > limit:
         raise too_large
-    body = bytearray()
-    try:
-        async for chunk in http.stream():
-            body += chunk
-            if len(body) > limit:
-                raise too_large
-    except ClientDisconnect:
-        raise Malformed("The body was cut short.") from None
-    return bytes(body)
+    loop, chunks, size = asyncio.get_running_loop(), http.stream(), 0
+    deadline = loop.time() + _STALL_SECONDS
+    while True:
+        try:
+            async with asyncio.timeout_at(deadline):
+                if not (chunk := await anext(chunks, b"")):
+                    return
+        except ClientDisconnect:
+            raise Malformed("The body was cut short.") from None
+        except TimeoutError:
+            raise Malformed("The body stopped arriving.") from None
+        if (size := size + len(chunk)) > limit:
+            raise too_large
+        deadline = min(deadline + len(chunk) / _SLOWEST_BYTES_A_SECOND, loop.time() + _STALL_SECONDS)
+        yield chunk
 
 
 async def read_again(http: HttpRequest, limit: int) -> HttpRequest:

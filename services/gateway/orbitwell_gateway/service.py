@@ -1,36 +1,18 @@
 """Serving the application on a socket."""
 
 import asyncio
-import errno
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
 import uvicorn
 
-from orbitwell_common.errors import CannotStart
 from orbitwell_common.runtime import roster
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.settings import Settings
 from orbitwell_gateway.app import build_app
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.tokens import Tokens
 from orbitwell_gateway.vault import service as vault
-
-
-def listen(settings: Settings) -> socket.socket:
-    """Take the port before anything slow is started, so that a clash is reported at once."""
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
-    try:
-        listener = socket.create_server((settings.host, settings.port), family=family, backlog=1024)
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise CannotStart(
-                f"Port {settings.port} is already in use. Stop what holds it, or choose another --port."
-            ) from None
-        raise CannotStart(f"Cannot listen on {settings.host}:{settings.port}: {error.strerror}.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 class _Server(uvicorn.Server):

@@ -33,6 +33,8 @@ async def history(log: Log, space: str, request: Why) -> History:
             items.append(Happening(time=envelope.time, what=told[0], detail=told[1], query=query, text=_wording(event)))
     if not items:
         raise NotFound(f"This space has no memory or turn {id!r}.")
+    if [each.what for each in items if each.what in ("forgotten", "restored")][-1:] == ["forgotten"]:
+        items = [replace(each, text=None) for each in items]
     return History((items[0], *items[max(1, len(items) - request.limit + 1) :]), len(items))
 
 

@@ -19,6 +19,7 @@ from orbitwell_client.discovery import data_folder
 from orbitwell_client.errors import RequestFailed
 from orbitwell_common.clock import system_clock
 from orbitwell_common.errors import Conflict, Invalid, Malformed, Unavailable
+from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.rebuilding import Reindex
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 Wait = Annotated[bool, Option(help="On a running instance: stay until it has switched.")]
 
-_LOOK_SECONDS = 0.5
+_LOOK_SECONDS, _DAY_SECONDS = 0.5, 86_400
 # A gateway that is being restarted is waited for.
 _SILENCE_SECONDS = 120.0
 
@@ -61,17 +62,27 @@ def backup(
             lifetime.run(offline.back_up(load(data), out))
         out.flush()
         try:
-            facts = restoring.check(draft).facts
+            contents = restoring.check(draft)
         except Malformed:
             raise Unavailable(
                 "The backup did not arrive whole, and was not kept. The instance's log may say why."
             ) from None
-    earlier = sorted(set(to.glob(form.DATED)) - {file}, reverse=True) if keep else []
-    for old in earlier[(keep or 1) - 1 :]:
-        old.unlink()
+    # An instance that has lost its log must not push out the backups that would restore it.
+    if keep and contents.spaces - {INSTANCE}:
+        _thin_out(file, keep)
+    facts = contents.facts
     if as_json:
         return print_json({"file": str(file), "events": facts, "bytes": file.stat().st_size})
     return print_line(f"Wrote {facts:,} events to {file}. It is not encrypted, and erasing will not reach it.")
+
+
+def _thin_out(newest: Path, keep: int) -> None:
+    from orbitwell_common.log.backup import DATED
+
+    earlier = sorted(set(newest.parent.glob(DATED)) - {newest}, reverse=True)
+    drafts = newest.parent.glob(f".{DATED}.*.partial")
+    for old in (*earlier[keep - 1 :], *(each for each in drafts if each.stat().st_mtime < time.time() - _DAY_SECONDS)):
+        old.unlink()
 
 
 @contextmanager

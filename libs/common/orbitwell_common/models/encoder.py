@@ -24,7 +24,7 @@ class Encoder:
         tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
         tokenizer.padding, tokenizer.truncation = None, Truncation(self._card.max_tokens)
         self._tokenizer = tokenizer.compile()
-        self._session = open_session(folder / "model.onnx", min(4, os.cpu_count() or 1))
+        self._session = open_session(folder / "model.onnx", _threads())
         self.tables: dict[str, Vectors] = {}
         if self._card.assembled:
             self._words = np.load(folder / "words.npy", mmap_mode="r")
@@ -51,6 +51,13 @@ class Encoder:
         mask = (np.arange(ids.shape[1]) < lengths[:, None]).astype(np.int64)
         offered = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
         return {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
+
+
+def _threads() -> int:
+    """A thread that waits for another spins, so more threads than free cores is much slower than fewer."""
+    if (stated := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(stated):
+        return int(stated)
+    return min(4, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
 
 
 def _batches(lengths: list[int]) -> Iterator[list[int]]:

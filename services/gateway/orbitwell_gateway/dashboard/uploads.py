@@ -8,17 +8,17 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 import msgspec
-from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from orbitwell_common import telemetry
 from orbitwell_common.disk import MIB, require_room
-from orbitwell_common.errors import Malformed, OrbitwellError, TooLarge
+from orbitwell_common.errors import OrbitwellError, TooLarge
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.dashboard.rendering import HEADERS
 from orbitwell_gateway.dashboard.visit import Visit
+from orbitwell_gateway.parsing import chunks_of
 from orbitwell_gateway.replies import Failure, Problem
 from orbitwell_importing.reading import Options
 from orbitwell_importing.report import Report
@@ -31,7 +31,7 @@ _NAME_BYTES = 200
 class Uploads:
     def __init__(self, host: Host) -> None:
         self._host = host
-        self._folder = host.settings.data / "uploads"
+        self._folder = host.settings.data / ".orbitwell-uploads"
         # What a crash left here is private text that no erasure would reach.
         shutil.rmtree(self._folder, ignore_errors=True)
 
@@ -52,13 +52,8 @@ class Uploads:
             raise too_large
         require_room(self._folder, stated + self._host.settings.disk_reserve_mib * MIB)
         with await asyncio.to_thread(file.open, "wb") as out:
-            try:
-                async for chunk in http.stream():
-                    if out.tell() + len(chunk) > LIMIT:
-                        raise too_large
-                    await asyncio.to_thread(out.write, chunk)
-            except ClientDisconnect:
-                raise Malformed("The upload was cut short.") from None
+            async for chunk in chunks_of(http, LIMIT, too_large):
+                await asyncio.to_thread(out.write, chunk)
 
 
 def file_name(stated: str) -> str:

@@ -11,7 +11,8 @@ async function enter() {
   try {
     // A link from another site comes without the cookie, though the browser may have one.
     const { logged_in: known } = await call("GET", "/auth/status");
-    if (key && !known) await call("POST", "/auth/login", { key });
+    // The key is used up even if it is not needed.
+    if (key) await call("POST", "/auth/login", { key }).catch((error) => known || Promise.reject(error));
     if (key || known) location.replace(form.dataset.then);
   } catch (error) {
     showProblem(form, error.code === "unauthorised" ? form.dataset.spent : describe(error));

@@ -1,6 +1,6 @@
 // What every page does. Listeners are on the document, so that they outlast a region that is drawn again.
 
-import { complain, debounced, tell } from "./api.js";
+import { call, complain, debounced, tell } from "./api.js";
 import { perform, tellWhatWasDone } from "./calls.js";
 import { fetchTheSlowParts, redraw } from "./regions.js";
 
@@ -90,9 +90,11 @@ on("keydown", "body", (_, event) => {
   if (opener) opener.click();
 });
 
-// A one-time link that a logged-in browser has no use for should not linger in its address bar.
+// A one-time link that a logged-in browser has no use for is used up all the same.
 if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
   history.replaceState(null, "", location.pathname + location.search);
+  call("POST", "/auth/login", { key }).then(() => location.reload(), () => "it was spent already");
 }
 // Not `scrollIntoView`, which would also make the Tab key start from there.
 const current = document.querySelector("#menu [aria-current]");

@@ -9,7 +9,10 @@ const latest = new Map();
 export async function redraw(ids, url = location.href, body = undefined) {
   const turn = Symbol();
   latest.set(ids[0], turn);
-  const reply = await send(url, body ? "POST" : "GET", body);
+  // Another tab may have changed the cookie's space, and this page's calls go to the one that it was opened on.
+  const here = new URL(url, location.href);
+  here.searchParams.set("space", document.documentElement.dataset.space);
+  const reply = await send(here.href, body ? "POST" : "GET", body);
   if (reply.redirected) return location.assign(reply.url);
   if (!reply.headers.get("Content-Type")?.startsWith("text/html")) throw await refusalOf(reply);
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
