@@ -17,8 +17,8 @@ from playwright.sync_api import Page
 
 from benchmarks.browser import chromium
 from benchmarks.instance import Instance, Space
+from benchmarks.provider import provider
 from benchmarks.retrieval import Figures
-from tests.support import provider
 
 _TOPICS, _SUBTOPICS, _SIZE = 14, 12, 384
 _FRAMES = 60

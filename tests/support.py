@@ -1,12 +1,8 @@
 """What tests in several folders use."""
 
 import asyncio
-import json
 import subprocess
-import threading
 import time
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 def files_holding(folder, word):
@@ -39,28 +35,3 @@ def child_processes(instance):
         for pid, parent, *words in rows
         if int(parent) == instance.process.pid and "<defunct>" not in words
     }
-
-
-@contextmanager
-def provider(answer):
-    """A scripted model provider on loopback. `answer(path, headers, body)` gives a status and a reply."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            status, reply = answer(self.path, self.headers, body)
-            raw = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
-            self.send_response(status)
-            self.send_header("Content-Length", str(len(raw)))
-            self.end_headers()
-            self.wfile.write(raw)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1"
-        finally:
-            server.shutdown()

@@ -14,12 +14,13 @@ import httpx
 from anyio.from_thread import start_blocking_portal
 
 from benchmarks.instance import Space
+from benchmarks.provider import provider
 from orbitwell_cli import generations, wiring
 from orbitwell_cli.broker import free_port
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.settings import Settings
 from orbitwell_gateway import service as gateway
-from tests.support import eventually, provider
+from tests.support import eventually
 
 
 class Script:

@@ -10,7 +10,8 @@ import httpx
 import pytest
 
 from benchmarks.instance import Instance
-from tests.support import child_processes, eventually, files_holding, provider
+from benchmarks.provider import provider
+from tests.support import child_processes, eventually, files_holding
 
 
 class Writers:

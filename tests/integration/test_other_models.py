@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from benchmarks.instance import Instance
+from benchmarks.provider import provider
 from tests.integration.test_ambient import fill, refs
-from tests.support import provider
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,8 @@
 import shutil
 
 from benchmarks.instance import Instance
-from tests.support import eventually, files_holding, provider
+from benchmarks.provider import provider
+from tests.support import eventually, files_holding
 
 QUERIES = ["where do I work?", "猫", "杭州出差", "ferry", "secret"]
 

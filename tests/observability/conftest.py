@@ -11,10 +11,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.instance import Instance
+from benchmarks.provider import provider
 from orbitwell_cli.wiring import SERVICES
 from tests.chat.provider import Provider
 from tests.observability.collector import Collector
-from tests.support import provider
 
 GATEWAY_QUEUE, SERVICE_QUEUE = 32, 4
 UPSTREAM_KEY, LLM_KEY = "sk-upstream-83c1f7d2", "sk-llm-51be90aa"

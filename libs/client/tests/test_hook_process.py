@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 import platformdirs
 import pytest
 
+from benchmarks.provider import provider
 from orbitwell_cli.agents.launch import this_program
 from orbitwell_cli.broker import free_port
 from orbitwell_client import discovery
 from tests.agents import Home, block, claude, claude_hook_output
-from tests.support import provider
 
 PAYLOAD = {"session_id": "s1", "prompt": "What is my cat called?", "last_assistant_message": "Komugi."}
 OK = b"HTTP/1.1 200 OK\r\n\r\n"

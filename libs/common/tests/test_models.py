@@ -6,13 +6,13 @@ from contextlib import aclosing
 import numpy as np
 import pytest
 
+from benchmarks.provider import provider
 from orbitwell_common.errors import CannotStart, Unavailable
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import unit
 from orbitwell_common.models.prepare import prepared
 from orbitwell_common.models.remote import Endpoint, RemoteEmbedder
 from orbitwell_common.settings import DEFAULT_EMBEDDER, Settings
-from tests.support import provider
 
 TEXTS = ["The rye starter is fed on Sundays.", "ok", "Mika moved to Lisbon in March, with two cats. " * 6]
 

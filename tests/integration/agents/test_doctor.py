@@ -5,11 +5,12 @@ from collections import defaultdict
 import pytest
 
 from benchmarks.instance import Instance
+from benchmarks.provider import provider
 from orbitwell_cli.agents.instance_checks import lag
 from orbitwell_cli.broker import free_port
 from tests.agents import ASK_CAT, Home
 from tests.chat.provider import Provider
-from tests.support import files_holding, provider
+from tests.support import files_holding
 
 serve_only = pytest.mark.parametrize("topology", ["serve"], indirect=True)
 
