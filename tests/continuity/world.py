@@ -20,6 +20,7 @@ from orbitwell_cli.broker import free_port
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.settings import Settings
 from orbitwell_gateway import service as gateway
+from orbitwell_gateway.listening import listen
 from tests.support import eventually
 
 
@@ -120,7 +121,7 @@ class World:
                     await stack.enter_async_context(wiring.store_running(service, host, self._embedder))
                 if not name:
                     self.data = host.settings.data
-                    listener = stack.enter_context(gateway.listen(host.settings))
+                    listener = stack.enter_context(listen(host.settings))
                     await stack.enter_async_context(gateway.running(host, listener, "owner"))
             yield
 

@@ -18,7 +18,9 @@ class Methods(Calls):
         """Have every replica of these services fold the log anew beside its projection, and then switch to it."""
         return self._call("POST", "/replay", replies.Rebuilding, services=services)
 
-    def reindex(self, model: str, *, query_prefix: str = "", passage_prefix: str = "") -> replies.Rebuilding:
+    def reindex(
+        self, model: str, *, query_prefix: str | None = None, passage_prefix: str | None = None
+    ) -> replies.Rebuilding:
         """Embed everything with another model beside the one in use, and then switch to it.
 
         It replies once the model has proved to load. Naming the model in use calls off a reindex that is under
