@@ -1,5 +1,6 @@
 """Trying prompts on invented stores."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -54,9 +55,11 @@ async def findings(search: Search, prompt: str) -> Findings:
 
 
 async def rehearse(request: Rehearse, embedder: Embedder, rerank: Rerank | None) -> Rehearsed:
-    known: dict[str, Vectors] = {}
+    prompts = list(dict.fromkeys(prompt for rehearsal in request.rehearsals for prompt in rehearsal.prompts))
+    known = dict(zip(prompts, await embedder.embed_queries(prompts), strict=True))
 
     async def embed(text: str) -> Vectors:
+        await asyncio.sleep(0)  # nothing else in a rehearsal waits, and real requests need their turns
         if text not in known:
             known[text] = await embedder.embed_query(text)
         return known[text]

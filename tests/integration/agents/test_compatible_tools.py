@@ -144,6 +144,7 @@ async def buckets_and_breath(call, space):
     assert await breath(date="2026-03-13") == []
     assert "not a date" in await call.refusal("breath", date="whenever")
     assert (await breath(domain="whisper"), await breath(domain="feel")) == ([whisper], [feeling, whisper])
+    space.state()  # waits for the field to move
     assert await breath() == [pinned, cat, grown]  # the one that was recalled is the livelier
     assert CAT in await call("breath", query=ASK_CAT, surface="auto")
     assert list((await call("breath", domain="daily_impression")).values()) == [[]]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import Vectors, unit
 from orbitwell_common.models.prepare import prepared
@@ -23,3 +25,7 @@ class LocalEmbedder:
 
     async def embed_query(self, text: str) -> Vectors:
         return unit((await self._queries.run(self._encoder.encode, [self._settings.query_prefix + text]))[0])
+
+    async def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        """One by one, since in int8 a vector depends a little on the rest of its batch."""
+        return np.stack([await self.embed_query(text) for text in texts])

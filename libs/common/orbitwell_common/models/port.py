@@ -16,6 +16,10 @@ class Embedder(Protocol):
 
     async def embed_query(self, text: str) -> Vectors: ...
 
+    async def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        """What `embed_query` gives for each."""
+        ...
+
 
 def unit(vectors: Vectors) -> Vectors:
     lengths = np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)

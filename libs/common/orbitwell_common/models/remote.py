@@ -64,7 +64,10 @@ class RemoteEmbedder:
         return await self._embed([self._settings.passage_prefix + text for text in texts])
 
     async def embed_query(self, text: str) -> Vectors:
-        return np.asarray((await self._embed([self._settings.query_prefix + text]))[0])
+        return np.asarray((await self.embed_queries([text]))[0])
+
+    async def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        return await self._embed([self._settings.query_prefix + text for text in texts])
 
     async def _embed(self, texts: list[str]) -> Vectors:
         rows: list[list[float]] = []
