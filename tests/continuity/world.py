@@ -151,6 +151,7 @@ class World:
             messages.append(reply.raise_for_status().json()["choices"][0]["message"])
             seen.append(self.script.chats[-1][-1]["content"])
             eventually(lambda: self.http.get("/health").json()["waiting_writes"] == 0)
+        self.space.state()  # the reactions belong to this time, and not to the next that the test sets
         return seen
 
     def items(self, path, **fields):
