@@ -11,8 +11,8 @@ from benchmarks.instance import Instance
 
 _WORDS = "ferry garden piano dentist sourdough bicycle harbour lantern orchard ticket kettle museum winter cousin"
 _MEMORIES_IN_A_SPACE = 5
-# Long enough for a service to save, and to close the spaces that it has too many of.
-_SETTLING_SECONDS = 2.5
+# Long enough for a service to close the spaces that it has too many of, and to save when nothing presses.
+_SETTLING_SECONDS, _SAVING_SECONDS = 2.5, 16
 _MIB = 1 << 20
 
 
@@ -72,6 +72,7 @@ def main() -> None:
         late, before = use_by_process(instance), [stored(instance.data / part) for part in ("log", "projections")]
         instance.space("large").remember_all(notes(random.Random(-1), options.memories))
         instance.space("large").state()
+        time.sleep(_SAVING_SECONDS)
         large, after = use_by_process(instance), [stored(instance.data / part) for part in ("log", "projections")]
     print(f"{'':16}MiB: idle, {few} spaces, {many} (ratio), plus {options.memories} memories.  Handles: {few}, {many}")
     for name, use in late.items():

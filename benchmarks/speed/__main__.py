@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.instance import Instance
 from benchmarks.retrieval import Figures
-from benchmarks.speed import latency, owning, peer, scale, timing
+from benchmarks.speed import latency, owning, peer, scale, synthetic, timing
 from benchmarks.speed.texts import Texts
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.prepare import prepared
@@ -23,7 +23,13 @@ def main() -> None:
     parser.add_argument("--memories", type=int, default=30_000)
     parser.add_argument("--mem0", type=Path, metavar="PYTHON", help="an interpreter that has mem0ai")
     parser.add_argument("--mem0-store", type=Path, metavar="FOLDER", help="where to keep its store between runs")
-    parser.add_argument("--without", action="append", default=[], choices=["nats", "reindex", "scale"])
+    parser.add_argument(
+        "--without",
+        action="append",
+        default=[],
+        choices=["import", "nats", "reindex", "scale"],
+        help="leave out a part; without the import, the vectors are synthetic",
+    )
     options = parser.parse_args()
     if not (dialogues := corpora.dialogues(options.data)):
         parser.error(f"{options.data} has no locomo/*.json")
@@ -36,9 +42,13 @@ def main() -> None:
 def measure(options: argparse.Namespace, scratch: Path, texts: Texts) -> Iterator[Figures]:
     made, encoder = texts.memories(options.memories + _WRITTEN), Encoder(prepared(DEFAULT_EMBEDDER, None))
     memories, new = made[:-_WRITTEN], made[-_WRITTEN:]
-    vectors, bare_rate = owning.embed(encoder, memories)
-    floor, embedded = timing.floor(encoder, vectors), Instance(scratch / "embedded")
-    yield owning.import_and_replay(embedded, scratch / "memories.jsonl", memories, bare_rate)
+    embedded = Instance(scratch / "embedded")
+    if "import" in options.without:
+        synthetic.fill(embedded, memories, vectors := synthetic.vectors(texts, len(memories), encoder))
+    else:
+        vectors, bare_rate = owning.embed(encoder, memories)
+        yield owning.import_and_replay(embedded, scratch / "memories.jsonl", memories, bare_rate)
+    floor = timing.Floor(encoder, vectors)
     owning.run(embedded, "backup", backup := str(scratch / "memories.orbitwell"))
     if options.mem0:
         peer.fill(options.mem0, store := options.mem0_store or scratch / "mem0", memories, vectors)

@@ -9,25 +9,29 @@ import numpy as np
 from benchmarks.instance import Instance
 from benchmarks.retrieval import Figures
 from benchmarks.speed import peer
-from benchmarks.speed.timing import Caller, Step, each, in_turns, resident_mib
+from benchmarks.speed.timing import Caller, Floor, Step, each, in_turns, resident_mib
 
 _TRIALS, _MEM0_TRIALS, _RESTARTS = 300, 25, 3
 _SETTLING_SECONDS = 3
 
 
-def beside_the_floor(instance: Instance, floor: Step, queries: Sequence[str], new: Sequence[str]) -> Figures:
+def beside_the_floor(instance: Instance, floor: Floor, queries: Sequence[str], new: Sequence[str]) -> Figures:
     caller = Caller(instance)
     each(caller.recall, queries[2 * _TRIALS :][:30])
     time.sleep(_SETTLING_SECONDS)
     times = in_turns(
         {
-            "floor": (floor, queries[:_TRIALS]),
+            "embed": (floor.embed, queries[:_TRIALS]),
+            "scan": (floor.scan, queries[:_TRIALS]),
+            "in a row": (floor.in_a_row, queries[:_TRIALS]),
             "recall": (caller.recall, queries[:_TRIALS]),
             "ambient": (caller.ambient, queries[_TRIALS : 2 * _TRIALS]),
             "remember": (caller.remember, new[:_TRIALS]),
         }
     )
-    figures = {f"{instance.mode}: the floor, median ms": (least := float(np.median(times.pop("floor"))))}
+    embed, scan, in_a_row = (float(np.median(times.pop(name))) for name in ("embed", "scan", "in a row"))
+    least = min(embed + scan, in_a_row)
+    figures = {f"{instance.mode}: the floor, ms": least, "  embed": embed, "  scan": scan, "  both in a row": in_a_row}
     for name, taken in times.items():
         for measure, percentile in (("median", 50), ("p95", 95)):
             figures[f"{instance.mode}: {name}, {measure} ms"] = (ms := float(np.percentile(taken, percentile)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.instance import Instance
 from benchmarks.retrieval import Figures
-from benchmarks.speed import owning, synthetic
+from benchmarks.speed import synthetic
 from benchmarks.speed.texts import Texts
 from benchmarks.speed.timing import SPACE, Caller, each, in_turns, resident_mib, seconds
 from orbitwell_common.models.encoder import Encoder
@@ -26,10 +26,8 @@ _DRAWING_SECONDS = 30
 def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figures:
     memories, vectors = texts.memories(10 * count), synthetic.vectors(texts, 10 * count, encoder)
     small, large = Instance(scratch / "small"), Instance(scratch / "large")
-    for instance, size in ((small, count), (large, 10 * count)):
-        instance.data.mkdir()
-        ids = asyncio.run(synthetic.write_log(instance.data, memories[:size], vectors[:size]))
-        owning.run(instance, "replay")
+    synthetic.fill(small, memories[:count], vectors[:count])
+    ids = synthetic.fill(large, memories, vectors)
     asked, warming = texts.queries[:_TRIALS], texts.queries[_TRIALS:]
     with small, large:
         few, many = Caller(small), Caller(large)

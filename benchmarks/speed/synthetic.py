@@ -1,11 +1,14 @@
 """A log of more memories than there is time to embed."""
 
+import asyncio
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.instance import Instance
+from benchmarks.speed import owning
 from benchmarks.speed.texts import Texts
 from benchmarks.speed.timing import SPACE
 from orbitwell_cli import generations, wiring
@@ -29,8 +32,15 @@ def vectors(texts: Texts, count: int, encoder: Encoder) -> Vectors:
     return unit(unit(real[first] + real[second]) + _NOISE * noise)
 
 
-async def write_log(data: Path, memories: Sequence[str], embedded: Vectors) -> list[str]:
+def fill(instance: Instance, memories: Sequence[str], embedded: Vectors) -> list[str]:
     """Gives their ids."""
+    instance.data.mkdir()
+    ids = asyncio.run(_write_log(instance.data, memories, embedded))
+    owning.run(instance, "replay")
+    return ids
+
+
+async def _write_log(data: Path, memories: Sequence[str], embedded: Vectors) -> list[str]:
     ids = [new_id() for _ in memories]
     async with wiring.embedded_host(Settings(data=data)) as host:
         await generations.begin(host)

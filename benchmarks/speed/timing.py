@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -48,9 +49,27 @@ class Caller:
             raise RuntimeError("A write was quick by doing less.")
 
 
-def floor(encoder: Encoder, vectors: Vectors) -> Step:
-    """Embed the query, and take the top 50 of a product with every stored vector."""
-    return lambda query: np.argpartition(vectors @ encoder.encode([query])[0], -50)[-50:]
+@dataclass(frozen=True)
+class Floor:
+    """Embed the query, and take the top 50 of a product with every stored vector.
+
+    The halves are also timed apart, since in a row each finds the other's threads still spinning and its caches cold.
+    """
+
+    encoder: Encoder
+    vectors: Vectors
+
+    def embed(self, query: str) -> Vectors:
+        return np.asarray(self.encoder.encode([query])[0])
+
+    def scan(self, _query: str) -> object:
+        return self._top(self.vectors[0])
+
+    def in_a_row(self, query: str) -> object:
+        return self._top(self.embed(query))
+
+    def _top(self, vector: Vectors) -> object:
+        return np.argpartition(self.vectors @ vector, -50)[-50:]
 
 
 def seconds(work: Callable[[], object]) -> float:
