@@ -4,6 +4,7 @@ from contextlib import aclosing
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, load_from_string
 from qdrant_client import AsyncQdrantClient
 
 from orbitwell_cli.broker import free_port
@@ -15,6 +16,7 @@ from orbitwell_recall.indexes.edge import EdgeIndex
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex
+from orbitwell_recall.indexes.sketch import GRAPH
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
@@ -200,3 +202,13 @@ async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_ex
             found, nearest = await sketched.search("a", query, 30), await exact.search("a", query, 30)
             assert sorted(found.values()) == pytest.approx(sorted(nearest.values()), abs=1e-3)
             assert set(list(nearest)[:10]) <= set(found)
+
+
+def test_the_graph_that_scans_a_sketch_is_one_product():
+    kinds = {"query": TensorProto.UINT8, "columns": TensorProto.INT8, "sums": TensorProto.INT32}
+    query, columns, sums = (helper.make_tensor_value_info(name, kind, None) for name, kind in kinds.items())
+    product = helper.make_node("MatMulInteger", ["query", "columns"], ["sums"])
+    graph = helper.make_graph([product], "scan", [query, columns], [sums])
+    assert helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8) == load_from_string(
+        GRAPH
+    )

@@ -18,21 +18,18 @@ _FREE = -1
 # The query is kept to seven bits around this zero: with eight, sums overflow on x86 processors that lack VNNI.
 _ZERO = 64
 
+GRAPH = (
+    b'\x08\x08:[\n%\n\x05query\n\x07columns\x12\x04sums"\rMatMulInteger'
+    b"\x12\x04scanZ\r\n\x05query\x12\x04\n\x02\x08\x02Z\x0f\n\x07columns\x12\x04\n\x02\x08\x03"
+    b"b\x0c\n\x04sums\x12\x04\n\x02\x08\x06B\x04\n\x00\x10\x11"
+)
+"""`sums = MatMulInteger(query, columns)`, which a test builds anew. Importing `onnx` would stop recall for a second."""
+
 
 @cache
 def _product() -> Any:
     """NumPy has no quick product of small integers."""
-    from onnx import TensorProto, helper
-
-    inputs = [("query", TensorProto.UINT8), ("columns", TensorProto.INT8), ("sums", TensorProto.INT32)]
-    query, columns, sums = (helper.make_tensor_value_info(name, kind, None) for name, kind in inputs)
-    node = helper.make_node("MatMulInteger", ["query", "columns"], ["sums"])
-    model = helper.make_model(
-        helper.make_graph([node], "scan", [query, columns], [sums]),
-        opset_imports=[helper.make_opsetid("", 17)],
-        ir_version=8,
-    )
-    return open_session(model.SerializeToString(), threads=1)
+    return open_session(GRAPH, threads=1)
 
 
 def _among(held: np.ndarray, keys: Sequence[int]) -> np.ndarray:
