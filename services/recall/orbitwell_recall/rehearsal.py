@@ -56,7 +56,7 @@ async def findings(search: Search, prompt: str) -> Findings:
 
 async def rehearse(request: Rehearse, embedder: Embedder, rerank: Rerank | None) -> Rehearsed:
     prompts = list(dict.fromkeys(prompt for rehearsal in request.rehearsals for prompt in rehearsal.prompts))
-    known = dict(zip(prompts, await embedder.embed_queries(prompts), strict=True))
+    known: dict[str, Vectors] = dict(zip(prompts, await embedder.embed_queries(prompts), strict=True))
 
     async def embed(text: str) -> Vectors:
         await asyncio.sleep(0)  # nothing else in a rehearsal waits, and real requests need their turns
