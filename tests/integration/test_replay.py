@@ -1,4 +1,5 @@
 import shutil
+from datetime import UTC, datetime
 
 from benchmarks.instance import Instance
 from benchmarks.provider import provider
@@ -8,7 +9,8 @@ QUERIES = ["where do I work?", "猫", "杭州出差", "ferry", "secret"]
 
 
 def live_a_little(space):
-    space.call("PATCH", "settings", time_zone="Asia/Tokyo")
+    # It is noon there, so no nightly job falls between two snapshots.
+    space.call("PATCH", "settings", time_zone=f"Etc/GMT{datetime.now(UTC).hour - 12:+d}")
     old = space.remember("I work at Halden Mills.", at="2026-01-10", tags=["work"])
     new = space.remember("I left Halden Mills and now work at Orlo Labs.", at="2026-06-10", supersedes=old)
     cat, ferry, secret = space.remember_all(
