@@ -36,7 +36,7 @@ def test_a_backup_moves_an_instance_to_nats_and_back(tmp_path):
     assert file.stat().st_mode & 0o077 == 0
 
     second = Instance(tmp_path / "second", "up")
-    assert b"orbitwell up" in second.run("restore", str(file), "--nats").stdout
+    assert f"orbitwell up --data {second.data}" in second.run("restore", str(file), "--nats").stdout.decode()
     (folder := tmp_path / "nightly").mkdir()
     for old in ("backup-20200101-000000.orbitwell", "backup-20210101-000000.orbitwell", "backup-mine.orbitwell"):
         (folder / old).touch()

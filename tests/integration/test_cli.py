@@ -57,6 +57,14 @@ def test_tokens_are_made_listed_and_revoked(instance, space):
     assert made["id"] not in instance.http.get("/api/v1/tokens").text
 
 
+def test_the_token_of_another_data_folder_is_refused_with_the_remedy(instance, tmp_path):
+    other = Instance(tmp_path / "other")
+    other.configure(url=instance.http.base_url, token="from-another-instance")
+    result = other.run("recall", "anything")
+    assert result.returncode == 1
+    assert b"--data" in result.stderr
+
+
 def test_with_no_server_a_command_says_how_to_start_one(tmp_path):
     absent = Instance(tmp_path / "data")
     absent.configure(url=absent.http.base_url)

@@ -17,7 +17,10 @@ from orbitwell_gateway.listening import listen
 async def running(settings: Settings, clock: Clock = system_clock) -> AsyncIterator[None]:
     with folder.held(settings), listen(settings) as listener:
         if folder.broker_folder(settings).exists():
-            raise CannotStart(f"The log in {settings.data} is a NATS one. Start it with `orbitwell up`.")
+            raise CannotStart(
+                f"The log in {settings.data} is a NATS one. Start it with `orbitwell up`, or choose another "
+                "--data. To move it: `orbitwell backup FILE`, then `orbitwell restore FILE --data NEW`."
+            )
         async with (
             wiring.embedded_host(settings, clock) as host,
             crew.running(host, STORES),

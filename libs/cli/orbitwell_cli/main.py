@@ -21,7 +21,7 @@ from orbitwell_cli.commands import (
     upkeep,
 )
 from orbitwell_client.errors import RequestFailed
-from orbitwell_common.errors import CannotStart, OrbitwellError
+from orbitwell_common.errors import CannotStart, OrbitwellError, Unauthorised
 
 app = typer.Typer(
     help="Long-term memory for AI agents and chat companions.",
@@ -53,6 +53,8 @@ def main() -> None:
         app(prog_name="orbitwell")
     except (OrbitwellError, RequestFailed) as error:
         print(f"orbitwell: {error}", file=sys.stderr)
+        if error.code == Unauthorised.code:
+            print("Name the running instance's folder with --data, or set ORBITWELL_TOKEN.", file=sys.stderr)
         sys.exit(EXIT_CANNOT_START if isinstance(error, CannotStart) else 1)
     except OSError as error:
         cause = "The disk is full" if error.errno == errno.ENOSPC else error.strerror or type(error).__name__

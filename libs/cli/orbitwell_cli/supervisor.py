@@ -25,7 +25,10 @@ def run(settings: Settings) -> None:
     with ExitStack() as stack:
         stack.enter_context(folder.held(settings))
         if folder.has_embedded_log(settings):
-            raise CannotStart(f"The log in {settings.data} is an embedded one. Start it with `orbitwell serve`.")
+            raise CannotStart(
+                f"The log in {settings.data} is an embedded one. Start it with `orbitwell serve`, or choose another "
+                "--data. To move it: `orbitwell backup FILE`, then `orbitwell restore FILE --data NEW --nats`."
+            )
         listen(settings).close()
         folder.owner_token(settings)
         if settings.embedder_url is None:

@@ -1,6 +1,7 @@
 """Commands that copy an instance or build its projections anew. They ask one that runs, and open one that does not."""
 
 import os
+import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -113,7 +114,8 @@ def restore_backup(file: Path, data: Path | None, *, nats: bool, as_json: bool) 
     if as_json:
         return print_json({"events": contents.facts, "embedder": embedder})
     setting = "" if embedder == settings.embedder else f"Set `embedder: {embedder}`, which it was embedded with. "
-    return print_line(f"Restored {contents.facts:,} events. {setting}Start it with `orbitwell {command}`.")
+    start = shlex.join(["orbitwell", command, *(("--data", str(data)) if data else ())])
+    return print_line(f"Restored {contents.facts:,} events. {setting}Start it with `{start}`.")
 
 
 def replay(

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orbitwell_common import telemetry
+from orbitwell_common.errors import Unavailable
 from orbitwell_common.runtime.store import Store
 from orbitwell_common.runtime.tables import Owed
 
@@ -70,7 +71,9 @@ class Reactor:
                 except Exception as error:
                     self.problem = telemetry.describe(error)
                     backlog.failures.update(cause.id for cause in causes)
-                    if backlog.rest < _LONGEST_REST:
+                    # Services start in any order, so one that is missing for the first seconds is not news.
+                    early = type(error) is Unavailable and backlog.rest < _LONGEST_REST / 2
+                    if not early and backlog.rest < _LONGEST_REST:
                         telemetry.log_fault("work put off; it will be tried again", error, job=self.job)
                     backlog.rest = min(_LONGEST_REST, 2 * backlog.rest or 0.5)
                     backlog.resting_until = time.monotonic() + backlog.rest
