@@ -10,13 +10,12 @@ from qdrant_client import AsyncQdrantClient
 from orbitwell_cli.broker import free_port
 from orbitwell_common.errors import Unavailable
 from orbitwell_common.models.port import unit
-from orbitwell_recall.indexes import edge
+from orbitwell_recall.indexes import edge, sketch
 from orbitwell_recall.indexes.arrays import ArrayIndex
 from orbitwell_recall.indexes.edge import EdgeIndex
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex
-from orbitwell_recall.indexes.sketch import GRAPH
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
@@ -174,6 +173,7 @@ async def test_a_server_that_is_down_is_named():
 
 async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_exact_nearest(tmp_path, monkeypatch):
     monkeypatch.setattr(edge, "SKETCHED_FROM", 1000)
+    monkeypatch.setattr(sketch, "_BLOCK", 3000)
     chance = np.random.default_rng(5)
 
     def some(count):
@@ -193,15 +193,28 @@ async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_ex
             await index.put("a", keys[:8000], vectors[:8000])
             await index.put("b", keys[8000:], vectors[8000:])
         queries = [*some(20), *replacing[:3]]
-        await sketched.search("a", queries[0], 10)
+        unrounded = unit(chance.standard_normal(96).astype(np.float32))
+        by_the_shard = await sketched.search("a", unrounded, 10)
         await change(list(await exact.search("a", queries[0], 200)))
         await sketched.sketched()
         await change(list(await exact.search("a", queries[1], 200)))
         assert 0 < sketched._sketches["a"].holes < 1000
+        assert await sketched.search("a", unrounded, 10, by_the_shard) == pytest.approx(by_the_shard, abs=1e-6)
         for query in queries:
             found, nearest = await sketched.search("a", query, 30), await exact.search("a", query, 30)
             assert sorted(found.values()) == pytest.approx(sorted(nearest.values()), abs=1e-3)
             assert set(list(nearest)[:10]) <= set(found)
+            for among in (keys[::50], keys[::3]):
+                found, nearest = [await index.search("a", query, 30, among) for index in (sketched, exact)]
+                assert found == pytest.approx(nearest, abs=1e-5)
+
+
+def test_a_key_given_twice_at_once_is_sketched_once_and_leaves_whole():
+    drawn, vectors = sketch.Sketch(), np.eye(3, dtype=np.float32)
+    drawn.add([7, 8, 7], vectors)
+    assert drawn.search(vectors[2], 5, None) == {7: 1.0, 8: 0.0}
+    drawn.remove([7])
+    assert drawn.search(vectors[0], 5, None) == {8: 0.0}
 
 
 def test_the_graph_that_scans_a_sketch_is_one_product():
@@ -210,5 +223,5 @@ def test_the_graph_that_scans_a_sketch_is_one_product():
     product = helper.make_node("MatMulInteger", ["query", "columns"], ["sums"])
     graph = helper.make_graph([product], "scan", [query, columns], [sums])
     assert helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8) == load_from_string(
-        GRAPH
+        sketch.GRAPH
     )

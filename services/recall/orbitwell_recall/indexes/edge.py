@@ -137,12 +137,11 @@ class EdgeIndex:
         def query() -> dict[int, float]:
             if self._shard is None:
                 return {}
-            keys = among
-            if keys is None and (sketch := self._sketches.get(group)):
-                keys = sketch.nearest(vector, limit + limit // 4 + 16)
-            elif keys is None and group not in self._sizes:
+            if sketch := self._sketches.get(group):
+                return sketch.search(vector, limit, among)
+            if among is None and group not in self._sizes:
                 self._sizes[group] = self._shard.count(edge.CountRequest(filter=edge.Filter(must=[_in(group)])))
-            wanted = edge.Filter(must=[_in(group)] if keys is None else [edge.HasIdCondition(set(keys)), _in(group)])
+            wanted = edge.Filter(must=[_in(group)] if among is None else [edge.HasIdCondition(set(among)), _in(group)])
             request = edge.QueryRequest(
                 limit, query=edge.Query.Nearest(vector.tolist()), filter=wanted, with_payload=False
             )
@@ -162,7 +161,7 @@ class EdgeIndex:
         return worn_out and group not in self._tasks and self._sizes.get(group, 0) >= SKETCHED_FROM
 
     async def _draw(self, group: str) -> None:
-        """A page at a time, between searches. What is put meanwhile may be added twice, which does no harm."""
+        """A page at a time, between searches. What is put meanwhile goes to both."""
         sketch, offset = await asyncio.to_thread(Sketch), None
 
         def page() -> bool:

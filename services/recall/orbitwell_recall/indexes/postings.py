@@ -49,9 +49,9 @@ class Postings:
     async def search(self, weights: Mapping[int, float], limit: int, among: Collection[int] | None = None) -> list[int]:
         scores = np.zeros(len(self._keys), np.float32)
         for term, weight in weights.items():
-            scores[self._holders(term)] += weight
+            np.add.at(scores, self._holders(term), np.float32(weight))
         if among is None:
-            rows = np.flatnonzero(scores)
+            rows = np.flatnonzero(scores > 0)
         else:
             rows = np.array([self._rows[key] for key in among if key in self._rows], np.intp)
             rows = rows[scores[rows] > 0]

@@ -1,10 +1,10 @@
-"""A large group's vectors in memory at eight bits, which are scanned whole to propose the nearest.
+"""A large group's vectors in memory: at eight bits, scanned whole to propose the nearest, and as stored, to score them.
 
-A scan takes a fifth of the time of the shard's own, and unlike a graph it needs no building and misses nothing by
-chance. The shard scores what it proposes. It has no file, so an erased vector leaves no trace in it.
+A search takes a fraction of the time of the shard's own, and unlike a graph it needs no building and misses nothing by
+chance. It has no file, so an erased vector leaves no trace in it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
@@ -13,7 +13,10 @@ import numpy as np
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.models.session import open_session
 
-_BLOCK = 4096
+# Over 4 MiB of the default model's vectors, from which NumPy asks for huge pages.
+_BLOCK = 11_072
+# Among no more keys than this, scoring them all is quicker than a scan.
+_FEW = 2000
 _FREE = -1
 # The query is kept to seven bits around this zero: with eight, sums overflow on x86 processors that lack VNNI.
 _ZERO = 64
@@ -32,37 +35,33 @@ def _product() -> Any:
     return open_session(GRAPH, threads=1)
 
 
-def _among(held: np.ndarray, keys: Sequence[int]) -> np.ndarray:
-    """`np.isin` would sort all that is held."""
-    if len(keys) == 1:
-        return np.asarray(held == keys[0])
-    maybe = np.zeros(1 << 16, bool)
-    maybe[np.array(keys, np.int64) & 0xFFFF] = True
-    found = maybe[held & 0xFFFF]
-    found[found] = np.isin(held[found], keys)
-    return np.asarray(found)
-
-
 class Sketch:
     def __init__(self) -> None:
         self.size = 0
-        self.holes = 0
+        self._rows: dict[int, int] = {}
         self._blocks: list[np.ndarray] = []
         """A column for each vector, since that way round the product is five times as quick."""
+        self._stored = np.empty((0, 0), np.float16)
         self._keys = np.empty(0, np.int64)
         self._scales = np.empty(0, np.float32)
         self._offsets = np.empty(0, np.int32)
         self._product = _product()
 
+    @property
+    def holes(self) -> int:
+        return self.size - len(self._rows)
+
     def add(self, keys: Sequence[int], vectors: Vectors) -> None:
+        """A key's last vector replaces any before it."""
+        last = {key: place for place, key in enumerate(keys)}
+        keys, vectors = list(last), vectors[list(last.values())]
+        self.remove(keys)
         scales = np.maximum(np.abs(vectors).max(axis=1), 1e-12) / 127
         columns = np.round(vectors / scales[:, None]).astype(np.int8).T
         start, end = self.size, self.size + len(keys)
-        while len(self._keys) < end:
-            self._blocks.append(np.zeros((len(columns), _BLOCK), np.int8))
-            self._keys = np.pad(self._keys, (0, _BLOCK), constant_values=_FREE)
-            self._scales, self._offsets = np.pad(self._scales, (0, _BLOCK)), np.pad(self._offsets, (0, _BLOCK))
-        self._keys[start:end], self._scales[start:end] = keys, scales
+        self._make_room(end, len(columns))
+        self._rows.update(zip(keys, range(start, end), strict=True))
+        self._keys[start:end], self._scales[start:end], self._stored[start:end] = keys, scales, vectors
         self._offsets[start:end] = _ZERO * columns.sum(axis=0, dtype=np.int32)
         while self.size < end:
             block, place = divmod(self.size, _BLOCK)
@@ -70,23 +69,53 @@ class Sketch:
             self._blocks[block][:, place : place + part.shape[1]] = part
             self.size += part.shape[1]
 
-    def remove(self, keys: Sequence[int]) -> None:
-        for row in np.flatnonzero(_among(self._keys, keys)).tolist():
-            self._keys[row] = _FREE
-            self._blocks[row // _BLOCK][:, row % _BLOCK] = 0
-            self.holes += 1
+    def _make_room(self, count: int, width: int) -> None:
+        while len(self._keys) < count:
+            self._blocks.append(np.zeros((width, _BLOCK), np.int8))
+            self._keys = np.pad(self._keys, (0, _BLOCK), constant_values=_FREE)
+            self._scales, self._offsets = np.pad(self._scales, (0, _BLOCK)), np.pad(self._offsets, (0, _BLOCK))
+        if len(self._stored) < count:
+            # The spare half costs no memory until it is written.
+            held, self._stored = self._stored, np.zeros((2 * count, width), np.float16)
+            self._stored[: self.size] = held[: self.size].reshape(-1, width)
 
-    def nearest(self, vector: Vectors, count: int) -> list[int]:
-        """In no order."""
-        if not self._blocks:
-            return []
+    def remove(self, keys: Sequence[int]) -> None:
+        for key in keys:
+            if (row := self._rows.pop(key, None)) is not None:
+                self._keys[row], self._stored[row] = _FREE, 0
+                self._blocks[row // _BLOCK][:, row % _BLOCK] = 0
+
+    def search(self, vector: Vectors, limit: int, among: Collection[int] | None) -> dict[int, float]:
+        """As `VectorIndex.search`."""
+        if not self._rows:
+            return {}
+        proposed = limit + limit // 4 + 16
+        if among is None:
+            rows = _greatest(self._scan(vector), proposed)
+            rows = rows[self._keys[rows] != _FREE]
+        else:
+            rows = np.array([row for row in map(self._rows.get, set(among)) if row is not None], np.intp)
+            if len(rows) > _FEW:
+                rows = rows[_greatest(self._scan(vector)[rows], proposed)]
+        # The shard rounds a query as it does a vector, and a score must not depend on which of the two gave it.
+        scores = np.vecdot(self._stored[rows].astype(np.float32), vector.astype(np.float16).astype(np.float32))
+        keys = self._keys[rows]
+        best = np.lexsort((keys, -scores))[:limit]
+        return dict(zip(keys[best].tolist(), scores[best].tolist(), strict=True))
+
+    def _scan(self, vector: Vectors) -> np.ndarray:
+        """For each row, roughly its score times a constant."""
         query = (np.round(vector * (_ZERO - 1) / max(np.abs(vector).max(), 1e-12)) + _ZERO).astype(np.uint8)[None]
         sums = np.concatenate(
             [self._product.run(None, {"query": query, "columns": each})[0][0] for each in self._blocks]
         )
         sums -= self._offsets
-        scores = np.multiply(sums, self._scales, dtype=np.float32)[: self.size]
+        scores: np.ndarray = np.multiply(sums, self._scales, dtype=np.float32)[: self.size]
         if self.holes:
             scores[self._keys[: self.size] == _FREE] = -np.inf
-        rows = np.argpartition(scores, -min(count, self.size))[-count:]
-        return [key for key in self._keys[rows].tolist() if key != _FREE]
+        return scores
+
+
+def _greatest(scores: np.ndarray, count: int) -> np.ndarray:
+    """Their places, in no order."""
+    return np.argpartition(scores, -min(count, len(scores)))[-count:]
