@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.instance import Instance
+from orbitwell_common.runtime.follower import SAVE_SECONDS
 
 _WORDS = "ferry garden piano dentist sourdough bicycle harbour lantern orchard ticket kettle museum winter cousin"
 _MEMORIES_IN_A_SPACE = 5
 # Long enough for a service to close the spaces that it has too many of, and to save when nothing presses.
-_SETTLING_SECONDS, _SAVING_SECONDS = 2.5, 16
+_SETTLING_SECONDS, _SAVING_SECONDS = 2.5, SAVE_SECONDS + 1
 _MIB = 1 << 20
 
 

@@ -15,7 +15,7 @@ from orbitwell_common.worker import Signal
 logger = structlog.get_logger()
 
 # Saving takes a core for some tens of milliseconds, and only spares the next start some folding.
-_SAVE_SECONDS, _LOOK_SECONDS = 15.0, 1.0
+SAVE_SECONDS, _LOOK_SECONDS = 15.0, 1.0
 _RETRY_SECONDS = 0.5
 
 
@@ -64,7 +64,7 @@ class Follower:
         self.position, self.problem = batch[-1].seq, None
         self.advanced.fire()
 
-    async def keep_saving(self, seconds: float = _SAVE_SECONDS) -> None:
+    async def keep_saving(self, seconds: float = SAVE_SECONDS) -> None:
         trouble = None
         while True:
             for _ in range(int(seconds / _LOOK_SECONDS)):
