@@ -200,6 +200,9 @@ async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_ex
         await change(list(await exact.search("a", queries[1], 200)))
         assert 0 < sketched._sketches["a"].holes < 1000
         assert await sketched.search("a", unrounded, 10, by_the_shard) == pytest.approx(by_the_shard, abs=1e-6)
+        fetched, stored = await sketched.fetch(keys), await exact.fetch(keys)
+        assert fetched.keys() == stored.keys()
+        assert all(np.array_equal(fetched[key], stored[key]) for key in stored)
         for query in queries:
             found, nearest = await sketched.search("a", query, 30), await exact.search("a", query, 30)
             assert sorted(found.values()) == pytest.approx(sorted(nearest.values()), abs=1e-3)
@@ -207,6 +210,25 @@ async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_ex
             for among in (keys[::50], keys[::3]):
                 found, nearest = [await index.search("a", query, 30, among) for index in (sketched, exact)]
                 assert found == pytest.approx(nearest, abs=1e-5)
+
+
+async def test_the_sketch_that_makes_room_is_the_one_least_lately_searched_whatever_is_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(edge, "SKETCHED_FROM", 1)
+    monkeypatch.setattr(edge, "_SKETCHES", 2)
+    vectors = np.eye(4, dtype=np.float32)
+    async with aclosing(await EdgeIndex.open(tmp_path / "vectors")) as index:
+        for key, group in enumerate(["busy", "idle", "busy", "new"]):
+            await index.put(group, [key], vectors[[key]])
+            assert key in await index.search(group, vectors[key], 1)
+            await index.sketched()
+        assert set(index._sketches) == {"busy", "new"}
+        assert await index.search("idle", vectors[1], 5) == {1: 1.0}
+
+
+def test_every_finite_half_is_widened_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    halves = halves[np.isfinite(halves)]
+    assert sketch.widened(halves).tobytes() == halves.astype(np.float32).tobytes()
 
 
 def test_a_key_given_twice_at_once_is_sketched_once_and_leaves_whole():

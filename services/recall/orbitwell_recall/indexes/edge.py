@@ -5,6 +5,7 @@ Edge's own graph is not used: building it holds the interpreter's lock, for 14 s
 
 import asyncio
 import shutil
+from collections import OrderedDict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from pathlib import Path
@@ -45,7 +46,8 @@ class EdgeIndex:
         self._watch = Watch(self._files)
         self._sizes: LRUCache[str, int] = LRUCache(_COUNTED)
         """At most so many are in each group that has been searched."""
-        self._sketches: LRUCache[str, Sketch] = LRUCache(_SKETCHES)
+        self._sketches: OrderedDict[str, Sketch] = OrderedDict()
+        """The last searched is last. An `LRUCache` would take every walk through them for a use."""
         self._drawing: dict[str, Sketch] = {}
         self._tasks: dict[str, asyncio.Task[None]] = {}
 
@@ -138,6 +140,7 @@ class EdgeIndex:
             if self._shard is None:
                 return {}
             if sketch := self._sketches.get(group):
+                self._sketches.move_to_end(group)
                 return sketch.search(vector, limit, among)
             if among is None and group not in self._sizes:
                 self._sizes[group] = self._shard.count(edge.CountRequest(filter=edge.Filter(must=[_in(group)])))
@@ -180,6 +183,8 @@ class EdgeIndex:
                 )
             if offset is None:
                 self._sketches[group], self._sizes[group] = self._drawing.pop(group), sketch.size - sketch.holes
+                if len(self._sketches) > _SKETCHES:
+                    self._sketches.popitem(last=False)
             return offset is not None
 
         try:
@@ -194,8 +199,10 @@ class EdgeIndex:
         await asyncio.gather(*self._tasks.values())
 
     def _fetch(self, keys: Sequence[int]) -> dict[int, Vectors]:
-        points = self._shard.retrieve(list(keys), False, True) if self._shard else []
-        return {int(point.id): np.array(point.vector, np.float32) for point in points}
+        held = {key: vector for sketch in self._sketches.values() for key, vector in sketch.fetch(keys).items()}
+        rest = [key for key in keys if key not in held]
+        points = self._shard.retrieve(list(rest), False, True) if self._shard and rest else []
+        return held | {int(point.id): np.array(point.vector, np.float32) for point in points}
 
     async def fetch(self, keys: Sequence[int]) -> dict[int, Vectors]:
         return await self._run(lambda: self._fetch(keys), brief=len(keys) <= 4 * _FEW_WRITTEN)
