@@ -140,6 +140,34 @@ async def test_an_output_has_the_same_id_whoever_emits_it(host):
     assert ids[0] == ids[1] != ids[2]
 
 
+@pytest.mark.parametrize("on_the_old_state", ["writes", "does nothing", "refuses"])
+async def test_a_writer_decides_again_when_another_has_written_since_its_last_commit(host, on_the_old_state):
+    folding = asyncio.Lock()
+
+    def decide(state):
+        if state.times("theirs"):
+            return [MemoryForgotten("informed")], "informed"
+        if on_the_old_state == "refuses":
+            raise LookupError
+        return [MemoryForgotten("stale")] if on_the_old_state == "writes" else [], "stale"
+
+    async def prepare(_envelope):
+        async with folding:
+            pass
+
+    async with tally(host) as node:
+        node.store.prepare = prepare
+        await node.commit("s", lambda _: ([MemoryForgotten("ours")], None))
+        async with folding:
+            await host.log.append(
+                Subject("facts", partition_of("s"), "tally"), [host.seal("s", MemoryForgotten("theirs"))]
+            )
+            committing = asyncio.create_task(node.commit("s", decide))
+            await asyncio.wait([committing], timeout=0.1)
+        assert await committing == "informed"
+    assert [each.event.id for each in await logged(host, MemoryForgotten)] == ["ours", "theirs", "informed"]
+
+
 async def test_two_writers_that_both_think_they_hold_a_partition_never_both_win(open_nats_host):
     def once(id):
         return lambda state: ([] if state.times(id) else [MemoryForgotten(id)], None)

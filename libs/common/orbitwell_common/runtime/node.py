@@ -56,6 +56,8 @@ class Node(Generic[F]):
         self._answering = 0
         self._leaving = False
         self._looked_at = 0
+        self._fences: dict[Subject, int] = {}
+        """Where its last commit on each subject ended."""
 
     async def view(self, space: str) -> F:
         """The space with every write that was acknowledged before this call."""
@@ -65,18 +67,28 @@ class Node(Generic[F]):
     async def commit(self, space: str, decide: Callable[[F], tuple[Sequence[Event | Caused], T]]) -> T:
         """Decide on the current state, log the events, and return the decision's result once they are folded.
 
-        If another writer got in between, `decide` is called again on the newer state.
+        If another writer got in between, `decide` is called again on the newer state. Nearly always none has since the
+        last commit, so the log is asked for its head only when no append will find that out.
         """
         subject = Subject("facts", partition_of(space), self.name)
         async with self.host.writing[subject]:
             for _ in range(_WRITE_ATTEMPTS):
-                fence = await self.host.log.head(*subject)
+                presumed = self._fences.pop(subject, None)
+                fence = presumed or await self.host.log.head(*subject)
                 await self._reach(fence)
-                events, result = decide(await self.store.space(space))
+                try:
+                    events, result = decide(await self.store.space(space))
+                except Exception:
+                    if presumed and presumed != await self.host.log.head(*subject):
+                        continue
+                    raise
+                if not events and presumed and presumed != await self.host.log.head(*subject):
+                    continue
                 with suppress(Fenced):
                     if events:
                         bodies = [self.host.seal(space, event) for event in events]
-                        await self._reach(await self.host.log.append(subject, bodies, after=fence))
+                        self._fences[subject] = await self.host.log.append(subject, bodies, after=fence)
+                        await self._reach(self._fences[subject])
                     return result
         raise Unavailable(f"Two {self.name} replicas are writing to one partition. Try again shortly.")
 
@@ -84,6 +96,7 @@ class Node(Generic[F]):
         """Log a fact that rests on no decision, and so need not wait for the fold."""
         subject = Subject("facts", partition_of(space), self.name)
         async with self.host.writing[subject]:
+            self._fences.pop(subject, None)
             return await self.host.log.append(subject, [self.host.seal(space, event)])
 
     async def _reach(self, seq: int) -> None:
