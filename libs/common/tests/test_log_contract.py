@@ -137,6 +137,19 @@ async def test_a_reader_gets_an_append_whose_writer_gave_up_waiting(host):
         assert len((await reading)[0].body) == 500_000
 
 
+async def test_a_read_goes_on_where_it_was_when_the_broker_drops_its_reader(open_nats_host):
+    written, read, dropped = [b"%d" % number for number in range(700)], [], 0
+    async with open_nats_host("one") as host:
+        await host.log.append(INGEST, written)
+        broker, stream = host.log._js, host.log._name("facts")
+        async for batch in host.log.read("facts"):
+            for consumer in () if read else await broker.consumers_info(stream):
+                dropped += await broker.delete_consumer(stream, consumer.name)
+            read += [record.body for record in batch]
+    assert dropped == 1
+    assert read == written
+
+
 async def test_bytes_that_another_program_keeps_in_place_are_not_called_destroyed(tmp_path):
     async with SqliteLog.open(tmp_path, Retention(60, 1 << 20)) as log:
         seq = await log.append(Subject("facts", 0, "w"), [b"zqxheld"])

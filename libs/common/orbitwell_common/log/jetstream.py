@@ -23,6 +23,10 @@ _PULL_SECONDS = 1.0
 _PULL = msgspec.json.encode({"batch": _PULL_MESSAGES, "max_bytes": 16 << 20, "expires": int(_PULL_SECONDS * 1e9)})
 
 
+class _ReaderLost(Exception):
+    """A consumer lives in one server's memory. If it is gone or has skipped, a new one goes on from its place."""
+
+
 class JetStreamLog:
     def __init__(self, client: Client, prefix: str, check_room: Callable[[], None]) -> None:
         self.identity = ""
@@ -107,11 +111,13 @@ class JetStreamLog:
                 # In a cluster the consumer may sit on a server that is behind, and takes its own end for the log's.
                 if after >= head or await self.head(stream, partition) <= after:
                     return
+            except _ReaderLost:
+                pass
             except Unavailable:
                 if not follow:
                     raise
             await asyncio.sleep(0.1)
-        raise Unavailable("A server of the broker is behind the others. Try again shortly.")
+        raise Unavailable("A server of the broker is behind the others, or keeps dropping a reader. Try again shortly.")
 
     async def _consume(
         self, stream: Stream, after: int, partition: int | None, follow: bool
@@ -144,16 +150,19 @@ class JetStreamLog:
                     )
                 batch: list[Record] = []
                 while owed and (not batch or inbox.pending_msgs):
-                    message = await inbox.next_msg(timeout=_PULL_SECONDS + 1)
+                    try:
+                        message = await inbox.next_msg(timeout=_PULL_SECONDS + 1)
+                    except TimeoutError:  # NATS 2.9 does not say that a consumer is gone
+                        raise _ReaderLost from None
                     if status := (message.headers or {}).get("Status"):
                         if status not in ("408", "409") or "Deleted" in str(message.headers):
-                            raise Unavailable("The broker dropped a reader.")
+                            raise _ReaderLost
                         # 408 is a pull that found nothing more; 409 one that reached its size.
                         owed, pending = 0, 0 if status == "408" else pending
                         continue
                     delivered, owed, pending = delivered + 1, owed - 1, message.metadata.num_pending
                     if message.metadata.sequence.consumer != delivered:
-                        raise Unavailable("An event was lost on its way from the broker.")
+                        raise _ReaderLost
                     batch.append(Record(message.metadata.sequence.stream, message.data))
                 if batch:
                     yield batch
