@@ -30,13 +30,15 @@ class Methods(Calls):
         context: Mapping[str, str] | None = None,
         explain: bool = False,
         trial: bool = False,
+        record: bool = True,
     ) -> replies.Reminded:
         """Recall what bears on a prompt, or nothing. It is passive, and keeps a cooldown only for a `session_id`.
 
         `history` is the user's earlier prompts, oldest first. `recently_surfaced` counts how often each id has been
         shown. `exclude_ids` and `exclude_conversation` name what the model can already see; `exclude_since` narrows
         the latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` their
-        company too. A `trial` is a prompt that someone tries out: its decision is not logged among the real ones."""
+        company too. A `trial` is a prompt that someone tries out: its decision is not logged among the real ones.
+        Without `record`, the decision is logged and the prompt is not."""
         return self._call(
             "POST",
             "/spaces/{space}/ambient",
@@ -59,6 +61,7 @@ class Methods(Calls):
             context=context,
             explain=explain,
             trial=trial,
+            record=record,
         )
 
     def calibrate(self) -> replies.Calibrated:

@@ -40,12 +40,15 @@ class Methods(Calls):
         exclude_tags: Sequence[str] = (),
         state: Literal["expired", "faded", "forgotten", "live", "merged"] = "live",
         now: dt.date | str | None = None,
+        reveal: bool = False,
+        unasked: bool = False,
         limit: int = 50,
         offset: int = 0,
     ) -> replies.MemoryPage:
         """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words.
 
-        The `faded` are some of the `live`."""
+        The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With `unasked`, the
+        list has only what may be told of without being asked for."""
         return self._call(
             "GET",
             "/spaces/{space}/memories",
@@ -65,6 +68,8 @@ class Methods(Calls):
             exclude_tags=exclude_tags,
             state=state,
             now=now,
+            reveal=reveal,
+            unasked=unasked,
             limit=limit,
             offset=offset,
         )
@@ -86,11 +91,14 @@ class Methods(Calls):
         since: dt.date | str | None = None,
         until: dt.date | str | None = None,
         order: Literal["newest", "oldest"] = "newest",
+        unasked: bool = False,
         limit: int = 50,
         offset: int = 0,
     ) -> replies.TurnPage:
         """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its
-        letters."""
+        letters.
+
+        With `unasked`, the list has only what may be told of without being asked for."""
         return self._call(
             "GET",
             "/spaces/{space}/turns",
@@ -105,6 +113,7 @@ class Methods(Calls):
             since=since,
             until=until,
             order=order,
+            unasked=unasked,
             limit=limit,
             offset=offset,
         )
@@ -131,11 +140,13 @@ class Methods(Calls):
         mood: inputs.Mood | None = None,
         context: Mapping[str, str] | None = None,
         explain: bool = False,
+        unasked: bool = False,
     ) -> replies.Recalled:
         """Rank memories and turns by meaning and by word. It does not gate: the best `k` come back however weak.
 
         Unless it is `passive`, the field learns a little from it. With `as_of` it is passive, and sees the space as
-        the log had it then, less what has been forgotten or erased since."""
+        the log had it then, less what has been forgotten or erased since. With `unasked`, it has only what may be
+        told of without being asked for, with secrets masked."""
         return self._call(
             "POST",
             "/spaces/{space}/recall",
@@ -155,6 +166,7 @@ class Methods(Calls):
             mood=mood,
             context=context,
             explain=explain,
+            unasked=unasked,
         )
 
     def get_word_map(self, q: str, *, limit: int = 20) -> replies.WordMap:

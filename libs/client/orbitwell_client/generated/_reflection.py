@@ -90,6 +90,10 @@ class Methods(Calls):
         """Turn a proposal down. The same is not proposed again."""
         return self._call("POST", "/spaces/{space}/proposals/{id}/reject", replies.Proposal, id=id)
 
+    def reopen_proposal(self, id: str) -> replies.Proposal:
+        """Take a rejection back. The proposal waits for review again, and what it says may be shown."""
+        return self._call("POST", "/spaces/{space}/proposals/{id}/reopen", replies.Proposal, id=id)
+
     def post_diary(self, date: dt.date | str, text: str) -> replies.Writing:
         """Add a diary kept elsewhere to the input of a day. That day is reflected on, again if need be."""
         return self._call("POST", "/spaces/{space}/journal/diaries", replies.Writing, date=date, text=text)

@@ -54,11 +54,13 @@ class Methods(Calls):
         extra: Mapping[str, str] | None = None,
         past: inputs.Past | None = None,
         restore: bool = True,
+        origin: str | None = None,
     ) -> replies.Written:
         """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings
         it back.
 
-        A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it."""
+        A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
+        Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased."""
         return self._call(
             "POST",
             "/spaces/{space}/memories",
@@ -90,6 +92,7 @@ class Methods(Calls):
             extra=extra,
             past=past,
             restore=restore,
+            origin=origin,
         )
 
     def remember_many(self, memories: Sequence[inputs.Remember]) -> replies.WrittenItems:
@@ -169,12 +172,21 @@ class Methods(Calls):
             extra=extra,
         )
 
-    def forget_memory(self, id: str, *, erase: bool = False, with_turns: bool = False) -> replies.Forgotten:
+    def forget_memory(
+        self, id: str, *, erase: bool = False, with_turns: bool = False, also: Sequence[str] = ()
+    ) -> replies.Forgotten:
         """Hide a memory until it is restored. With `erase`, destroy it, and reply when that is done.
 
-        `with_turns` also destroys the turns that it came from, and with them whatever else was drawn from those."""
+        `with_turns` also destroys the turns that it came from or that say the same. `GET /erasure` lists what would
+        go."""
         return self._call(
-            "DELETE", "/spaces/{space}/memories/{id}", replies.Forgotten, id=id, erase=erase, with_turns=with_turns
+            "DELETE",
+            "/spaces/{space}/memories/{id}",
+            replies.Forgotten,
+            id=id,
+            erase=erase,
+            with_turns=with_turns,
+            also=also,
         )
 
     def restore_memory(self, id: str) -> replies.Written:
@@ -236,12 +248,21 @@ class Methods(Calls):
         )
 
     def record_turns(
-        self, conversation_id: str, turns: Sequence[inputs.NewTurn], *, start: int = 0, source: str | None = None
+        self,
+        conversation_id: str,
+        turns: Sequence[inputs.NewTurn],
+        *,
+        start: int = 0,
+        source: str | None = None,
+        restore: bool = False,
+        heard: dt.datetime | None = None,
     ) -> replies.WrittenItems:
         """Store turns of a conversation.
 
         A turn is a duplicate if its `ref` is known in this conversation; without one, if its position, role, text
-        and stated time are. Positions count from `start`."""
+        and stated time are. Positions count from `start`. Secrets are masked, and what is marked private is taken
+        out. A turn whose `ref` has been erased is left out, unless told to `restore` it. Turns that have waited give
+        the time when they were `heard`, and are left out if their conversation or space has been erased since."""
         return self._call(
             "POST",
             "/spaces/{space}/turns",
@@ -250,11 +271,24 @@ class Methods(Calls):
             turns=turns,
             start=start,
             source=source,
+            restore=restore,
+            heard=heard,
         )
 
-    def erase_turn(self, id: str, *, erase: bool = False) -> replies.Done:
-        """Destroy a turn. Turns cannot be hidden and restored, so this needs `erase=true`."""
-        return self._call("DELETE", "/spaces/{space}/turns/{id}", replies.Done, id=id, erase=erase)
+    def erase_turn(
+        self, id: str, *, erase: bool = False, with_turns: bool = False, also: Sequence[str] = ()
+    ) -> replies.Forgotten:
+        """Destroy a turn, and the replies that repeat it. Turns cannot be hidden and restored, so this needs
+        `erase=true`."""
+        return self._call(
+            "DELETE",
+            "/spaces/{space}/turns/{id}",
+            replies.Forgotten,
+            id=id,
+            erase=erase,
+            with_turns=with_turns,
+            also=also,
+        )
 
     def advance(
         self,

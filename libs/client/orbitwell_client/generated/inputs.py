@@ -44,7 +44,8 @@ class Remember(TypedDict):
     """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings it
     back.
 
-    A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it."""
+    A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it. Without
+    `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased."""
 
     text: str
     ref: NotRequired[str | None]
@@ -88,9 +89,15 @@ class Remember(TypedDict):
     extra: NotRequired[Mapping[str, str] | None]
     past: NotRequired[Past | None]
     restore: NotRequired[bool]
+    origin: NotRequired[str | None]
 
 
 class NewTurn(TypedDict):
+    """`follows` has the ref of the turn before it, or several to choose the first known one from.
+
+    Where two turns of one role follow the same, the branch that was sent last is kept, and the other is
+    discarded."""
+
     role: Literal["assistant", "user"]
     text: str
     speaker: NotRequired[str | None]
@@ -98,6 +105,7 @@ class NewTurn(TypedDict):
     ref: NotRequired[str | None]
     session_id: NotRequired[str | None]
     sources: NotRequired[Sequence[str]]
+    follows: NotRequired[Sequence[str]]
     metadata: NotRequired[Mapping[str, str] | None]
 
 

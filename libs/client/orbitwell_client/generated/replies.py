@@ -7,11 +7,17 @@ from msgspec import Struct
 
 
 class Written(Struct, frozen=True, kw_only=True):
-    """`indexed` says that recall can already find it, by word and by meaning."""
+    """`indexed` says that recall can already find it, by word and by meaning.
+
+    `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
+    `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is
+    `private`."""
 
     id: str
     duplicate: bool
     indexed: bool
+    secret: bool
+    left_out: str | None
 
 
 class WrittenItems(Struct, frozen=True, kw_only=True):
@@ -105,10 +111,13 @@ class MemoryPage(Struct, frozen=True, kw_only=True):
 
 
 class Forgotten(Struct, frozen=True, kw_only=True):
-    """After an erasure, `source_turns` lists the turns that the memory came from, which still hold its words."""
+    """After an erasure, `source_turns` lists the turns that still hold its words, and are no longer shown unasked.
+
+    `kept` lists the pinned or confirmed memories that were drawn from it, and were not chosen to go."""
 
     ok: bool
     source_turns: tuple[str, ...]
+    kept: tuple[str, ...]
 
 
 class Done(Struct, frozen=True, kw_only=True):
@@ -139,9 +148,42 @@ class TurnPage(Struct, frozen=True, kw_only=True):
 
 
 class ConversationErased(Struct, frozen=True, kw_only=True):
-    """How many turns it had. What was drawn from them has gone with them."""
+    """How many turns it had. What was drawn from them has gone too, but for the memories that were `kept`."""
 
     turns: int
+    kept: tuple[str, ...]
+
+
+class Affected(Struct, frozen=True, kw_only=True):
+    """`text` is how it starts, and is empty for a forgotten memory."""
+
+    id: str
+    layer: str
+    role: str | None
+    text: str
+    at: dt.datetime
+    reason: str
+
+
+class ErasurePlan(Struct, frozen=True, kw_only=True):
+    """What `goes`, and what is `offered`: it stays unless its id is given in `also`.
+
+    `with_turns` takes the offered turns that it was `told_in` or that say the same, but not the merely `similar`."""
+
+    goes: tuple[Affected, ...]
+    offered: tuple[Affected, ...]
+
+
+class StoredSecret(Struct, frozen=True, kw_only=True):
+    """Something that holds a secret or a private passage. `text` shows where, masked."""
+
+    id: str
+    kind: str
+    text: str
+
+
+class StoredSecrets(Struct, frozen=True, kw_only=True):
+    items: tuple[StoredSecret, ...]
 
 
 class Hit(Struct, frozen=True, kw_only=True):

@@ -67,6 +67,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     `exclude_ids` and `exclude_conversation` name what the model can already see; `exclude_since` narrows the
     latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` their company too.
     A `trial` is a prompt that someone tries out: its decision is not logged among the real ones.
+    Without `record`, the decision is logged and the prompt is not.
     """
 
     service = "gate"
@@ -89,6 +90,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     context: Surroundings | None = None
     explain: bool = False
     trial: bool = False
+    record: bool = True
 
     def needs_writer(self) -> bool:
         """A session's cooldown is kept by one replica."""

@@ -58,7 +58,8 @@ class MemoryPage(Struct, frozen=True):
 class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words.
 
-    The `faded` are some of the `live`.
+    The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With `unasked`, the list has
+    only what may be told of without being asked for.
     """
 
     service = "recall"
@@ -78,6 +79,8 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     exclude_tags: Labels = ()
     state: Literal["live", "faded", "expired", "merged", "forgotten"] = "live"
     now: Time | None = None
+    reveal: bool = False
+    unasked: bool = False
     limit: PageSize = 50
     offset: Offset = 0
 
@@ -97,7 +100,10 @@ class TurnPage(Struct, frozen=True):
 
 
 class SearchTurns(Request[TurnPage], frozen=True, kw_only=True):
-    """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its letters."""
+    """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its letters.
+
+    With `unasked`, the list has only what may be told of without being asked for.
+    """
 
     service = "recall"
 
@@ -111,6 +117,7 @@ class SearchTurns(Request[TurnPage], frozen=True, kw_only=True):
     since: Time | None = None
     until: Time | None = None
     order: Literal["newest", "oldest"] = "newest"
+    unasked: bool = False
     limit: PageSize = 50
     offset: Offset = 0
 
@@ -147,7 +154,8 @@ class Recall(Request[Recalled], frozen=True, kw_only=True):
     """Rank memories and turns by meaning and by word. It does not gate: the best `k` come back however weak.
 
     Unless it is `passive`, the field learns a little from it. With `as_of` it is passive, and sees the space as the log
-    had it then, less what has been forgotten or erased since.
+    had it then, less what has been forgotten or erased since. With `unasked`, it has only what may be told of without
+    being asked for, with secrets masked.
     """
 
     service, patience = "recall", 60.0
@@ -167,6 +175,7 @@ class Recall(Request[Recalled], frozen=True, kw_only=True):
     mood: Mood | None = None
     context: Surroundings | None = None
     explain: bool = False
+    unasked: bool = False
 
     def __post_init__(self) -> None:
         if not self.query.strip():
@@ -201,7 +210,8 @@ class Live(Request[tuple[str, ...]], frozen=True):
     """Those of the ids that are neither forgotten nor erased. Ingest answers it too.
 
     With `others`, so are ids that are no memory's or turn's, such as a reminder's, unless they have been erased.
-    With `quoting`, which only recall can answer, they must also be fit to be told of unasked.
+    With `quoting`, which only recall can answer, they must also be fit to be told of unasked; with `outdated`, a
+    memory that has been superseded still is.
     """
 
     service = "recall"
@@ -209,6 +219,7 @@ class Live(Request[tuple[str, ...]], frozen=True):
     ids: tuple[str, ...]
     others: bool = False
     quoting: bool = False
+    outdated: bool = False
 
 
 class Neighbour(Struct, frozen=True):

@@ -53,6 +53,15 @@ class RejectProposal(Request[Proposal], frozen=True):
     id: Id
 
 
+class ReopenProposal(Request[Proposal], frozen=True):
+    """Take a rejection back. The proposal waits for review again, and what it says may be shown."""
+
+    service, writes = "reflection", True
+    reveals = True
+
+    id: Id
+
+
 class PostDiary(Request[Writing], frozen=True):
     """Add a diary kept elsewhere to the input of a day. That day is reflected on, again if need be."""
 

@@ -1,5 +1,6 @@
 """Commands for ingest."""
 
+from datetime import datetime
 from functools import cache
 from typing import Annotated, Literal
 from zoneinfo import available_timezones
@@ -32,12 +33,24 @@ Emotion = Annotated[float, Meta(ge=-1, le=1, description="Shorthand for valence 
 RelationType = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}(?!\n)$", examples=["relates_to"])]
 
 
-class Written(Struct, frozen=True):
-    """`indexed` says that recall can already find it, by word and by meaning."""
+Chosen = Annotated[
+    tuple[Id, ...],
+    Meta(max_length=limits.BATCH_ITEMS, description="Of what `GET /erasure` offers, those to erase too."),
+]
+
+
+class Written(Struct, frozen=True, omit_defaults=True):
+    """`indexed` says that recall can already find it, by word and by meaning.
+
+    `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
+    `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is `private`.
+    """
 
     id: str
     duplicate: bool
     indexed: bool
+    secret: bool = False
+    left_out: Literal["erased", "private"] | None = None
 
 
 class WrittenItems(Struct, frozen=True):
@@ -74,6 +87,7 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     """Store one memory. The same text and `ref` again is a duplicate, and unless told not to `restore`, brings it back.
 
     A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
+    Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased.
     """
 
     service, writes, patience = "ingest", True, 120.0
@@ -105,6 +119,7 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     extra: dict[str, str] | None = None
     past: Past | None = None
     restore: bool = True
+    origin: Ref | None = None
 
     def __post_init__(self) -> None:
         limits.check_text(self.text)
@@ -160,15 +175,19 @@ class EditMemory(Request[Written], frozen=True, kw_only=True):
 
 
 class Forgotten(Done, frozen=True):
-    """After an erasure, `source_turns` lists the turns that the memory came from, which still hold its words."""
+    """After an erasure, `source_turns` lists the turns that still hold its words, and are no longer shown unasked.
+
+    `kept` lists the pinned or confirmed memories that were drawn from it, and were not chosen to go.
+    """
 
     source_turns: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
 
 
 class ForgetMemory(Request[Forgotten], frozen=True):
     """Hide a memory until it is restored. With `erase`, destroy it, and reply when that is done.
 
-    `with_turns` also destroys the turns that it came from, and with them whatever else was drawn from those.
+    `with_turns` also destroys the turns that it came from or that say the same. `GET /erasure` lists what would go.
     """
 
     service, writes, patience = "ingest", True, 300.0
@@ -176,10 +195,11 @@ class ForgetMemory(Request[Forgotten], frozen=True):
     id: Id
     erase: bool = False
     with_turns: bool = False
+    also: Chosen = ()
 
     def __post_init__(self) -> None:
-        if self.with_turns and not self.erase:
-            raise Invalid("Turns cannot be forgotten, only destroyed; `with_turns` needs `erase=true`")
+        if (self.with_turns or self.also) and not self.erase:
+            raise Invalid("Turns cannot be forgotten, only destroyed; `with_turns` and `also` need `erase=true`")
 
 
 class RestoreMemory(Request[Written], frozen=True):
@@ -221,6 +241,11 @@ class EraseContent(Request[Done], frozen=True):
 
 
 class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """`follows` has the ref of the turn before it, or several to choose the first known one from.
+
+    Where two turns of one role follow the same, the branch that was sent last is kept, and the other is discarded.
+    """
+
     role: Role
     text: str
     speaker: Label | None = None
@@ -228,6 +253,7 @@ class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ref: Ref | None = None
     session_id: Label | None = None
     sources: Annotated[tuple[Id, ...], Meta(max_length=limits.HITS)] = ()
+    follows: Annotated[tuple[Ref, ...], Meta(max_length=4)] = ()
     metadata: dict[str, str] | None = None
 
     def __post_init__(self) -> None:
@@ -239,7 +265,9 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
     """Store turns of a conversation.
 
     A turn is a duplicate if its `ref` is known in this conversation; without one, if its position, role, text and
-    stated time are. Positions count from `start`.
+    stated time are. Positions count from `start`. Secrets are masked, and what is marked private is taken out.
+    A turn whose `ref` has been erased is left out, unless told to `restore` it. Turns that have waited give the time
+    when they were `heard`, and are left out if their conversation or space has been erased since.
     """
 
     service, writes, patience = "ingest", True, 120.0
@@ -248,18 +276,22 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
     turns: tuple[NewTurn, ...]
     start: Offset = 0
     source: Label | None = None
+    restore: bool = False
+    heard: Annotated[datetime, Meta(tz=True)] | None = None
 
     def __post_init__(self) -> None:
         limits.check_batch(self.turns)
 
 
-class EraseTurn(Request[Done], frozen=True):
-    """Destroy a turn. Turns cannot be hidden and restored, so this needs `erase=true`."""
+class EraseTurn(Request[Forgotten], frozen=True):
+    """Destroy a turn, and the replies that repeat it. Turns cannot be hidden and restored, so this needs `erase=true`."""
 
     service, writes, patience = "ingest", True, 300.0
 
     id: Id
     erase: bool = False
+    with_turns: bool = False
+    also: Chosen = ()
 
     def __post_init__(self) -> None:
         if not self.erase:
