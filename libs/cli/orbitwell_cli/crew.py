@@ -21,7 +21,7 @@ from orbitwell_common.errors import Unavailable
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.rebuilding import CopyState, Headway, ReportState
 from orbitwell_common.models.port import Embedder
-from orbitwell_common.runtime import replicas, roster
+from orbitwell_common.runtime import liveness, replicas, roster
 from orbitwell_common.runtime.damage import Damaged
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
@@ -43,6 +43,7 @@ async def running(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
     await generations.require(host)
     embedders = _Embedders()
     async with AsyncExitStack() as stack:
+        stack.enter_context(liveness.probed(host))
         async with AsyncExitStack() as trial:
             if set(names) & set(wiring.EMBEDDING_SERVICES):
                 await trial.enter_async_context(embedders.use(await generations.in_force(host)))

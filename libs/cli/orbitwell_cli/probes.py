@@ -12,6 +12,7 @@ import msgspec
 
 from orbitwell_common import telemetry
 from orbitwell_common.errors import CannotStart
+from orbitwell_common.runtime import liveness
 from orbitwell_common.telemetry import vitals
 from orbitwell_common.telemetry.exposition import CONTENT_TYPE, exposition
 
@@ -37,7 +38,8 @@ class Probes(ThreadingTCPServer):
             report = asyncio.run_coroutine_threadsafe(vitals.report(self._process), self._loop)
             return 200, CONTENT_TYPE, exposition([({}, report.result(_PATIENCE_SECONDS).readings)])
         if path == "/healthz":
-            asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self._loop).result(_PATIENCE_SECONDS)
+            if cause := asyncio.run_coroutine_threadsafe(liveness.probe(), self._loop).result(_PATIENCE_SECONDS):
+                return _failure(503, "unavailable", cause)
             return 200, _JSON, b'{"status":"ok"}'
         if path == "/readyz":
             services = asyncio.run_coroutine_threadsafe(vitals.examined(), self._loop).result(_PATIENCE_SECONDS)

@@ -30,6 +30,11 @@ class Follower:
         self._store = store
         self._stopped = False
 
+    @property
+    def stopped(self) -> str | None:
+        """Why it will fold no more."""
+        return self.problem if self._stopped else None
+
     async def follow(self, *, forever: bool = True) -> None:
         """An outage is waited out. Any other failure stops the projection where it is: no event is ever skipped."""
         try:
