@@ -59,6 +59,11 @@ async def enrolled(host: Host, service: str, examine: Examine = vitals.serving) 
         yield
 
 
+async def enrolled_replicas(host: Host, service: str) -> list[str]:
+    """The names of the service's replicas. One that was killed stays among them for a while."""
+    return [key.rpartition(".")[2] for key in await host.kv.keys(f"{_KEYS}.{service}")]
+
+
 async def roll_call(host: Host, asker: str) -> list[Replica]:
     """The asker's process, and every other that can be found. Without the broker there are none."""
     if host.replica is None:
