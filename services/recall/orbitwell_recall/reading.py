@@ -1,6 +1,6 @@
 """Reading a query: its parts, whom and when it names, and the words that are left to match."""
 
-import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date
@@ -16,7 +16,7 @@ from orbitwell_recall.marks import ANSWERS, CONCEPTS, Sense
 
 MAX_PARTS = 3
 _HIRAGANA = regex.compile(r"\p{Hiragana}")
-_SPACED = rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]"
+_SPACED = regex.compile(rf"[[\p{{L}}\p{{N}}]--[{UNSPACED}]]", regex.V1)
 
 # How much of a word one character is.
 _HAN_SHARE, _KANA_SHARE, _HIRAGANA_SHARE = 0.5, 0.25, 0.08
@@ -72,12 +72,12 @@ def read(query: str, names: Mapping[str, str], today: date, follow_up: str = "")
     subject = listed(__package__, "framing", exact=False).blank(folded)
     subject = subject if terms(subject) else folded
     units = list(_units(subject))
+    starts = [unit.span[0] for unit in units]
     for (start, end), senses in CONCEPTS.find(folded):
-        for unit in units:
-            if start <= unit.span[0] < end:
-                unit.senses += senses
-                # 婆 in 外婆 is no evidence for 老婆: a listed word is met whole, or through its concept.
-                unit.alone = unit.alone if end - start == 1 or not unit.exact else None
+        for unit in units[bisect_left(starts, start) : bisect_left(starts, end)]:
+            unit.senses += senses
+            # 婆 in 外婆 is no evidence for 老婆: a listed word is met whole, or through its concept.
+            unit.alone = unit.alone if end - start == 1 or not unit.exact else None
     capitalised = {fold(word) for word in regex.findall(r"(?<=[\p{L},] )\p{Lu}\w+", unnamed)}
     for unit in units:
         word = subject[slice(*unit.span)].removesuffix("'s")
@@ -100,16 +100,32 @@ def read(query: str, names: Mapping[str, str], today: date, follow_up: str = "")
 
 def _without_names(query: str, names: Mapping[str, str]) -> tuple[list[str], str]:
     found: list[tuple[int, str]] = []
-    rest, lowered = query, query.lower()
-    for name in sorted((name for name in names if name.lower() in lowered), key=len, reverse=True):
+    rest, lowered = query, _lowered(query)
+    for name in sorted((name for name in names if _lowered(name) in lowered), key=len, reverse=True):
         # Someone called Will is not named by "will".
-        case = "" if name.lower() in STOP else "(?i)"
-        pattern = regex.compile(rf"{case}(?<!{_SPACED}){re.escape(name)}(?:['’]s)?(?!{_SPACED})", regex.V1)
-        spans = [match.span() for match in pattern.finditer(rest)]
-        found += [(start, names[name]) for start, _ in spans]
-        rest = blank(rest, spans)
+        if spans := list(_mentions(name, rest) if name.lower() in STOP else _mentions(_lowered(name), lowered)):
+            found += [(start, names[name]) for start, _ in spans]
+            rest, lowered = blank(rest, spans), blank(lowered, spans)
     speakers = list(dict.fromkeys(speaker for _, speaker in sorted(found)))
     return speakers, " ".join(rest.split()) if found and terms(rest) else query
+
+
+def _lowered(text: str) -> str:
+    """Each character keeps its place."""
+    return text.replace("İ", "i").lower().replace("ς", "σ")
+
+
+def _mentions(name: str, text: str) -> Iterator[Span]:
+    """As a whole word, with its possessive. A space may have thousands of speakers, too many for a pattern each."""
+    start = text.find(name)
+    while start >= 0:
+        end = start + len(name)
+        if text.startswith(("'s", "’s"), end) and not _SPACED.match(text, end + 2):
+            end += 2
+        whole = not (start and _SPACED.match(text, start - 1)) and not _SPACED.match(text, end)
+        if whole:
+            yield start, end
+        start = text.find(name, end if whole else start + 1)
 
 
 def _units(folded: str) -> Iterator[Unit]:

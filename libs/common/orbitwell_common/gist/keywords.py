@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 import regex
 
+from orbitwell_common.text.caching import cached
 from orbitwell_common.text.lists import word_list
 from orbitwell_common.text.terms import STOP, fold, stem
 
@@ -28,10 +28,13 @@ _PARTICLES = "のはがをにでともへやだ"
 _NAME, _NOUN, _NUMBER, _DOUBTFUL = 1.4, 1.0, 0.8, 0.55
 
 
-@lru_cache(maxsize=16_384)
 def keywords(text: str) -> tuple[tuple[str, float], ...]:
     """Mostly in the order of the text, each with how surely it is one."""
-    text = text[:_READ]
+    return _keywords(text[:_READ])
+
+
+@cached(texts=32_768, characters=4_000_000)
+def _keywords(text: str) -> tuple[tuple[str, float], ...]:
     japanese = bool(_KANA.search(text))
     found: list[tuple[str, float]] = [(name, _NAME) for name in _KANA_NAME.findall(text)] if japanese else []
     joinable_at = -1

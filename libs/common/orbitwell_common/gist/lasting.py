@@ -3,12 +3,12 @@
 import math
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
 import regex
 
 from orbitwell_common.gist.cues import cues_in
 from orbitwell_common.gist.keywords import looks_like_a_key
+from orbitwell_common.text.caching import cached
 from orbitwell_common.text.lists import word_list
 from orbitwell_common.text.sentences import is_question
 from orbitwell_common.text.terms import fold, terms
@@ -65,9 +65,12 @@ def worth(text: str) -> Worth:
     return max(worths(text), key=lambda each: each.score)
 
 
-@lru_cache(maxsize=16_384)
 def worths(text: str) -> list[Worth]:
-    text = text[:_READ]
+    return _worths(text[:_READ])
+
+
+@cached(texts=32_768, characters=4_000_000)
+def _worths(text: str) -> list[Worth]:
     if _MACHINE.search(text) or cues_in(text)["machine"]:
         return [Worth(0.0, ("machine_text",), "")]
     whole = [part.strip() for part in _END.split(text) if any(map(str.isalnum, part))]

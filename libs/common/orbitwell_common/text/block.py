@@ -11,16 +11,24 @@ MARKER = "Recalled automatically from long-term memory. Background only: the use
 Frame = Literal["context", "handoff", "save-candidates"]
 _FRAME_MARKER = "From long-term memory. Background only: the user did not write this."
 
-_BLOCK = re.compile(
-    rf"<orbitwell-(memory|{'|'.join(get_args(Frame))})>\s*(?:{re.escape(MARKER)}|{re.escape(_FRAME_MARKER)})"
-    r"(?:(?!<orbitwell-).)*?</orbitwell-\1>\s*",
-    re.DOTALL,
-)
+_TAG = "<orbitwell-"
+_HEAD = re.compile(rf"{_TAG}(memory|{'|'.join(get_args(Frame))})>\s*(?:{re.escape(MARKER)}|{re.escape(_FRAME_MARKER)})")
+_SPACE = re.compile(r"\s*")
 _UNSEEN = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000-\U000e007f]")
 
 
 def without_blocks(text: str) -> str:
-    return _BLOCK.sub("", text)
+    """A block ends at its own closing tag, before any other opens.
+
+    One pattern for the whole of it would keep a way back for each character, at 70 times the size of the text.
+    """
+    kept, reached = [], 0
+    for head in _HEAD.finditer(text):
+        closing, following = f"</orbitwell-{head[1]}>", text.find(_TAG, head.end())
+        if (end := text.find(closing, head.end(), following if following >= 0 else None)) >= 0:
+            kept.append(text[reached : head.start()])
+            reached = next(_SPACE.finditer(text, end + len(closing))).end()
+    return "".join([*kept, text[reached:]])
 
 
 def framed(frame: Frame, lines: Iterable[str]) -> str:

@@ -148,11 +148,15 @@ def find_periods(folded: str, today: date) -> list[tuple[Span, Period]]:
     if folded.isascii() and not re.search(r"\d{4}", folded) and _WORDS.isdisjoint(re.findall("[a-z]+", folded)):
         return []
     found: list[tuple[Span, Period]] = []
+    claimed = bytearray(len(folded))
     for bare, pattern, reader in _PATTERNS:
         for match in pattern.finditer(folded, first.start()) if (first := bare.search(folded)) else ():
-            if not any(match.start() < end and start < match.end() for (start, end), _ in found):
-                with suppress(ValueError):  # it looks like a date and is none, such as 31 June
-                    found.append((match.span(), reader(match, today)))
+            start, end = match.span()
+            if not any(claimed[start:end]):
+                # It looks like a date and is none, such as 31 June, or lies outside the calendar.
+                with suppress(ValueError, OverflowError):
+                    found.append(((start, end), reader(match, today)))
+                    claimed[start:end] = b"\1" * (end - start)
     return sorted(found, key=lambda item: item[0])
 
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import Generic, TypeVar
 
 import regex
 
 from orbitwell_common.records import Span
+from orbitwell_common.text.caching import cached
 from orbitwell_common.text.lists import word_list
 from orbitwell_common.text.terms import UNSPACED, fold, stem
 
@@ -17,7 +18,7 @@ _PIECE = regex.compile(rf"[{UNSPACED}]|[[\p{{L}}\p{{N}}']--[{UNSPACED}]]+", rege
 _ASCII_PIECE = re.compile(r"[A-Za-z0-9']+")
 
 
-@lru_cache(maxsize=4)
+@cached(texts=16, characters=300_000)
 def _pieces(folded: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Stemmed, and as written. One text is searched for several lists in a row."""
     written = tuple((_ASCII_PIECE if folded.isascii() else _PIECE).findall(folded))
@@ -71,6 +72,9 @@ def listed(package: str, key: str, *, exact: bool = True) -> Phrases[None]:
 
 def blank(text: str, spans: Iterable[Span]) -> str:
     """With spaces in place of these spans, so that all others keep their places."""
-    for start, end in spans:
-        text = text[:start] + " " * (end - start) + text[end:]
-    return text
+    parts, reached = [], 0
+    for start, end in sorted(spans):
+        if end > reached:
+            parts += [text[reached:start], " " * (end - max(start, reached))]
+            reached = end
+    return "".join([*parts, text[reached:]])

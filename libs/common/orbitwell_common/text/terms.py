@@ -7,14 +7,14 @@ Chinese character by itself too, since one can be a whole word.
 import hashlib
 import re
 import threading
-import unicodedata
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 
 import regex
 import Stemmer
 
+from orbitwell_common.text.caching import cached
 from orbitwell_common.text.lists import word_list
+from orbitwell_common.text.normalising import normalise
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}\ufe00-\ufe0f]]"
@@ -33,7 +33,7 @@ _stemming = threading.Lock()
 
 def fold(text: str) -> str:
     """Remove differences of width and case."""
-    return unicodedata.normalize("NFKC", text).casefold().replace("’", "'")
+    return normalise("NFKC", text).casefold().replace("’", "'")
 
 
 def terms(text: str) -> list[str]:
@@ -53,19 +53,19 @@ def _pieces(run: str) -> Iterator[str]:
     yield from HAN.findall(run)
 
 
-@lru_cache(maxsize=65_536)
+@cached(texts=65_536, characters=1_000_000)
 def stem(word: str) -> str:
     """Empty for a stop word."""
     word = _CLITIC.sub("", word)
     if word in STOP:
         return ""
     if not word.isascii():
-        word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+        word = normalise("NFC", _ACCENT.sub("", normalise("NFD", word)))
     with _stemming:
         return str(_stemmer.stemWord(_BASE.get(word, word)))
 
 
-@lru_cache(maxsize=65_536)
+@cached(texts=131_072, characters=1_000_000)
 def term_id(term: str) -> int:
     """Indexes hold these and never words."""
     return int.from_bytes(hashlib.blake2b(term.encode(), digest_size=8).digest()) >> 1

@@ -13,7 +13,7 @@ _MOST_VALUES = 100_000
 
 
 def compose(text: str, source: str) -> yaml.Node | None:
-    spaced = re.sub(r"(?m)(?<=[:-])\t+|\t+$", " ", text)
+    spaced = re.sub(r"(?m)(?<=[:-])\t+|(?<!\t)\t+$", " ", text)
     # YAML forbids tabs as indentation, and editors put them in.
     spaced = re.sub(r"(?m)^\t+", lambda tabs: "  " * len(tabs[0]), spaced)
     try:
