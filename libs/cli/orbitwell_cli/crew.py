@@ -6,6 +6,7 @@ and the first finishes those that it has and is deleted. Until then nothing in u
 
 import asyncio
 import shutil
+import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -14,10 +15,10 @@ from typing import Any, TypeVar
 
 import structlog
 
-from orbitwell_cli import copies, foreman, generations, wiring
+from orbitwell_cli import copies, foreman, generations, rereading, wiring
 from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import Bus, address, responder
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.errors import DiskFull, Unavailable
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.rebuilding import CopyState, Headway, ReportState
 from orbitwell_common.models.port import Embedder
@@ -33,6 +34,7 @@ R = TypeVar("R")
 logger = structlog.get_logger()
 
 _LOOK_SECONDS = 1.0
+_START_SECONDS = 90
 _AFTER_FAILURE_SECONDS = 10.0
 # As long as the longest write may take.
 _HANDOVER_SECONDS = 300.0
@@ -40,20 +42,40 @@ _HANDOVER_SECONDS = 300.0
 
 @asynccontextmanager
 async def running(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
-    await generations.require(host)
+    await generations.require(await rereading.as_logged(host))
     embedders = _Embedders()
     async with AsyncExitStack() as stack:
         stack.enter_context(liveness.probed(host))
         async with AsyncExitStack() as trial:
             if set(names) & set(wiring.EMBEDDING_SERVICES):
-                await trial.enter_async_context(embedders.use(await generations.in_force(host)))
+                named = await rereading.named_in_full(await generations.in_force(host))
+                await trial.enter_async_context(embedders.use(named))
+                await rereading.rename_in_force(host)
                 await generations.begin(host)
-                await generations.require(host)
-            wanted = await copies.Wanted.read(host)
+                await generations.require(await rereading.as_logged(host))
+            followed = await rereading.as_logged(host)
+            wanted = await copies.Wanted.read(followed)
             posts = [await stack.enter_async_context(_Post(name, embedders).manned(wanted)) for name in names]
-        await stack.enter_async_context(background(*(post.keep(host) for post in posts)))
+        await stack.enter_async_context(background(*(post.keep(followed) for post in posts)))
         if "ingest" in names:
             await stack.enter_async_context(foreman.running(host))
+        yield
+
+
+@asynccontextmanager
+async def running_patiently(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
+    """Wait out an election, or an index server that is busy. Exiting would earn ever longer restart delays."""
+    deadline = time.monotonic() + _START_SECONDS
+    async with AsyncExitStack() as stack:
+        while True:
+            try:
+                await stack.enter_async_context(running(host, names))
+                break
+            except Unavailable as error:
+                if isinstance(error, DiskFull) or time.monotonic() > deadline:
+                    raise
+                logger.warning("waiting to start", service=", ".join(names), cause=str(error))
+                await asyncio.sleep(_LOOK_SECONDS)
         yield
 
 
@@ -193,6 +215,9 @@ class _Post:
             self._headway = None
             return
         if self._standby is None:
+            embeds = self._name in wiring.EMBEDDING_SERVICES
+            if embeds and wanted.next and await rereading.rename_planned(wanted.host, wanted.next):
+                return
             self._headway, self._untidy = Headway(copy=copy), True
             self._standby = await self._begin(replace(host, standby=True, bus=_AmongStandbys(host.bus.transport)))
             self._untidy = False

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import structlog
 
-from orbitwell_cli import children, folder, generations, lifetime, wiring
+from orbitwell_cli import children, folder, generations, lifetime, rereading, wiring
 from orbitwell_cli.broker import own_broker
 from orbitwell_common.errors import CannotStart
 from orbitwell_common.settings import Settings
@@ -54,7 +54,7 @@ def run(settings: Settings) -> None:
 async def _check_log(settings: Settings, url: str) -> None:
     """Find here, once, what every service would otherwise report."""
     async with wiring.nats_host(settings, url, "supervisor") as host:
-        await generations.require(host)
+        await generations.require(await rereading.as_logged(host))
 
 
 def _service(name: str, settings: Settings, url: str) -> children.Child:

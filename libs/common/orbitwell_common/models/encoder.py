@@ -5,30 +5,36 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer, Truncation
 
+from orbitwell_common.models.card import refusal
+from orbitwell_common.models.pooling import pool
 from orbitwell_common.models.port import Vectors
-from orbitwell_common.models.prepare import Card
+from orbitwell_common.models.prepare import card_of
 from orbitwell_common.models.session import open_session
 
 # Larger batches fall out of the processor's cache and run slower.
 _BATCH_TOKENS = 512
+_GRAPH_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 
 
 class Encoder:
     def __init__(self, folder: Path) -> None:
-        self._card = msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
+        self.card = card_of(folder)
         tokenizer = Tokenizer.from_file(folder / "tokenizer.json")
-        tokenizer.padding, tokenizer.truncation = None, Truncation(self._card.max_tokens)
+        tokenizer.padding, tokenizer.truncation = None, Truncation(self.card.max_tokens)
         self._tokenizer = tokenizer.compile()
         self._session = open_session(folder / "model.onnx", _threads())
         self.tables: dict[str, Vectors] = {}
-        if self._card.assembled:
+        if self.card.assembled:
             self._words = np.load(folder / "words.npy", mmap_mode="r")
             self.tables = dict(np.load(folder / "tables.npz"))
+        elif lacking := [each.name for each in self._session.get_inputs() if each.name not in _GRAPH_INPUTS]:
+            raise refusal(folder.name, f"has a graph that takes {lacking[0]}")
+        elif not self.card.scores_pairs and len(self._session.get_outputs()[0].shape) in (1, 2):
+            raise refusal(folder.name, "has a graph that does its own pooling")
 
     def encode(self, texts: Sequence[str | tuple[str, str]]) -> Vectors:
         """One pooled row for each text, or pair of texts."""
@@ -37,7 +43,7 @@ class Encoder:
         for batch in _batches([len(encoding) for encoding in encodings]):
             hidden = self._session.run(None, self._inputs([encodings[index] for index in batch]))[0]
             for index, states in zip(batch, hidden, strict=True):
-                pooled[index] = states[0] if self._card.pooling == "first" else states[: len(encodings[index])].mean(0)
+                pooled[index] = pool(states[: len(encodings[index])], self.card.pooling)[: self.card.dimensions]
         return np.stack([pooled[index] for index in range(len(texts))])
 
     def _inputs(self, encodings: list[Encoding]) -> dict[str, NDArray[Any]]:
@@ -45,11 +51,11 @@ class Encoder:
         ids, segments = np.zeros((2, len(encodings), lengths.max()), np.int64)
         for row, encoding in enumerate(encodings):
             ids[row, : len(encoding)], segments[row, : len(encoding)] = encoding.ids, encoding.type_ids
-        if self._card.assembled:
+        if self.card.assembled:
             tokens = self._words[ids] + self.tables["positions"][: ids.shape[1]]
             return {"tokens": tokens + self.tables["segments"].take(segments, axis=0, mode="clip"), "lengths": lengths}
         mask = (np.arange(ids.shape[1]) < lengths[:, None]).astype(np.int64)
-        offered = {"input_ids": ids, "attention_mask": mask, "token_type_ids": segments}
+        offered = dict(zip(_GRAPH_INPUTS, (ids, mask, segments, mask.cumsum(axis=1) - 1), strict=True))
         return {wanted.name: offered[wanted.name] for wanted in self._session.get_inputs()}
 
 

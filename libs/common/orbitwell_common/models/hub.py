@@ -5,7 +5,14 @@ from pathlib import Path
 
 from orbitwell_common.errors import CannotStart
 
-_SMALL_FILES = ["config.json", "tokenizer.json", "sentence_bert_config.json", "modules.json", "1_Pooling/config.json"]
+_SMALL_FILES = [
+    "config.json",
+    "tokenizer.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "modules.json",
+    "*Pooling/config.json",
+]
 WEIGHTS = "model.safetensors"
 PUBLISHED_GRAPH = "onnx/model.onnx"
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from orbitwell_common.models.card import refusal
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import Vectors, unit
 from orbitwell_common.models.prepare import prepared
@@ -13,19 +14,25 @@ from orbitwell_common.worker import Worker
 
 class LocalEmbedder:
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
         self._encoder = Encoder(prepared(settings.embedder, settings.model_cache))
+        card = self._encoder.card
+        self._passage_prefix = settings.passage_prefix or card.passage_prompt
+        self._query_prefix = settings.query_prefix or card.query_prompt
+        if not card.pools_prompt and (self._passage_prefix or self._query_prefix):
+            raise refusal(settings.embedder, "leaves its prompt out of the pooling (`include_prompt`)")
         # Two threads, so that a query never queues behind an import.
         self._passages = Worker("embed-passages")
         self._queries = Worker("embed-queries")
 
     async def embed_passages(self, texts: Sequence[str]) -> Vectors:
-        marked = [self._settings.passage_prefix + text for text in texts]
-        return unit(await self._passages.run(self._encoder.encode, marked))
+        return await self._passages.run(self._embed, [self._passage_prefix + text for text in texts])
 
     async def embed_query(self, text: str) -> Vectors:
-        return unit((await self._queries.run(self._encoder.encode, [self._settings.query_prefix + text]))[0])
+        return np.asarray((await self._queries.run(self._embed, [self._query_prefix + text]))[0])
 
     async def embed_queries(self, texts: Sequence[str]) -> Vectors:
         """One by one, since in int8 a vector depends a little on the rest of its batch."""
         return np.stack([await self.embed_query(text) for text in texts])
+
+    def _embed(self, texts: list[str]) -> Vectors:
+        return unit(self._encoder.encode([text.lower() for text in texts] if self._encoder.card.lower_case else texts))

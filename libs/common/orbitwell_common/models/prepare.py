@@ -1,6 +1,5 @@
 """Turning a published model into a folder that loads quickly and needs no network."""
 
-import json
 import shutil
 import sys
 from pathlib import Path
@@ -15,29 +14,27 @@ from numpy.typing import NDArray
 from orbitwell_common.errors import CannotStart
 from orbitwell_common.ids import derived_id
 from orbitwell_common.models import hub
+from orbitwell_common.models.card import Card, read_card, read_config, refusal
+from orbitwell_common.models.names import bare_name
+from orbitwell_common.settings import DEFAULT_EMBEDDER
 
 SHIPPED = Path(sys.prefix) / "share" / "orbitwell" / "models"
 """Models that came prepared with the installation, which may be read-only."""
 
-# Raise this when what `_prepare` writes changes.
-_RECIPE = 1
+# Raise this when what `_prepare` writes changes. The default has its own, so that a machine which is offline need not
+# fetch it again for a change that leaves it as it was.
+_RECIPE, _DEFAULT_RECIPE = 2, 1
 # A cross-encoder's last two layers, as BERT and RoBERTa name them.
 _SCORING_HEADS = (("pooler.dense", "classifier"), ("classifier.dense", "classifier.out_proj"))
 
 
-class Card(msgspec.Struct, frozen=True):
-    """How to run a prepared model."""
-
-    assembled: bool
-    max_tokens: int
-    pooling: Literal["mean", "first"]
-
-
 def prepared(name: str, cache: Path | None, precision: Literal["int8", "float32"] = "int8") -> Path:
     cache = cache or platformdirs.user_cache_path("orbitwell") / "models"
-    source = Path(name).expanduser()
-    stamps = [(file.name, file.stat().st_mtime) for file in sorted(source.iterdir())] if source.is_dir() else []
-    target = cache / f"{source.name}-{derived_id(name, stamps, precision, _RECIPE)[:12]}"
+    source = Path(name := bare_name(name)).expanduser()
+    files = sorted([*source.iterdir(), *source.glob("*/config.json")]) if source.is_dir() else []
+    stamps = [(file.name, file.stat().st_mtime) for file in files]
+    recipe = _DEFAULT_RECIPE if name == DEFAULT_EMBEDDER else _RECIPE
+    target = cache / f"{source.name}-{derived_id(name, stamps, precision, recipe)[:12]}"
     for ready in (SHIPPED / target.name, target):
         if ready.exists():
             return ready
@@ -55,21 +52,24 @@ def prepared(name: str, cache: Path | None, precision: Literal["int8", "float32"
     return target
 
 
+def card_of(folder: Path) -> Card:
+    return msgspec.json.decode((folder / "card.json").read_bytes(), type=Card)
+
+
 def _prepare(name: str, target: Path, precision: Literal["int8", "float32"]) -> None:
     source = hub.fetch(name, [])
-    config = _read_json(source / "config.json")
+    config = read_config(source)
     if not config or not (source / "tokenizer.json").exists():
         raise CannotStart(f"The model {name} needs a config.json and a tokenizer.json, and lacks one.")
-    if any(module["type"].endswith("Dense") for module in _read_json(source / "modules.json")):
-        raise CannotStart(
-            f"The model {name} ends in a dense layer, which is not supported. Use ORBITWELL_EMBEDDER_URL."
-        )
+    card = read_card(name, source, config)
     bert_like = (
         config.get("model_type") in ("bert", "roberta", "xlm-roberta")
         and config.get("hidden_act") == "gelu"
         and config.get("position_embedding_type", "absolute") == "absolute"
     )
     assembled = bert_like and (hub.fetch(name, [hub.WEIGHTS]) / hub.WEIGHTS).exists()
+    if assembled and config.get("is_decoder"):
+        raise refusal(name, "is a BERT decoder")
     if assembled:
         _assemble(source / hub.WEIGHTS, config, target, precision)
     elif (
@@ -83,10 +83,7 @@ def _prepare(name: str, target: Path, precision: Literal["int8", "float32"]) -> 
             "Choose another, or serve it yourself and set ORBITWELL_EMBEDDER_URL."
         )
     shutil.copyfile(source / "tokenizer.json", target / "tokenizer.json")
-    scores_pairs = any(name.endswith("ForSequenceClassification") for name in config.get("architectures", []))
-    first = scores_pairs or _read_json(source / "1_Pooling" / "config.json").get("pooling_mode_cls_token")
-    card = Card(assembled, min(256, config.get("max_position_embeddings", 512) - 2), "first" if first else "mean")
-    (target / "card.json").write_bytes(msgspec.json.encode(card))
+    (target / "card.json").write_bytes(msgspec.json.encode(msgspec.structs.replace(card, assembled=assembled)))
 
 
 def _assemble(file: Path, config: dict[str, Any], target: Path, precision: Literal["int8", "float32"]) -> None:
@@ -113,10 +110,3 @@ def _assemble(file: Path, config: dict[str, Any], target: Path, precision: Liter
                 tables |= {"dense": weight(f"{dense}.weight"), "dense_bias": weight(f"{dense}.bias")}
                 tables |= {"out": weight(f"{out}.weight"), "out_bias": weight(f"{out}.bias")}
         np.savez(target / "tables.npz", **tables)
-
-
-def _read_json(file: Path) -> Any:
-    try:
-        return json.loads(file.read_bytes()) if file.exists() else {}
-    except ValueError:
-        raise CannotStart(f"{file} is not valid JSON. Download the model again.") from None

@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from orbitwell_common.errors import Unavailable
+from orbitwell_common.models.names import bare_name
 from orbitwell_common.models.port import Vectors, unit
 from orbitwell_common.settings import Settings
 
@@ -73,7 +74,7 @@ class RemoteEmbedder:
         rows: list[list[float]] = []
         for start in range(0, len(texts), _BATCH):
             body = {
-                "model": self._settings.embedder,
+                "model": bare_name(self._settings.embedder),
                 "input": texts[start : start + _BATCH],
                 "encoding_format": "float",
             }
