@@ -23,7 +23,7 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
             )
         async with (
             wiring.embedded_host(settings, clock) as host,
-            crew.running(host, STORES),
+            crew.running_patiently(host, STORES),
             gateway.running(host, listener, folder.owner_token(settings)),
         ):
             await greet(host, folder.announce(settings))

@@ -16,7 +16,15 @@ logger = structlog.get_logger()
 
 # Saving takes a core for some tens of milliseconds, and only spares the next start some folding.
 SAVE_SECONDS, _LOOK_SECONDS = 15.0, 1.0
-_RETRY_SECONDS = 0.5
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 60.0
+
+
+class Busy(Unavailable):
+    """A server has said how long it wants to be left alone."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 class Follower:
@@ -65,7 +73,8 @@ class Follower:
                 if self.problem != str(error):
                     logger.warning("projection waiting", service=self._name, cause=str(error))
                 self.problem = str(error)
-                await asyncio.sleep(_RETRY_SECONDS)
+                asked = error.seconds if isinstance(error, Busy) else 0
+                await asyncio.sleep(min(max(asked, _RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
         self.position, self.problem = batch[-1].seq, None
         self.advanced.fire()
 

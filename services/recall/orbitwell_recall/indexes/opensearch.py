@@ -5,7 +5,7 @@ Terms are weighted by the caller and scored as constants, since OpenSearch's own
 
 import asyncio
 from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from opensearchpy import (
     AuthenticationException,
@@ -21,6 +21,8 @@ from orbitwell_common.settings import Settings
 from orbitwell_common.tls import client_context
 from orbitwell_recall.indexes.ports import Terms
 from orbitwell_recall.indexes.shared import MARK, SharedIndex, in_groups
+
+T = TypeVar("T")
 
 _LAYOUT = {
     # The version of a document that someone else has deleted must not be remembered, or it could not be put back.
@@ -62,13 +64,14 @@ class OpenSearchIndex(SharedIndex):
     async def _prepare(self) -> None:
         self.waiting = {}
         body = {**_LAYOUT, "aliases": {self.name: {}}}
-        made = await self.call(
-            lambda client: client.indices.create(index=self._index, body=body, params={"ignore": 400})
+        refusal = await self.call(
+            lambda client: _refusal(client.indices.create(index=self._index, body=body, params={"ignore": 400}))
         )
-        if "error" in made and (refusal := made["error"]["type"]) != "resource_already_exists_exception":
+        if refusal not in (None, "resource_already_exists_exception"):
             raise Unavailable(f"OpenSearch would not make the index {self._index} ({refusal}). Check its log.")
 
-    async def call(self, work: Callable[[OpenSearch], Any]) -> Any:
+    async def call(self, work: Callable[[OpenSearch], T]) -> T:
+        """`work` also reads the reply, so that one of another shape, such as a proxy's page, counts as an outage."""
         try:
             return await asyncio.to_thread(work, self._client)
         except NotFoundError as error:
@@ -81,7 +84,7 @@ class OpenSearchIndex(SharedIndex):
             raise Unavailable(
                 "OpenSearch has no certificate that is trusted. Check ORBITWELL_OPENSEARCH_CA."
             ) from error
-        except OpenSearchException as error:
+        except (OpenSearchException, LookupError, TypeError, AttributeError) as error:
             raise Unavailable(
                 f"OpenSearch failed ({type(error).__name__}). Check the server and ORBITWELL_OPENSEARCH_URL."
             ) from error
@@ -99,8 +102,11 @@ class OpenSearchIndex(SharedIndex):
         for key, document in documents:
             lines += [{"index": {"_id": key, "version": position, "version_type": "external_gte"}}, document]
         params = {"refresh": str(refresh).lower(), "require_alias": "true"}
-        reply = await self.call(lambda client: client.bulk(body=lines, index=self.name, params=params))
-        statuses = {item["index"]["status"] for item in reply["items"]}
+        statuses = await self.call(
+            lambda client: {
+                item["index"]["status"] for item in client.bulk(body=lines, index=self.name, params=params)["items"]
+            }
+        )
         if any(status >= 300 and status != _OUTDATED for status in statuses):
             raise Unavailable("OpenSearch refused a write. Check its disk and its log.")
         # Another replica's write may have won, and not be searchable yet.
@@ -108,8 +114,7 @@ class OpenSearchIndex(SharedIndex):
             await self.call(lambda client: client.indices.refresh(index=self.name))
 
     async def _read_mark(self) -> int | None:
-        found = await self.call(lambda client: client.get(index=self.name, id=MARK, params={"ignore": 404}))
-        return None if "error" in found else int(found.get("_version", 0))
+        return await self.call(lambda client: _mark(client.get(index=self.name, id=MARK, params={"ignore": 404})))
 
     async def _write_mark(self, position: int) -> bool:
         await self._store([(MARK, {})], position, refresh=False)
@@ -120,6 +125,17 @@ class OpenSearchIndex(SharedIndex):
 
     async def aclose(self) -> None:
         await self.call(lambda client: client.close())
+
+
+def _refusal(reply: Any) -> str | None:
+    return None if reply.get("acknowledged") is not None else str(reply["error"]["type"])
+
+
+def _mark(reply: Any) -> int | None:
+    """Only OpenSearch's own word says that data is gone, since that has the projection folded again."""
+    if "error" in reply and reply["error"]["type"] == "index_not_found_exception":
+        return None
+    return int(reply["_version"]) if reply["found"] else 0
 
 
 def _access(url: str, settings: Settings) -> dict[str, Any]:
@@ -143,22 +159,24 @@ class OpenSearchSpace:
     async def delete(self, keys: Sequence[int]) -> None:
         self._index.waiting.update((key, {}) for key in keys)
 
-    async def _search(self, body: dict[str, Any]) -> Any:
+    async def _search(self, body: dict[str, Any], read: Callable[[Any], list[int]]) -> list[int]:
         params = {"allow_partial_search_results": "false"}
-        return await self._index.call(lambda client: client.search(index=self._index.name, body=body, params=params))
+        return await self._index.call(
+            lambda client: read(client.search(index=self._index.name, body=body, params=params))
+        )
 
     async def frequencies(self, terms: Sequence[int]) -> list[int]:
         counts: list[int] = []
         for start in range(0, len(terms), _CLAUSES):
             filters = [{"term": {"terms": str(term)}} for term in terms[start : start + _CLAUSES]]
-            reply = await self._search(
+            counts += await self._search(
                 {
                     "size": 0,
                     "query": {"term": {"space": self._space}},
                     "aggs": {"each": {"filters": {"filters": filters}}},
-                }
+                },
+                lambda reply: [bucket["doc_count"] for bucket in reply["aggregations"]["each"]["buckets"]],
             )
-            counts += [bucket["doc_count"] for bucket in reply["aggregations"]["each"]["buckets"]]
         return counts
 
     async def search(self, weights: Mapping[int, float], limit: int, among: Collection[int] | None = None) -> list[int]:
@@ -171,13 +189,13 @@ class OpenSearchSpace:
             {"constant_score": {"filter": {"term": {"terms": str(term)}}, "boost": weight}}
             for term, weight in weights.items()
         ]
-        reply = await self._search(
+        return await self._search(
             {
                 "size": limit,
                 "track_total_hits": False,
                 "stored_fields": "_none_",
                 "sort": ["_score", "key"],
                 "query": {"bool": {"filter": required, "should": wanted, "minimum_should_match": 1}},
-            }
+            },
+            lambda reply: [hit["sort"][1] for hit in reply["hits"]["hits"]],
         )
-        return [hit["sort"][1] for hit in reply["hits"]["hits"]]

@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from qdrant_client import AsyncQdrantClient, models
+from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
 from orbitwell_common.errors import Unavailable
 from orbitwell_common.models.port import Vectors
+from orbitwell_common.runtime.follower import Busy
 from orbitwell_common.settings import Settings
 from orbitwell_common.tls import client_context
 from orbitwell_recall.indexes.shared import MARK, SharedIndex, in_groups
@@ -185,7 +187,10 @@ def _among(keys: Collection[int]) -> models.HasIdCondition:
 def _reaching() -> Iterator[None]:
     try:
         yield
-    except ApiException as error:
+    except ResourceExhaustedResponse as error:
+        raise Busy("Qdrant is over its rate limit. Try again shortly.", error.retry_after_s) from error
+    # The client lets the last two through for a reply that is not Qdrant's, such as a proxy's page.
+    except (ApiException, QdrantException, ValueError, AssertionError) as error:
         if isinstance(error, UnexpectedResponse) and error.status_code in (401, 403):
             raise Unavailable("Qdrant refused the key. Check ORBITWELL_QDRANT_KEY.") from error
         if "CERTIFICATE_VERIFY_FAILED" in str(error):
