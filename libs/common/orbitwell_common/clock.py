@@ -3,7 +3,10 @@
 import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo
+
+from tzlocal import get_localzone_name
 
 from orbitwell_common.errors import Invalid
 
@@ -16,6 +19,26 @@ _LOST_PLUS = re.compile(r"(?<=\d\d:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")
 
 def system_clock() -> datetime:
     return datetime.now(UTC)
+
+
+@cache
+def machine_zone() -> str:
+    return get_localzone_name().removeprefix("Etc/") or "UTC"
+
+
+def is_bare_date(text: str) -> bool:
+    return bool(_BARE_DATE.fullmatch(text.strip()))
+
+
+def is_midnight(time: datetime, zone: ZoneInfo) -> bool:
+    """Which is how a date without a time is stored."""
+    return time.astimezone(zone).time() == datetime.min.time()
+
+
+def on_the_same_day(time: datetime, earlier: ZoneInfo, zone: ZoneInfo) -> datetime:
+    """For a date without a time, when a space changes its zone."""
+    day = time.astimezone(earlier).date()
+    return time if time.astimezone(zone).date() == day else read_time(str(day), zone, "at")
 
 
 def read_time(text: str, zone: ZoneInfo, field: str) -> datetime:
@@ -31,7 +54,7 @@ def read_now(stated: str | None, zone: ZoneInfo, clock: Clock) -> datetime:
 def read_end(text: str, zone: ZoneInfo, field: str) -> datetime:
     """Read the inclusive end of a range: a bare date runs to the last instant of that local day."""
     start = _read_local(text, zone, field)
-    if _BARE_DATE.fullmatch(text.strip()):
+    if is_bare_date(text):
         start += timedelta(days=1, microseconds=-1)
     return start.astimezone(UTC)
 

@@ -7,6 +7,8 @@ from orbitwell_common.errors import Invalid, TooLarge
 TEXT_BYTES = 256 * 1024
 METADATA_BYTES = 64 * 1024
 BATCH_ITEMS = 1000
+BATCH_PARTS = 3000
+"""Memories, links and comments together: each is an event that every service folds."""
 BODY_BYTES = 8 * 1024 * 1024
 CHAT_BYTES = 32 * 1024 * 1024
 NESTING = 64
@@ -31,6 +33,13 @@ def check_metadata(metadata: Mapping[str, str], field: str = "metadata") -> None
 def check_batch(items: Sized) -> None:
     if len(items) > BATCH_ITEMS:
         raise TooLarge(f"The batch has {len(items):,} items and the limit is {BATCH_ITEMS}; send it in parts")
+
+
+def check_parts(count: int) -> None:
+    if count > BATCH_PARTS:
+        raise TooLarge(
+            f"The batch has {count:,} memories, links and comments, and the limit is {BATCH_PARTS:,}; send it in parts"
+        )
 
 
 def check_space(name: str) -> None:

@@ -7,8 +7,10 @@ from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from msgspec import Meta, Struct
+from msgspec.structs import force_setattr
 
 from orbitwell_common.kinds import KindName
+from orbitwell_common.text.tags import normalised
 
 Layer = Literal["memory", "turn"]
 Role = Literal["user", "assistant"]
@@ -78,12 +80,12 @@ class Memory(Struct, frozen=True, kw_only=True):
     extra: dict[str, str] = {}
     """What its file or row had besides, each value as YAML. It is written back on export, and never searched."""
 
+    def __post_init__(self) -> None:
+        if self.tags:
+            force_setattr(self, "tags", normalised(tuple(self.tags)))
+
     def expired(self, now: datetime) -> bool:
         return self.expires_at is not None and self.expires_at <= now
-
-    def passages(self, moments: Iterable[Span]) -> list[str]:
-        """What the embedder reads."""
-        return [self.text[start:end] for start, end in moments]
 
 
 class Turn(Struct, frozen=True, kw_only=True):
@@ -103,10 +105,6 @@ class Turn(Struct, frozen=True, kw_only=True):
     """The memories and turns that it repeats. It is erased with any of them, and quoted only while all are current."""
     metadata: dict[str, str] | None = None
     """The caller's own, returned untouched and never searched."""
-
-    def passages(self, moments: Iterable[Span]) -> list[str]:
-        speaker = f"{self.speaker}: " if self.speaker else ""
-        return [speaker + self.text[start:end] for start, end in moments]
 
 
 MERGED_INTO = "merged_into"
@@ -152,7 +150,7 @@ class SpaceSettings(Struct, frozen=True, kw_only=True):
     quote_turns: bool = True
     """Ambient recall may quote a turn. Otherwise it shows memories only."""
     excluded_tags: tuple[str, ...] = ()
-    """Ambient recall never shows a memory with one of these."""
+    """A memory with one of these is never shown unasked, and neither is a turn that says the same."""
     word_map: bool = False
     """Words that keep company with the query's count as a weak hint."""
     reflection_mode: ReflectionMode = "review"
@@ -164,6 +162,9 @@ class SpaceSettings(Struct, frozen=True, kw_only=True):
     inject_dreams: bool = False
     retain_dreams: bool = True
     """Keep a dream after it has been injected. Otherwise it is erased."""
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "excluded_tags", normalised(tuple(self.excluded_tags)))
 
     @property
     def zone(self) -> ZoneInfo:

@@ -50,7 +50,7 @@ class Dreaming:
 
     async def dream(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
         night, settings = date.fromisoformat(job.about), (await self._node.view(space)).settings
-        listing = partial(ListMemories, limit=PAGE, exclude_tags=settings.excluded_tags)
+        listing = partial(ListMemories, limit=PAGE, unasked=True)
         # Seeded, so that a retry or another replica rolls the same.
         chance = random.Random(derived_id(space, job.about, job.round))
         if chance.random() >= CHANCE_OF_A_DREAM and not job.by_hand:

@@ -12,6 +12,7 @@ from orbitwell_common.runtime.agenda import job_reactor, run_now
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.text import secrets
 from orbitwell_dream.darkroom import Darkroom
 from orbitwell_dream.dreaming import Dreaming
 from orbitwell_dream.store import DREAM, ROWS, Night
@@ -21,7 +22,7 @@ NAME = "dream"
 
 @asynccontextmanager
 async def projection(host: Host) -> AsyncIterator[Store[Night]]:
-    async with opened(Store(host, NAME, ROWS, lambda _, tables: Night(tables))) as store:
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: Night(tables), str(secrets.VERSION))) as store:
         yield store
 
 

@@ -15,6 +15,8 @@ from orbitwell_common.runtime.agenda import Agenda, Job, at_hour
 from orbitwell_common.runtime.erased import Erased, doomed, note_erased
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Tables
+from orbitwell_common.text.masked import unrevealing
+from orbitwell_common.text.secrets import mask
 
 DREAM = "dream"
 HOUR = 3
@@ -61,7 +63,8 @@ class Night:
                     if envelope.time < (due := at_hour(night, HOUR, zone)) < memory.at + FRESH:
                         self.agenda.plan(f"{DREAM} {night}", seq, due)
             case events.DreamDreamt(dream):
-                self.dreams.put(dream)
+                text = mask(dream.text)
+                self.dreams.put(replace(dream, text=text, cues=unrevealing(dream.cues, dream.text, text)))
             case events.DreamStirred(id) if id in self.dreams:
                 courses.put(replace(self.course(id), attempts=self.course(id).attempts + 1))
             case events.DreamClaimed(id, until) if id in self.dreams:

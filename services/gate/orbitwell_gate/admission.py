@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orbitwell_common.messages.finding import Candidate, Excerpt
-from orbitwell_common.text.terms import fold, terms
+from orbitwell_common.text.tags import any_excluded
+from orbitwell_common.text.terms import terms
 from orbitwell_gate.confidence import THRESHOLD
 from orbitwell_gate.dumps import is_dump
 
@@ -34,7 +35,7 @@ class Audience:
 
     def bar(self, excerpt: Excerpt) -> str | None:
         """Why it may not be shown in any slot, if so."""
-        if not self.excluded_tags.isdisjoint(map(fold, excerpt.tags)):
+        if any_excluded(excerpt.tags, self.excluded_tags):
             return "excluded_tag"
         return "dump" if is_dump(excerpt.text) else None
 

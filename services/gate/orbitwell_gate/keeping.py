@@ -8,6 +8,7 @@ from orbitwell_common.gist.lasting import LASTING, PASSING, Worth, worth, worths
 from orbitwell_common.messages.briefs import Likeness
 from orbitwell_common.messages.candidates import Said, Suggestion, WriteCandidate
 from orbitwell_common.text.block import framed, plain, without_blocks
+from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.terms import overlap
 from orbitwell_gate.dumps import is_dump
 
@@ -52,8 +53,10 @@ def judge(candidate: WriteCandidate, like: Sequence[Likeness], earlier: Iterable
 def suggestions(messages: Sequence[Said]) -> list[Suggestion]:
     """Best first."""
     found: dict[str, Suggestion] = {}
+    screen = Screen()
     for message in [each for each in messages if each.text.strip()][-_MESSAGES:]:
-        prose = without_blocks(message.text).split("```")[::2]
+        text = (screen.said if message.role == "user" else screen.replied)(without_blocks(message.text))
+        prose = text.split("```")[::2]
         for each in (each for line in "\n".join(prose).splitlines()[:200] for each in worths(line.strip("-*# "))):
             long_enough = len(each.sentence.encode()) >= _SHORTEST
             if each.score >= LASTING and long_enough and not _WORTH_A_NOTE[message.role].isdisjoint(each.reasons):

@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec.structs import replace
 
-from orbitwell_common.errors import NotFound
+from orbitwell_common.errors import Invalid, NotFound
 from orbitwell_common.events.gate import CandidateOffered
 from orbitwell_common.ids import new_id
 from orbitwell_common.messages import candidates
@@ -19,6 +19,7 @@ from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.text.block import without_blocks
+from orbitwell_common.text.secrets import mask
 from orbitwell_gate import keeping, slots
 from orbitwell_gate.store import JUDGE, Post
 
@@ -32,12 +33,13 @@ class Offers:
         self.judging = Reactor(JUDGE, node.store, self._judge)
 
     async def offer(self, space: str, request: candidates.Offer) -> candidates.WriteCandidate:
-        offered = CandidateOffered(
-            id=new_id(), text=request.text, source=request.source, title=request.title, ref=request.ref
-        )
+        if not (text := await asyncio.to_thread(mask, request.text)).strip():
+            raise Invalid("All of `text` is marked private, so there is nothing to offer.")
+        title = request.title and mask(request.title)
+        offered = CandidateOffered(id=new_id(), text=text, source=request.source, title=title, ref=request.ref)
 
         def decide(post: Post) -> tuple[list[CandidateOffered], str]:
-            retried = (each for each in post.candidates if (each.ref, each.text) == (request.ref, request.text))
+            retried = (each for each in post.candidates if (each.ref, each.text) == (request.ref, text))
             known = next(retried, None) if request.ref else None
             return ([], known.id) if known else ([offered], offered.id)
 
@@ -59,8 +61,10 @@ class Offers:
                 text=text, title=candidate.title, source=candidate.source, ref=candidate.ref, restore=False
             )
             written = await self._bus.ask(space, request)
-            judged = replace(judged, memory_id=written.id)
-            if not written.duplicate:
+            judged = replace(judged, memory_id=written.id or None)
+            if written.left_out:
+                judged = replace(judged, decision="skip", reasons=("forgotten", *judged.reasons[1:]))
+            elif not written.duplicate:
                 await self._bus.ask(space, Enrich(written.id))
         event = Caused(judged, candidate.id)
         await self._node.commit(space, lambda post: ([event] if candidate.id in post.tables[Owed] else [], None))

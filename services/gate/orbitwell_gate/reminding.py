@@ -1,6 +1,8 @@
 """One ambient recall, step by step: route, find, admit, accompany, write."""
 
+import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -12,7 +14,7 @@ from orbitwell_common.messages.finding import Accompany, Browse, Company, Find
 from orbitwell_common.records import SpaceSettings
 from orbitwell_common.text.block import without_blocks
 from orbitwell_common.text.moments import reduce_query
-from orbitwell_common.text.terms import fold
+from orbitwell_common.text.tags import tag_keys
 from orbitwell_gate import slots
 from orbitwell_gate.admission import ADMITTED, Audience, Weighed, admit, reason_for_silence, whispers
 from orbitwell_gate.block import Block, Writer
@@ -24,6 +26,8 @@ from orbitwell_gate.slots import Pick
 # How many turns and memories are read when the time itself is the evidence, and in how many tokens.
 _READ = {"just_now": (8, 0, 620), "day": (8, 4, 900)}
 _SPARE_CANDIDATES = 4
+# In characters. Longer ones are read in a thread.
+_LONG_PROMPTS = 20_000
 
 
 @dataclass(frozen=True)
@@ -51,16 +55,16 @@ class Reminding:
         self._settings = settings
         self._judge = judge
         self._now = now
-        self._prompt = reduce_query(without_blocks(request.prompt))
+        self._prompt = ""
         self._audience = Audience(
-            frozenset(map(fold, (*settings.excluded_tags, *request.exclude_tags))),
+            tag_keys((*settings.excluded_tags, *request.exclude_tags)),
             frozenset(request.exclude_ids),
             session.cooling(now),
             session.shown(now) | Counter(request.recently_surfaced or ()),
         )
 
     async def run(self) -> tuple[Reminded, GateDecision]:
-        history = [reduce_query(without_blocks(prompt)) for prompt in (self._request.history or ())[-4:]]
+        *history, self._prompt = await _reduced((*(self._request.history or ())[-4:], self._request.prompt))
         plan = route(self._prompt, history, self._now, self._settings.zone)
         if plan.route == "filler" or not self._request.max_cards:
             outcome = _Outcome(new_id(), [], Block(), "filler" if plan.route == "filler" else "no_room")
@@ -96,6 +100,8 @@ class Reminding:
             exclude_since=request.exclude_since,
             within=plan.within,
             told_later=plan.told_later,
+            exclude_tags=request.exclude_tags,
+            record=request.record,
         )
         findings = await self._bus.ask(self._space, find)
         weighed = [Weighed(each, self._judge.confidence(each, findings.by_meaning)) for each in findings.candidates]
@@ -105,7 +111,13 @@ class Reminding:
         company = Company()
         if direct:
             confidences = {pick.excerpt.id: pick.confidence or 0.0 for pick in direct}
-            accompany = Accompany(query=self._prompt, now=self._now, direct=confidences, walk=request.mode == "graph")
+            accompany = Accompany(
+                query=self._prompt,
+                now=self._now,
+                direct=confidences,
+                walk=request.mode == "graph",
+                exclude_tags=request.exclude_tags,
+            )
             company = await self._bus.ask(self._space, accompany)
         writer = self._writer(slots.contradicting(company))
         block = writer.write(slots.fill(direct, company, whispers(weighed), self._audience), request.max_tokens)
@@ -125,6 +137,8 @@ class Reminding:
             role=plan.role,
             exclude_conversation=self._request.exclude_conversation,
             exclude_since=self._request.exclude_since,
+            exclude_tags=self._request.exclude_tags,
+            record=self._request.record,
         )
         findings = await self._bus.ask(self._space, browse)
         # It was asked for by its time, so having been shown lately is no reason to hold it back.
@@ -151,6 +165,13 @@ class Reminding:
         )
         query = f"{plan.context} {self._prompt}" if plan.context else self._prompt
         return Explanation(route=plan.route, query=query, threshold=THRESHOLD, candidates=tuple(verdicts))
+
+
+async def _reduced(prompts: Sequence[str]) -> list[str]:
+    def reduce() -> list[str]:
+        return [reduce_query(without_blocks(prompt)) for prompt in prompts]
+
+    return await asyncio.to_thread(reduce) if sum(map(len, prompts)) > _LONG_PROMPTS else reduce()
 
 
 def _judgements(outcome: _Outcome) -> tuple[Judgement, ...]:

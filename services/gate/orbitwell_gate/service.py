@@ -25,6 +25,7 @@ from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.telemetry import metrics
+from orbitwell_common.text import secrets
 from orbitwell_common.worker import spawn
 from orbitwell_gate.calibration import Trial, built_in_examples, rates, refit
 from orbitwell_gate.confidence import FITTED, Judge
@@ -43,7 +44,7 @@ _CALIBRATE_AGAIN_SECONDS = 1800
 
 @asynccontextmanager
 async def projection(host: Host) -> AsyncIterator[Store[Post]]:
-    async with opened(Store(host, NAME, ROWS, lambda _, tables: Post(tables))) as store:
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: Post(tables), str(secrets.VERSION))) as store:
         yield store
 
 

@@ -15,6 +15,7 @@ from orbitwell_common.runtime.calibration import Calibration, keep_calibration
 from orbitwell_common.runtime.erased import Erased, note_erased
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_common.text.secrets import mask
 
 REFIT, JUDGE = "refit", "judge"
 
@@ -60,7 +61,9 @@ class Post:
                 for cause in [cause for cause in owed if cause.job == REFIT]:
                     owed.pop(cause.id)
             case CandidateOffered(id=id) as offered:
-                self.candidates.put(WriteCandidate(**asdict(offered), created=envelope.time))
+                self.candidates.put(
+                    WriteCandidate(**asdict(replace(offered, text=mask(offered.text))), created=envelope.time)
+                )
                 owed.put(Owed(id, JUDGE, seq))
             case CandidateJudged(id=id, decision=decision, memory_id=memory_id) as judged:
                 owed.pop(id)

@@ -1,8 +1,8 @@
 """What a command changes, given what exists. Each returns the events to log and the answer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
-from functools import cache
+from typing import Literal, NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -17,10 +17,19 @@ from orbitwell_common.messages.writes import Advance, ChangeSettings, EraseComme
 from orbitwell_common.patches import given, patched
 from orbitwell_common.records import MERGED_INTO, Comment, Memory, Relation, SpaceSettings
 from orbitwell_ingest.drafts import MemoryDraft
-from orbitwell_ingest.store import Item, Ledger, Remark, comment_key, link_id, memory_key, ref_hash
+from orbitwell_ingest.store import Item, Ledger, Remark, comment_key, link_id, memory_key, memory_origin, ref_hash
 
-Stored = list[tuple[str, bool]]
-"""For each item, its id and whether it was there already."""
+
+class Kept(NamedTuple):
+    """What became of one item of a write."""
+
+    id: str
+    duplicate: bool = False
+    left_out: Literal["erased", "private"] | None = None
+
+
+Stored = list[Kept]
+ERASED, PRIVATE = Kept("", left_out="erased"), Kept("", left_out="private")
 
 
 def memory(ledger: Ledger, id: str, *, forgotten_too: bool = False) -> Item:
@@ -44,11 +53,11 @@ def content(ledger: Ledger, id: str) -> None:
 
 
 def advance(ledger: Ledger, request: Advance, now: datetime) -> tuple[list[Event], None]:
-    kind = KINDS[memory(ledger, request.id).kind]
+    kind = KINDS[(item := memory(ledger, request.id)).kind]
     if not kind.work:
         raise Invalid(f"The memory {request.id!r} is not a task or a commitment.")
     closed = request.progress in ("completed", "abandoned")
-    expiry = None if closed or kind.lifetime is None else now + kind.lifetime
+    expiry = None if closed or item.pinned or kind.lifetime is None else now + kind.lifetime
     changes = events.MemoryChanges(progress=request.progress, resolved=closed, digested=closed, expires_at=expiry)
     return [events.MemoryEdited(request.id, changes)], None
 
@@ -67,18 +76,22 @@ def remark(ledger: Ledger, request: EraseComment) -> Remark:
     return found
 
 
-def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event], Stored]:
+def remember(ledger: Ledger, drafts: Sequence[MemoryDraft | None]) -> tuple[list[Event], Stored]:
     out: list[Event] = []
     stored: Stored = []
     in_batch: dict[str, str] = {}
     anchors = 0
-    # It reads every link, so only a batch with a duplicate asks for it, and once.
-    merges = cache(ledger.merges)
     for draft in drafts:
+        if draft is None:
+            stored.append(PRIVATE)
+            continue
         new = draft.event.memory
         key = memory_key(new.text, ref_hash(new.ref))
         # Only someone who says it anew means the old wording of a memory that has been edited since.
         known = ledger.same_as(key) or (None if draft.restore else ledger.began_as(key))
+        if not (known or draft.restore) and ledger.origins.erased(memory_origin(draft.event)):
+            stored.append(ERASED)
+            continue
         id = known.id if known else in_batch.get(key, new.id)
         if id == new.id:
             if erased := [source for source in new.sources if source in ledger.tombstones]:
@@ -87,10 +100,10 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
             out += draft.past if known else [draft.event, *draft.past]
             anchors += new.anchor and not known
         elif known and draft.restore and key not in in_batch:
-            out += _revived(ledger, known, new, merges())
+            out += _revived(ledger, known, new)
             anchors += known.anchor and known.forgotten
         in_batch[key] = id
-        stored.append((id, id != new.id))
+        stored.append(Kept(id, id != new.id))
         for link in draft.links:
             # A retry must still succeed after the other memory has been erased.
             if link.target != id and not (known and link.target in ledger.tombstones):
@@ -103,50 +116,35 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft]) -> tuple[list[Event]
     return out, stored
 
 
-def _revived(ledger: Ledger, known: Item, new: Memory, merges: Mapping[str, str]) -> list[Event]:
+def _revived(ledger: Ledger, known: Item, new: Memory) -> list[Event]:
     """What it takes for a text that is remembered again to be found again."""
     out: list[Event] = [events.MemoryRestored(known.id)] if known.forgotten else []
     if known.expires_at and known.expires_at <= new.created and not new.expired(new.created):
         out.append(events.MemoryEdited(known.id, events.MemoryChanges(expires_at=new.expires_at)))
     survivor = known.id
-    while survivor in merges:
-        survivor = merges[survivor]
+    while onward := ledger.merged_into(survivor):
+        survivor = onward
     return out + _unlinked(ledger, MERGED_INTO, source=known.id) if ledger.items[survivor].forgotten else out
 
 
 def _unlinked(ledger: Ledger, type: str, *, source: str = "", target: str = "") -> list[Event]:
-    return [
-        events.MemoriesUnrelated(each.id)
-        for each in ledger.links_of(type)
-        if source == each.source or target == each.target
-    ]
+    links = (*ledger.links_from(source, type), *ledger.links_to(target, type))
+    return [events.MemoriesUnrelated(each.id) for each in links]
 
 
 def bridges(ledger: Ledger, going: set[str], now: datetime) -> list[Event]:
     """So that erasing the middle of a chain does not make its oldest memory current again."""
-    links, built = ledger.links_of("supersedes"), list[Event]()
-    for new in sorted({link.source for link in links if link.target in going} - going):
-        older = {link.target for link in links if link.source == new} & going
-        while more := {link.target for link in links if link.source in older and link.source in going} - older:
+    built: list[Event] = []
+    for new in sorted({link.source for id in going for link in ledger.links_to(id, "supersedes")} - going):
+        older = set(waiting := [link.target for link in ledger.links_from(new, "supersedes") if link.target in going])
+        while waiting:
+            more = {link.target for link in ledger.links_from(waiting.pop(), "supersedes")} - older
             older |= more
+            waiting += more & going
         built += [
             events.MemoriesRelated(relation(new, old, "supersedes", now)) for old in sorted(older - going - {new})
         ]
     return built
-
-
-def record_turns(ledger: Ledger, drafts: Sequence[events.TurnRecorded]) -> tuple[list[Event], Stored]:
-    fresh: dict[str, events.TurnRecorded] = {}
-    stored: Stored = []
-    for draft in drafts:
-        # A reply that repeats something erased meanwhile goes with it, as it would have had it come first.
-        if erased := [id for id in draft.turn.sources if id in ledger.tombstones]:
-            stored.append((erased[0], True))
-            continue
-        known = ledger.same_as(draft.key)
-        id = known.id if known else fresh.setdefault(draft.key, draft).turn.id
-        stored.append((id, id != draft.turn.id))
-    return list(fresh.values()), stored
 
 
 def edit(ledger: Ledger, draft: events.MemoryEdited) -> tuple[list[Event], None]:
@@ -158,7 +156,7 @@ def edit(ledger: Ledger, draft: events.MemoryEdited) -> tuple[list[Event], None]
     if draft.changes.text is not UNSET:
         key = memory_key(draft.changes.text, item.ref_hash)
         if key == item.key:
-            draft = events.MemoryEdited(item.id, replace(draft.changes, text=UNSET))
+            draft = replace(draft, changes=replace(draft.changes, text=UNSET), moments=None)
         elif twin := ledger.same_as(key):
             raise Conflict(f"The memory {twin.id} already has that text and ref.")
     _check_anchors(ledger, int(draft.changes.anchor is True and not item.anchor))
@@ -171,13 +169,15 @@ def _check_anchors(ledger: Ledger, added: int) -> None:
 
 
 def forget(ledger: Ledger, id: str) -> tuple[list[Event], None]:
-    gone = id in ledger.tombstones or memory(ledger, id, forgotten_too=True).forgotten
-    return [] if gone else [events.MemoryForgotten(each.id) for each in _family(ledger, id) if not each.forgotten], None
-
-
-def _family(ledger: Ledger, id: str) -> list[Item]:
     """Itself last, so that a retry after a crash still finds something to do."""
-    items = (ledger.items[each] for each in (*sorted(ledger.with_derived([id]) - {id}), id))
+    if id in ledger.tombstones or ((item := memory(ledger, id, forgotten_too=True)).forgotten and not item.along_with):
+        return [], None
+    along = [events.MemoryForgotten(each.id, id) for each in _drawn_from(ledger, id) if not each.forgotten]
+    return [*along, events.MemoryForgotten(id)], None
+
+
+def _drawn_from(ledger: Ledger, id: str) -> list[Item]:
+    items = (ledger.items[each] for each in sorted(ledger.with_derived([id]) - {id}))
     return [item for item in items if item.layer == "memory"]
 
 
@@ -185,17 +185,18 @@ def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]
     """What has faded is reopened too, or being resolved would put it straight back in the archive."""
     if memory(ledger, id, forgotten_too=True).forgotten:
         _check_anchors(ledger, ledger.items[id].anchor)
-        return [events.MemoryRestored(each.id) for each in _family(ledger, id) if each.forgotten], None
+        causes = {id, ledger.items[id].along_with} - {None}
+        along = [each.id for each in _drawn_from(ledger, id) if each.along_with in causes]
+        return [events.MemoryRestored(each) for each in (*along, id)], None
     reopened = events.MemoryEdited(id, events.MemoryChanges(resolved=False, digested=False))
     return [events.MemoryRestored(id), reopened] if faded else [], None
 
 
 def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime) -> tuple[list[Event], None]:
-    merged = ledger.merges()
     for id in (survivor, *absorbed):
-        if merged.get(_changeable(ledger, id).id, survivor) != survivor:
-            raise Conflict(f"The memory {id!r} is merged into {merged[id]!r}. Unmerge it first.")
-    fresh = (id for id in absorbed if id not in merged)
+        if (merged := ledger.merged_into(_changeable(ledger, id).id)) not in (None, survivor):
+            raise Conflict(f"The memory {id!r} is merged into {merged!r}. Unmerge it first.")
+    fresh = (id for id in absorbed if not ledger.merged_into(id))
     return [events.MemoriesRelated(relation(id, survivor, MERGED_INTO, now)) for id in fresh], None
 
 
@@ -206,8 +207,10 @@ def unmerge(ledger: Ledger, id: str) -> tuple[list[Event], None]:
 
 def absorbed_by(ledger: Ledger, id: str) -> list[str]:
     """Those furthest from it first."""
-    sources = [link.source for link in ledger.links_of(MERGED_INTO) if link.target == id]
-    return [member for source in sources for member in (*absorbed_by(ledger, source), source)]
+    members = [id]
+    for member in members:
+        members += [link.source for link in ledger.links_to(member, MERGED_INTO)]
+    return members[:0:-1]
 
 
 def relation(source: str, target: str, type: str, now: datetime) -> Relation:
@@ -240,7 +243,7 @@ def unrelate(ledger: Ledger, request: Unrelate) -> tuple[list[Event], None]:
 def comment(ledger: Ledger, new: Comment) -> tuple[list[Event], int | None]:
     """Also gives the place in the log of the same comment, if it was made before."""
     key = comment_key(memory(ledger, new.memory_id).id, new.author, new.text)
-    known = next((remark for remark in ledger.remarks if remark.key == key), None)
+    known = ledger.remark_with(key)
     return ([], known.seq) if known else ([events.CommentAdded(new)], None)
 
 
@@ -248,3 +251,7 @@ def change_settings(ledger: Ledger, request: ChangeSettings) -> tuple[list[Event
     changes = SettingsChanges(**given(request))
     settings = patched(ledger.settings, changes)
     return [SettingsChanged(changes)] if settings != ledger.settings else [], settings
+
+
+def begin(ledger: Ledger) -> tuple[list[Event], None]:
+    return [SettingsChanged(SettingsChanges(time_zone=ledger.settings.time_zone))] if ledger.is_new else [], None

@@ -1,5 +1,6 @@
 """The reactor that gives each text its vectors. A text is logged first, so an embedder that fails loses nothing."""
 
+import asyncio
 from dataclasses import dataclass
 
 from orbitwell_common.events import Event, decode
@@ -8,6 +9,7 @@ from orbitwell_common.models.port import Embedder, pack
 from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.text.masked import masked_passages
 from orbitwell_ingest.store import Item, Ledger
 
 # Moments for one step. It bounds an event's size (512 KiB at 4,096 dimensions) and the wait of a write behind it.
@@ -22,11 +24,15 @@ class _Work:
 
 
 def passages(event: Event) -> list[str]:
+    """What the embedder reads. It may be someone else's, so it gets no secret."""
     match event:
-        case MemoryRemembered(item, moments) | TurnRecorded(item, moments):
-            return item.passages(moments)
+        case MemoryRemembered(memory, moments):
+            return masked_passages(memory.text, moments)
+        case TurnRecorded(turn, moments):
+            speaker = f"{turn.speaker}: " if turn.speaker else ""
+            return [speaker + passage for passage in masked_passages(turn.text, moments)]
         case MemoryEdited(changes=changes, moments=edited) if isinstance(changes.text, str) and edited:
-            return [changes.text[start:end] for start, end in edited]
+            return masked_passages(changes.text, edited)
     raise TypeError(f"{type(event).__name__} holds no text")
 
 
@@ -37,8 +43,11 @@ async def embed(node: Node[Ledger], embedder: Embedder, space: str, causes: list
         item = (await node.store.space(space)).items.get(cause.id)
         if room and item and (body := await node.host.log.get("facts", item.text_seq)):
             envelope = decode(body)
+            whole = (
+                await asyncio.to_thread(passages, envelope.event) if item.moments > STEP else passages(envelope.event)
+            )
             # None is left if another replica has embedded it since the causes were chosen.
-            if texts := passages(envelope.event)[item.embedded : item.embedded + room]:
+            if texts := whole[item.embedded : item.embedded + room]:
                 work.append(_Work(item, envelope.id, texts))
                 room -= len(texts)
     if not work:

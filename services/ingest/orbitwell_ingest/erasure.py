@@ -1,7 +1,7 @@
 """Erasing: a tombstone first, then the reactor that destroys what it names. A crash in between only delays it."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 from orbitwell_client.hooks.notes import discard_waiting
 from orbitwell_common.errors import Unavailable
@@ -17,8 +17,10 @@ from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.runtime.waiting import flush_waiting
 from orbitwell_ingest import decisions
-from orbitwell_ingest.echoes import echoes
+from orbitwell_ingest.planning import Plan, plan
+from orbitwell_ingest.queries import revealing_queries
 from orbitwell_ingest.store import ERASE, Ledger
 
 # It keeps a tombstone well within a broker's message.
@@ -27,7 +29,11 @@ _IDS_IN_A_TOMBSTONE = 20_000
 _TOGETHER = 64
 
 
-def _tombstones(ids: list[str]) -> list[Event]:
+def tombstones(ledger: Ledger, going: set[str], last: Sequence[str] = ()) -> list[Event]:
+    """For these, for their copies, and for the queries that returned any of them."""
+    going = going | {copy.id for copy in ledger.copies if copy.memory_id in going}
+    returning = {each.query for each in ledger.contents if each.query and not going.isdisjoint(each.of)}
+    ids = [*sorted((going | returning) - {*last}), *last]
     starts = range(0, len(ids), _IDS_IN_A_TOMBSTONE)
     return [ContentErased(tuple(ids[start : start + _IDS_IN_A_TOMBSTONE])) for start in starts]
 
@@ -44,44 +50,55 @@ class Eraser:
             require(ledger)
         await self.erase_all(space, [id])
 
-    async def erase_all(self, space: str, ids: Collection[str]) -> None:
-        ledger = await self._node.view(space)
-        if named := [id for id in ids if id not in ledger.tombstones]:
-            try:
-                queries = await echoes(self._node, space, named)
-            except Unavailable as error:
-                raise type(error)(f"Nothing has been erased. {error}") from error
+    async def erase_all(
+        self,
+        space: str,
+        ids: Collection[str],
+        *,
+        with_turns: bool = False,
+        also: Collection[str] = (),
+        origins: Collection[str] = (),
+    ) -> Plan:
+        """`origins` are to be marked as erased besides those of the things that go."""
+        ledger, made = await self._node.view(space), Plan({})
+        named = [id for id in ids if id not in ledger.tombstones]
+        try:
+            if named:
+                await flush_waiting(self._host, space)
+                made = await plan(self._node, space, named, with_turns=with_turns, also=also)
+            queries = await revealing_queries(self._node, space, set(made.goes)) if named else set()
+        except Unavailable as error:
+            raise type(error)(f"Nothing has been erased. {error}") from error
 
-            def bury(ledger: Ledger) -> tuple[list[Event], None]:
-                if not (first := [id for id in named if id not in ledger.tombstones]):
-                    return [], None
-                going = ledger.with_derived(first)
-                going |= {copy.id for copy in ledger.copies if copy.memory_id in going}
-                returning = {each.query for each in ledger.contents if each.query and not going.isdisjoint(each.of)}
-                told_in = ledger.sources_of(going) - going
-                withheld: list[Event] = [TurnsWithheld(tuple(sorted(told_in)))] if told_in else []
-                bridges = decisions.bridges(ledger, going, self._host.clock())
+        def bury(ledger: Ledger) -> tuple[list[Event], None]:
+            if not (first := [id for id in named if id not in ledger.tombstones]):
+                return [*ledger.origins.erasing(origins)], None
+            going = ledger.with_derived(made.goes, made.spares)
+            marked = (item.origin for item in map(ledger.items.get, going) if item and item.origin)
+            return [
+                *ledger.origins.erasing([*origins, *marked]),
+                *([TurnsWithheld(tuple(sorted(made.withheld)))] if made.withheld else []),
+                *decisions.bridges(ledger, going, self._host.clock()),
                 # What was named goes last: if only the first tombstones are logged, a retry still finds the rest.
-                return [
-                    *withheld,
-                    *bridges,
-                    *_tombstones([*sorted(queries | returning | going - {*first}), *first]),
-                ], None
+                *tombstones(ledger, going | queries, last=first),
+            ], None
 
-            await self._node.commit(space, bury)
-        await self._finish(space)
+        await self._node.commit(space, bury)
+        await self.finish(space)
+        return made
 
     async def erase_space(self, space: str) -> None:
         """The tombstones are for work in progress, which must not bring back what it has drawn on."""
 
         def bury(ledger: Ledger) -> tuple[list[Event], None]:
-            return [SpaceErased(), *_tombstones(sorted({id for each in ledger.contents for id in each.of}))], None
+            return [SpaceErased(), *tombstones(ledger, {id for each in ledger.contents for id in each.of})], None
 
+        await flush_waiting(self._host, space)
         await self._node.view(space)
         await self._node.commit(space, bury)
-        await self._finish(space)
+        await self.finish(space)
 
-    async def _finish(self, space: str) -> None:
+    async def finish(self, space: str) -> None:
         begun = [cause.id for cause in (await self._node.store.space(space)).owed if cause.job == ERASE]
         try:
             # An erasure of the whole space takes the place of those that it overtakes.
@@ -94,6 +111,7 @@ class Eraser:
 
     async def _destroy(self, space: str, causes: list[Owed]) -> None:
         log, erasures = self._host.log, {cause.id for cause in causes}
+        await flush_waiting(self._host, space)
         # Stores first: once they have dropped it, no new event can name it.
         for service in STORES:
             for replica in await replicas.each(self._host, service):

@@ -8,7 +8,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.errors import NotFound, Unavailable
+from orbitwell_common.errors import Invalid, NotFound, Unavailable
 from orbitwell_common.events import Event, decode
 from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
 from orbitwell_common.ids import new_id
@@ -23,9 +23,11 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.text.secrets import without_private
 from orbitwell_common.worker import spawn
-from orbitwell_ingest import decisions, drafts, embedding
+from orbitwell_ingest import decisions, drafts, embedding, turns
 from orbitwell_ingest.erasure import Eraser
+from orbitwell_ingest.forgetting import Forgetting
 from orbitwell_ingest.store import EMBED, ROWS, Ledger
 
 NAME = "ingest"
@@ -64,27 +66,26 @@ class Ingest:
             writes.Remember: self.remember,
             writes.RememberMany: self.remember_many,
             writes.EditMemory: self.edit,
-            writes.ForgetMemory: self.forget,
             writes.RestoreMemory: self.restore,
             writes.RecordTurns: self.record_turns,
-            writes.EraseTurn: self.erase_turn,
-            erasing.EraseConversation: self.erase_conversation,
-            erasing.EraseSpace: self.erase_space,
+            erasing.ErasedRefs: self.erased_refs,
             writes.Relate: self.relate,
             writes.Unrelate: self.unrelate,
             writes.Advance: self.advance,
-            writes.EraseContent: self.erase_content,
             writes.Merge: self.merge,
             writes.Unmerge: self.unmerge,
             writes.AddComment: self.comment,
-            writes.EraseComment: self.erase_comment,
+            writes.BeginSpace: self.begin,
             writes.ChangeSettings: self.change_settings,
             writes.GetSettings: self.settings,
             Live: self.live,
+            **Forgetting(self.node, self.eraser).handlers(),
         }
 
     async def remember(self, space: str, request: writes.Remember) -> writes.Written:
-        return (await self._remember(space, {"": request}))[0]
+        if (written := (await self._remember(space, {"": request}))[0]).left_out == "private":
+            raise Invalid(drafts.ALL_PRIVATE)
+        return written
 
     async def remember_many(self, space: str, request: writes.RememberMany) -> writes.WrittenItems:
         placed = {f"memories[{index}].": item for index, item in enumerate(request.memories)}
@@ -95,28 +96,40 @@ class Ingest:
         new = await asyncio.to_thread(
             lambda: [drafts.draft_memory(request, now, zone, place) for place, request in requests.items()]
         )
-        return await self._indexed(space, await self.node.commit(space, lambda ledger: decisions.remember(ledger, new)))
+        stored = await self.node.commit(space, lambda ledger: decisions.remember(ledger, new))
+        pairs = zip(await self._indexed(space, stored), new, strict=True)
+        return tuple(replace(written, secret=bool(written.id and draft and draft.secret)) for written, draft in pairs)
 
     async def record_turns(self, space: str, request: writes.RecordTurns) -> writes.WrittenItems:
-        zone = (await self.node.view(space)).settings.zone
-        new = await asyncio.to_thread(drafts.draft_turns, request, self._now(), zone)
-        stored = await self.node.commit(space, lambda ledger: decisions.record_turns(ledger, new))
+        ledger = await self.node.view(space)
+        refs = [turn.ref for turn in request.turns if turn.ref and not request.restore]
+        erased = set(turns.erased_refs(ledger, request.conversation_id, refs))
+        new = await asyncio.to_thread(turns.draft, request, erased, self._now(), ledger.settings.zone)
+        stored = await self.node.commit(space, lambda ledger: turns.record(ledger, request, new))
+        if tips := [kept.id for kept, draft in zip(stored, new, strict=True) if kept.id and draft.follows]:
+            choose = partial(turns.choose_branch, id=tips[-1])
+            if choose(await self.node.store.space(space))[0]:
+                await self.node.commit(space, choose)
         return writes.WrittenItems(await self._indexed(space, stored))
+
+    async def erased_refs(self, space: str, request: erasing.ErasedRefs) -> tuple[str, ...]:
+        return turns.erased_refs(await self.node.view(space), request.conversation_id, request.refs)
 
     async def edit(self, space: str, request: writes.EditMemory) -> writes.Written:
         draft = await asyncio.to_thread(drafts.draft_edit, request, (await self.node.view(space)).settings.zone)
+        secret = await asyncio.to_thread(drafts.holds_secret, draft.changes.text, draft.changes.title)
         await self.node.commit(space, lambda ledger: decisions.edit(ledger, draft))
-        return (await self._indexed(space, [(request.id, False)]))[0]
+        return replace((await self._indexed(space, [decisions.Kept(request.id)]))[0], secret=secret)
 
     async def restore(self, space: str, request: writes.RestoreMemory) -> writes.Written:
         forgotten = decisions.memory(await self.node.view(space), request.id, forgotten_too=True).forgotten
         faded = not forgotten and (await self.node.host.bus.ask(space, GetMemory(request.id))).faded
         await self.node.commit(space, lambda ledger: decisions.restore(ledger, request.id, faded=faded))
-        return (await self._indexed(space, [(request.id, False)]))[0]
+        return (await self._indexed(space, [decisions.Kept(request.id)]))[0]
 
     async def _indexed(self, space: str, stored: decisions.Stored) -> tuple[writes.Written, ...]:
         """The write is already safe. Give the embedder and recall their chance, and say how far they got."""
-        ids = {id for id, _ in stored}
+        ids = {kept.id for kept in stored if kept.id}
         work = spawn(self.embedding.drain(space, ids))
         with suppress(TimeoutError):
             async with asyncio.timeout(_EMBEDDING_SECONDS):
@@ -130,28 +143,10 @@ class Ingest:
             waiting = {id for id in ids if id in owed}
         except Unavailable:
             waiting = ids
-        return tuple(writes.Written(id, duplicate, id not in waiting) for id, duplicate in stored)
-
-    async def forget(self, space: str, request: writes.ForgetMemory) -> writes.Forgotten:
-        if not request.erase:
-            await self.node.commit(space, lambda ledger: decisions.forget(ledger, request.id))
-            return writes.Forgotten()
-        ledger = await self.node.view(space)
-        if request.id not in ledger.tombstones:
-            decisions.memory(ledger, request.id, forgotten_too=True)
-        ids = [*decisions.absorbed_by(ledger, request.id), request.id]
-        turns = ledger.told_in(ids)
-        await self.eraser.erase_all(space, [*turns, *ids] if request.with_turns else ids)
-        return writes.Forgotten(source_turns=tuple(filter((await self.node.view(space)).items.__contains__, turns)))
-
-    async def erase_conversation(self, space: str, request: erasing.EraseConversation) -> erasing.ConversationErased:
-        turns = (await self.node.view(space)).turns_of(request.conversation_id)
-        await self.eraser.erase_all(space, turns)
-        return erasing.ConversationErased(len(turns))
-
-    async def erase_space(self, space: str, _request: erasing.EraseSpace) -> Done:
-        await self.eraser.erase_space(space)
-        return Done()
+        return tuple(
+            writes.Written(id, duplicate, bool(id) and id not in waiting, left_out=left_out)
+            for id, duplicate, left_out in stored
+        )
 
     async def advance(self, space: str, request: writes.Advance) -> writes.Advanced:
         await self.node.commit(space, lambda ledger: decisions.advance(ledger, request, self._now()))
@@ -163,21 +158,9 @@ class Ingest:
         outcome = writes.Remember(text=request.outcome, source="agent", emotion=request.emotion, links=(link,))
         return writes.Advanced(request.id, request.progress, (await self.remember(space, outcome)).id)
 
-    async def erase_content(self, space: str, request: writes.EraseContent) -> Done:
-        await self.eraser.erase(space, request.id, partial(decisions.content, id=request.id))
-        return Done()
-
-    async def erase_turn(self, space: str, request: writes.EraseTurn) -> Done:
-        await self.eraser.erase(space, request.id, partial(decisions.turn, id=request.id))
-        return Done()
-
-    async def erase_comment(self, space: str, request: writes.EraseComment) -> Done:
-        await self.eraser.erase(space, request.comment_id, partial(decisions.remark, request=request))
-        return Done()
-
     async def relate(self, space: str, request: writes.Relate) -> Relation:
         bare = decisions.relation(request.id, request.target, request.type, self._now())
-        new = replace(bare, confidence=request.confidence, reason=request.reason)
+        new = replace(bare, confidence=request.confidence, reason=request.reason and without_private(request.reason))
         earlier = await self._logged(await self.node.commit(space, lambda ledger: decisions.relate(ledger, new)))
         return earlier.relation if isinstance(earlier, MemoriesRelated) else new
 
@@ -198,9 +181,8 @@ class Ingest:
         return Done()
 
     async def comment(self, space: str, request: writes.AddComment) -> Comment:
-        new = replace(
-            Comment(**shared_fields(request, Comment), memory_id=request.id, created=self._now()), id=new_id()
-        )
+        stated = Comment(**shared_fields(request, Comment), memory_id=request.id, created=self._now())
+        new = replace(stated, id=new_id(), text=drafts.public(request.text))
         earlier = await self._logged(await self.node.commit(space, lambda ledger: decisions.comment(ledger, new)))
         return earlier.comment if isinstance(earlier, CommentAdded) else new
 
@@ -223,6 +205,10 @@ class Ingest:
 
     async def change_settings(self, space: str, request: writes.ChangeSettings) -> SpaceSettings:
         return await self.node.commit(space, lambda ledger: decisions.change_settings(ledger, request))
+
+    async def begin(self, space: str, _request: writes.BeginSpace) -> Done:
+        await self.node.commit(space, decisions.begin)
+        return Done()
 
     async def settings(self, space: str, _request: writes.GetSettings) -> SpaceSettings:
         return (await self.node.view(space)).settings

@@ -1,21 +1,25 @@
 """Ingest's projection: what exists. It holds ids, hashes and places in the log, and no text."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
+from orbitwell_common.clock import machine_zone
 from orbitwell_common.events import Envelope
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.recalls import Query
+from orbitwell_common.events.reflection import MemoryProposed, ProposalDecided
 from orbitwell_common.events.spaces import SettingsChanged, SpaceErased
 from orbitwell_common.ids import derived_id
 from orbitwell_common.kinds import KINDS, KindName
-from orbitwell_common.records import MERGED_INTO, Layer, SpaceSettings
-from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
+from orbitwell_common.patches import given
+from orbitwell_common.records import MERGED_INTO, Layer, Role, SpaceSettings
+from orbitwell_common.runtime.preferences import Preferences, change_settings, has_settings, settings_of
 from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_ingest import origins
 
 EMBED, ERASE = "embed", "erase"
 
@@ -40,6 +44,17 @@ class Item(Struct, frozen=True, kw_only=True):
     """The key that it had before its text was first edited."""
     conversation: str = ""
     """For a turn, the hash of its conversation's id."""
+    origin: str | None = None
+    """A hash of where it came from, which says nothing of its text."""
+    along_with: str | None = None
+    """The memory with which it was forgotten, and with which it comes back."""
+    pinned: bool = False
+    protected: bool = False
+    confirmed: bool = False
+    """A person has accepted it as a proposal."""
+    role: Role | None = None
+    follows: str | None = None
+    discarded: bool = False
 
 
 class Link(Struct, frozen=True):
@@ -84,7 +99,13 @@ class Wipe(Struct, frozen=True):
     id: str
 
 
-ROWS = (Item, Link, Remark, Content, Copy, Tombstone, Wipe, Preferences)
+class Automatic(Struct, frozen=True):
+    """A proposal that is accepted without review."""
+
+    id: str
+
+
+ROWS = (Item, Link, Remark, Content, Copy, Tombstone, Wipe, Automatic, Preferences, *origins.ROWS)
 
 
 def ref_hash(ref: str | None) -> str:
@@ -93,6 +114,14 @@ def ref_hash(ref: str | None) -> str:
 
 def memory_key(text: str, ref_hash: str) -> str:
     return derived_id("memory", text, ref_hash)
+
+
+def turn_key(conversation_id: str, ref: str) -> str:
+    return derived_id("turn", conversation_id, ref)
+
+
+def memory_origin(event: events.MemoryRemembered) -> str | None:
+    return ref_hash(event.memory.ref) if event.memory.ref else event.origin
 
 
 def comment_key(memory_id: str, author: str | None, text: str) -> str:
@@ -114,15 +143,27 @@ class Ledger:
         self.tombstones = tables[Tombstone]
         self.wipes = tables[Wipe]
         self.owed = tables[Owed]
+        self.origins = origins.Origins(tables)
         self._generation = generation
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
         self._by_first_key = {item.first_key: item.id for item in self.items if item.first_key}
+        self._by_source: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_follows: defaultdict[str, set[str]] = defaultdict(set)
+        self._links_at: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._remark_keys = {remark.key: remark.id for remark in self.remarks}
         for item in self.items:
-            self._by_key[item.key].add(item.id)
+            self._index(item)
+        for link in self.links:
+            self._index_link(link)
 
     @property
     def settings(self) -> SpaceSettings:
-        return settings_of(self.tables)
+        return SpaceSettings(time_zone=machine_zone()) if self.is_new else settings_of(self.tables)
+
+    @property
+    def is_new(self) -> bool:
+        """Nothing has been written to it, though it may have been searched."""
+        return not has_settings(self.tables) and all(content.query for content in self.contents)
 
     def same_as(self, key: str) -> Item | None:
         return self.items[min(ids)] if (ids := self._by_key.get(key)) else None
@@ -130,18 +171,36 @@ class Ledger:
     def began_as(self, key: str) -> Item | None:
         return self.items.get(self._by_first_key.get(key, ""))
 
-    def links_of(self, type: str) -> list[Link]:
-        return [link for link in self.links if link.type == type]
+    def remark_with(self, key: str) -> Remark | None:
+        return self.remarks.get(self._remark_keys.get(key, ""))
 
-    def merges(self) -> dict[str, str]:
-        """For each absorbed memory, the one that absorbed it."""
-        return {link.source: link.target for link in self.links_of(MERGED_INTO)}
+    def links_from(self, id: str, type: str) -> list[Link]:
+        return [link for link in self._links_of(id, type) if link.source == id]
 
-    def with_derived(self, ids: Iterable[str]) -> set[str]:
-        """`ids`, the memories drawn from them and the turns that repeat them, and so on from those."""
-        found, derived = set(ids), [item for item in self.items if item.sources]
-        while more := {item.id for item in derived if not found.isdisjoint(item.sources)} - found:
+    def links_to(self, id: str, type: str) -> list[Link]:
+        return [link for link in self._links_of(id, type) if link.target == id]
+
+    def _links_of(self, id: str, type: str) -> list[Link]:
+        return list(filter(None, map(self.links.get, sorted(self._links_at.get((id, type), ())))))
+
+    def merged_into(self, id: str) -> str | None:
+        return next((link.target for link in self.links_from(id, MERGED_INTO)), None)
+
+    def following(self, key: str) -> list[Item]:
+        """The turns that come next after this one, on any branch."""
+        return [self.items[id] for id in sorted(self._by_follows.get(key, ()))]
+
+    def derived(self, id: str) -> list[Item]:
+        """The memories drawn from it and the turns that repeat it."""
+        return [self.items[each] for each in sorted(self._by_source.get(id, ()))]
+
+    def with_derived(self, ids: Iterable[str], spare: Callable[[Item], object] = lambda _: False) -> set[str]:
+        """`ids`, what is derived from them, and so on from that, stopping at what is to be spared."""
+        found = set(waiting := list(ids))
+        while waiting:
+            more = {item.id for item in self.derived(waiting.pop()) if item.id not in found and not spare(item)}
             found |= more
+            waiting += more
         return found
 
     def sources_of(self, ids: Iterable[str]) -> set[str]:
@@ -151,8 +210,8 @@ class Ledger:
 
     def told_in(self, ids: Iterable[str]) -> list[str]:
         """The turns that these memories came from, directly or through other memories, in the order of the log."""
-        found = self.sources_of(ids)
-        while more := self.sources_of(found) - found:
+        found = set(more := self.sources_of(ids))
+        while more := self.sources_of(more) - found:
             found |= more
         turns = (item for item in map(self.items.get, found) if item and item.layer == "turn")
         return [turn.id for turn in sorted(turns, key=lambda turn: turn.text_seq)]
@@ -179,30 +238,49 @@ class Ledger:
                         anchor=memory.anchor,
                         sources=memory.sources,
                         expires_at=memory.expires_at,
+                        pinned=memory.pinned,
+                        protected=memory.protected,
+                        origin=memory_origin(event),
                     )
                 )
-            case events.TurnRecorded(turn, moments, key):
-                item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments))
-                self._put(replace(item, sources=turn.sources, conversation=derived_id(turn.conversation_id)))
+            case events.TurnRecorded(turn, moments, key, follows):
+                item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments), role=turn.role)
+                place = derived_id(turn.conversation_id)
+                origin = key if turn.ref else None
+                self._put(replace(item, sources=turn.sources, conversation=place, origin=origin, follows=follows))
+            case events.BranchChosen(discarded, resumed):
+                for ids, left in ((discarded, True), (resumed, False)):
+                    for item in filter(None, map(self.items.get, ids)):
+                        self.items.put(replace(item, discarded=left))
             case events.MemoryEdited(id) if id in self.items:
                 self._edit(seq, self.items[id], event)
-            case events.MemoryForgotten(id) | events.MemoryRestored(id) if id in self.items:
-                self._put(replace(self.items[id], forgotten=isinstance(event, events.MemoryForgotten)))
+            case events.MemoryForgotten(id, along_with) if id in self.items:
+                self._put(replace(self.items[id], forgotten=True, along_with=along_with))
+            case events.MemoryRestored(id) if id in self.items:
+                self._put(replace(self.items[id], forgotten=False, along_with=None))
+            case MemoryProposed(proposal, automatic=True):
+                self.tables[Automatic].put(Automatic(proposal.id))
+            case ProposalDecided(id, str(memory_id)) if not self.tables[Automatic].pop(id) and memory_id in self.items:
+                self._put(replace(self.items[memory_id], confirmed=True))
             case events.TextEmbedded(id, self._generation, first, count) if id in self.items:
                 self._put(replace(self.items[id], embedded=first + count))
             case events.MemoriesRelated(link) if link.source in self.items and link.target in self.items:
-                self.links.put(Link(link.id, link.source, link.target, link.type, link.confidence, seq))
+                self._link(Link(link.id, link.source, link.target, link.type, link.confidence, seq))
             case events.MemoriesUnrelated(id):
                 self.links.pop(id)
             case events.CommentAdded(comment) if comment.memory_id in self.items:
                 key = comment_key(comment.memory_id, comment.author, comment.text)
                 self.remarks.put(Remark(comment.id, comment.memory_id, key, seq))
+                self._remark_keys[key] = comment.id
             case SettingsChanged():
                 change_settings(self.tables, event)
             case events.ContentErased(ids):
                 self.erase(set(ids), envelope.id)
                 self.owed.put(Owed(envelope.id, ERASE, seq))
+            case events.OriginsErased():
+                self.origins.note(event, envelope.time)
             case SpaceErased():
+                self.origins.note_wipe(envelope.time)
                 self.wipes.put(Wipe(envelope.id))
                 self.owed.put(Owed(envelope.id, ERASE, seq))
             case events.ErasureCompleted() if envelope.cause:
@@ -212,32 +290,43 @@ class Ledger:
                     self.contents.pop(content.id)
 
     def _edit(self, seq: int, item: Item, edit: events.MemoryEdited) -> None:
-        changes = edit.changes
+        changes = edit.changes.made_to(item.kind, item.expires_at)
         if changes.text is not UNSET:
             key = memory_key(changes.text, item.ref_hash)
             self._by_first_key[first_key := item.first_key or item.key] = item.id
             item = replace(
                 item, key=key, first_key=first_key, text_seq=seq, moments=len(edit.moments or ()), embedded=0
             )
-        self._put(
-            replace(
-                item,
-                kind=item.kind if changes.kind is UNSET else changes.kind,
-                expires_at=item.expires_at if changes.expires_at is UNSET else changes.expires_at,
-                anchor=item.anchor if changes.anchor is UNSET else changes.anchor,
-            )
-        )
+        kept = ("kind", "expires_at", "anchor", "pinned", "protected")
+        self._put(replace(item, **{name: value for name, value in given(changes).items() if name in kept}))
+
+    def _link(self, link: Link) -> None:
+        self.links.put(link)
+        self._index_link(link)
+
+    def _index_link(self, link: Link) -> None:
+        for end in (link.source, link.target):
+            self._links_at[end, link.type].add(link.id)
+
+    def _index(self, item: Item) -> None:
+        for ids in self._places(item):
+            ids.add(item.id)
+
+    def _places(self, item: Item) -> list[set[str]]:
+        follows = [self._by_follows[item.follows]] if item.follows else []
+        return [self._by_key[item.key], *(self._by_source[id] for id in item.sources), *follows]
 
     def _put(self, item: Item) -> None:
         self._remove(item.id)
         self.items.put(item)
-        self._by_key[item.key].add(item.id)
+        self._index(item)
         if KINDS[item.kind].evidence and item.embedded < item.moments:
             self.owed.put(Owed(item.id, EMBED, item.text_seq))
 
     def _remove(self, id: str) -> None:
         if item := self.items.pop(id):
-            self._by_key[item.key].discard(id)
+            for ids in self._places(item):
+                ids.discard(id)
             self.owed.pop(id)
 
     def erase(self, ids: set[str], erasure: str) -> None:

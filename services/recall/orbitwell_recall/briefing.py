@@ -12,9 +12,9 @@ from orbitwell_common.messages.briefs import Briefing, Snippet
 from orbitwell_common.records import Memory
 from orbitwell_common.text.terms import overlap
 from orbitwell_recall import fading
-from orbitwell_recall.browsing import excluded
 from orbitwell_recall.highlights import highlights, latest_turns, recent_days, topics_of
 from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.visibility import Visibility
 
 _SNIPPET, _LISTED, _WEIGHED = 600, 12, 300
 # An important memory comes up again once it has been unused for each of these many days, for a few days each time.
@@ -26,13 +26,15 @@ _REPEATS = 0.6
 def standing(shelf: Shelf, now: datetime) -> list[Memory]:
     """The memories that may be told of unasked. A profile fact is left out once all its evidence has gone."""
 
+    visibility = Visibility(shelf)
+
     def stands(memory: Memory) -> bool:
         id = memory.id
-        if not shelf.live(id) or memory.expired(now) or excluded(shelf, memory):
+        if not visibility.shows(id) or memory.expired(now) or shelf.links.survivor(id) != id:
             return False
-        links = shelf.relations_of(id)
-        shown = any(link.type == "evidenced_by" and link.source == id for link in links)
-        return (shown or not KINDS[memory.kind].needs_evidence) and shelf.survivor(id) == id and not shelf.successor(id)
+        return not KINDS[memory.kind].needs_evidence or any(
+            link.type == "evidenced_by" and link.source == id for link in shelf.links.of(id)
+        )
 
     return list(filter(stands, shelf.memories))
 
@@ -43,11 +45,8 @@ def salience(shelf: Shelf, memory: Memory) -> float:
 
 
 async def briefing(shelf: Shelf, now: datetime) -> Briefing:
-    settings, memories, turns = (
-        shelf.settings,
-        standing(shelf, now),
-        latest_turns(shelf, end=now + timedelta(seconds=1)),
-    )
+    turns = await latest_turns(shelf, end=now + timedelta(seconds=1))
+    settings, memories = shelf.settings, standing(shelf, now)
     weights = {memory.id: salience(shelf, memory) for memory in memories}
     memories.sort(key=lambda memory: (weights[memory.id], memory.at, memory.id), reverse=True)
     evidence = [memory for memory in memories if KINDS[memory.kind].evidence]

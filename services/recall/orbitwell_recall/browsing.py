@@ -7,35 +7,39 @@ from typing import TypeVar
 
 import msgspec
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from orbitwell_common.clock import read_end, read_time
 from orbitwell_common.errors import NotFound
 from orbitwell_common.messages.reads import ListMemories, MemoryPage, MemoryView, Recall, SearchTurns, TurnPage
 from orbitwell_common.records import Memory, Turn
+from orbitwell_common.text.secrets import mask
+from orbitwell_common.text.tags import any_excluded, tag_keys
 from orbitwell_common.text.terms import fold, term_ids
 from orbitwell_recall import fading
 from orbitwell_recall.entries import Entry, Item
 from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.visibility import Visibility
 
-T = TypeVar("T")
+T = TypeVar("T", Memory, Turn)
 Test = Callable[[Item], bool]
 
 
-def memory_view(shelf: Shelf, memory: Memory, now: datetime) -> MemoryView:
+def memory_view(shelf: Shelf, memory: Memory, now: datetime, *, reveal: bool) -> MemoryView:
+    comments = shelf.comments_on(memory.id)
     uses, last_active = fading.activity(shelf, memory)
-    survivor = shelf.survivor(memory.id)
+    survivor = shelf.links.survivor(memory.id)
     return MemoryView(
-        **asdict(memory),
+        **asdict(shelf.original(memory.id) if reveal else memory),
         mass=shelf.mass(memory.id),
         uses=uses,
         last_active=last_active,
         faded=fading.faded(shelf, memory.id, now),
         forgotten=not shelf.live(memory.id),
         merged_into=None if survivor == memory.id else survivor,
-        superseded_by=shelf.successor(memory.id),
-        relations=tuple(shelf.relations_of(memory.id)),
-        comments=tuple(shelf.comments_on(memory.id)),
+        superseded_by=shelf.links.successor(memory.id),
+        relations=tuple(shelf.links.of(memory.id)),
+        comments=tuple(comments if reveal else (replace(each, text=mask(each.text)) for each in comments)),
     )
 
 
@@ -44,20 +48,20 @@ def get_memory(shelf: Shelf, id: str, now: datetime) -> MemoryView:
         raise NotFound(f"This space has no memory {id!r}.")
     if not shelf.live(id):
         raise NotFound(f"The memory {id!r} is forgotten. Restore it to read it.")
-    return memory_view(shelf, memory, now)
+    return memory_view(shelf, memory, now, reveal=True)
 
 
 def get_turn(shelf: Shelf, id: str) -> Turn:
-    if (turn := shelf.turns.get(id)) is None:
+    if id not in shelf.turns or not isinstance(turn := shelf.original(id), Turn):
         raise NotFound(f"This space has no turn {id!r}.")
     return turn
 
 
-def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryPage:
+async def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryPage:
     def state(memory: Memory) -> str:
         if not shelf.live(memory.id):
             return "forgotten"
-        if shelf.survivor(memory.id) != memory.id:
+        if shelf.links.survivor(memory.id) != memory.id:
             return "merged"
         if memory.expired(now):
             return "expired"
@@ -69,21 +73,24 @@ def list_memories(shelf: Shelf, request: ListMemories, now: datetime) -> MemoryP
         *_tagged(request.tag),
         *_worded(shelf, request.q),
     ]
+    excluded = tag_keys(request.exclude_tags)
     found = [
         memory
         for memory in shelf.memories
         if state(memory) == request.state
-        and (not request.exclude_tags or tags_of(memory).isdisjoint(map(fold, request.exclude_tags)))
+        and not has_excluded(memory, excluded)
         and request.favourite in (None, memory.favourite is not None)
         and (request.domain is None or fold(request.domain) in map(fold, memory.domain))
         and all(test(memory) for test in tests)
     ]
     found.sort(key=lambda memory: (memory.at, shelf.entries[memory.id].seq), reverse=True)
+    found = await _shown(shelf, found) if request.unasked else found
     page, following = _page(found, request.offset, request.limit)
-    return MemoryPage(tuple(memory_view(shelf, memory, now) for memory in page), len(found), following)
+    views = (memory_view(shelf, memory, now, reveal=request.reveal) for memory in page)
+    return MemoryPage(tuple(views), len(found), following)
 
 
-def search_turns(shelf: Shelf, request: SearchTurns) -> TurnPage:
+async def search_turns(shelf: Shelf, request: SearchTurns) -> TurnPage:
     tests = [
         *_equal(request, "role", "speaker", "conversation_id", "session_id", "source"),
         *_period(shelf, request),
@@ -93,8 +100,14 @@ def search_turns(shelf: Shelf, request: SearchTurns) -> TurnPage:
         tests.append(lambda turn: literal in fold(turn.text))
     found = [turn for turn in shelf.turns if all(test(turn) for test in tests)]
     found.sort(key=lambda turn: (turn.at, shelf.entries[turn.id].seq), reverse=request.order == "newest")
+    found = await _shown(shelf, found) if request.unasked else found
     page, following = _page(found, request.offset, request.limit)
     return TurnPage(tuple(page), len(found), following)
+
+
+async def _shown(shelf: Shelf, items: list[T]) -> list[T]:
+    shown = set(await (await Visibility.of(shelf)).among(item.id for item in items))
+    return [item for item in items if item.id in shown and item.id in shelf.entries]
 
 
 def recall_tests(shelf: Shelf, request: Recall) -> list[Test]:
@@ -105,14 +118,12 @@ def recall_tests(shelf: Shelf, request: Recall) -> list[Test]:
     return tests
 
 
-def tags_of(item: Item) -> set[str]:
-    """Tags match whole, whatever their case or width."""
-    return set(map(fold, item.tags)) if isinstance(item, Memory) else set()
+def tags_of(item: Item) -> frozenset[str]:
+    return tag_keys(item.tags if isinstance(item, Memory) else ())
 
 
-def excluded(shelf: Shelf, memory: Memory) -> bool:
-    """By the space's settings, from all that is told unasked."""
-    return bool(memory.tags) and not tags_of(memory).isdisjoint(map(fold, shelf.settings.excluded_tags))
+def has_excluded(item: Item, excluded: frozenset[str]) -> bool:
+    return isinstance(item, Memory) and any_excluded(item.tags, excluded)
 
 
 def _equal(request: object, *names: str) -> Iterable[Test]:
@@ -132,7 +143,7 @@ def _period(shelf: Shelf, request: ListMemories | SearchTurns | Recall) -> Itera
 
 
 def _tagged(tags: Sequence[str]) -> Iterable[Test]:
-    if wanted := set(map(fold, tags)):
+    if wanted := tag_keys(tags):
         yield lambda item: wanted <= tags_of(item)
 
 
@@ -159,6 +170,8 @@ def lasting_state(shelf: Shelf) -> list[object]:
         shelf.settings,
         shelf.memories.in_order(),
         shelf.turns.in_order(),
+        shelf.unmasked.in_order(),
+        [each.id for each in shelf.hidden.discarded.in_order() if each.id in shelf.turns],
         shelf.relations.in_order(),
         shelf.comments.in_order(),
         [(each.id, each.moments, each.embedded, each.forgotten, each.restored) for each in shelf.entries.in_order()],

@@ -10,6 +10,7 @@ from orbitwell_recall.excerpts import excerpt
 from orbitwell_recall.graph import diffuse
 from orbitwell_recall.nudges import nearest_moved
 from orbitwell_recall.search import Question, Search
+from orbitwell_recall.visibility import Visibility
 
 _ASSOCIATIONS, _PERSONA, _LENSED = 6, 10, 10
 # Ties of this weight in all give a resonance of one half.
@@ -20,8 +21,10 @@ async def company(search: Search, request: Accompany) -> Company:
     shelf = search.shelf
     reading = search.readings(Question(request.query, request.now, 0))[0]
 
+    visibility = Visibility(shelf, request.exclude_tags)
+
     def current(id: str) -> bool:
-        return id in shelf.memories and fading.current(shelf, id, request.now)
+        return id in shelf.memories and fading.current(shelf, id, request.now) and visibility.shows(id)
 
     def salience(id: str) -> float:
         if not current(id) or fading.faded(shelf, id, request.now):
@@ -34,7 +37,7 @@ async def company(search: Search, request: Accompany) -> Company:
         return Companion(excerpt=excerpt(shelf, shelf.memories[id]), closeness=0.0, beside=beside, path=path)
 
     direct = {id: confidence for id, confidence in request.direct.items() if shelf.live(id)}
-    links = [(id, link) for id in direct for link in shelf.relations_of(id)]
+    links = [(id, link) for id in direct for link in shelf.links.of(id)]
     contradictions = [
         companion(other, id, link.type)
         for id, link in links
@@ -45,7 +48,7 @@ async def company(search: Search, request: Accompany) -> Company:
         for id, link in links
         if link.source == id and (link.type == "supersedes" or (link.type == "derived_from" and current(link.target)))
     ]
-    paths = diffuse(direct, shelf.relations_of, salience)[:_ASSOCIATIONS] if request.walk else []
+    paths = diffuse(direct, shelf.links.of, salience)[:_ASSOCIATIONS] if request.walk else []
     associations = [
         replace(companion(path.ids[-1], path.ids[0], *path.types), strength=path.strength, confidence=path.confidence)
         for path in paths

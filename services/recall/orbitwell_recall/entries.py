@@ -7,8 +7,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from msgspec import Struct
 
+from orbitwell_common.gist.keywords import keywords
 from orbitwell_common.ids import derived_id
 from orbitwell_common.records import Layer, Memory, Span, Turn
+from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.terms import fold, term_id, terms
 from orbitwell_recall.indexes.ports import Terms
 from orbitwell_recall.marks import marks
@@ -27,6 +29,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     embedded: int = 0
     forgotten: bool = False
     restored: datetime | None = None
+    whole_day: bool = False
+    """Its time is a date alone, which stays the same in any zone."""
 
     @property
     def keys(self) -> range:
@@ -59,3 +63,11 @@ def moment_terms(item: Item, moments: tuple[Span, ...], zone: ZoneInfo) -> tuple
     day = item.at.astimezone(zone).date()
     title = packed_terms(item.title, day) if isinstance(item, Memory) and item.title else b""
     return tuple(title + packed_terms(item.text[start:end], day) for start, end in moments)
+
+
+def key_terms(text: str) -> set[int]:
+    """Those of its names, numbers and things. One Chinese character is too common to count."""
+    words = (
+        word for start, end in split_moments(text[:8000]) for word, weight in keywords(text[start:end]) if weight > 0.7
+    )
+    return {term_id(term) for word in words for term in terms(word) if len(term) > 1}

@@ -9,13 +9,15 @@ from orbitwell_common.messages.finding import Browse, Candidate, Excerpt, Find, 
 from orbitwell_common.patches import shared_fields
 from orbitwell_common.records import Memory, Turn
 from orbitwell_common.text.dates import Period
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.sentences import is_question, sentences
 from orbitwell_common.text.terms import fold, term_id, term_ids
 from orbitwell_recall.entries import Item, layer_of
 from orbitwell_recall.fading import dormant, may_surface
 from orbitwell_recall.marks import marks_for_day
 from orbitwell_recall.ranking import Ranked
-from orbitwell_recall.shelf import Shelf, Withheld
+from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.visibility import Visibility
 
 _NEWEST = 20
 _MAX_DAY = 5000
@@ -28,8 +30,8 @@ def excerpt(shelf: Shelf, item: Item, moment: int = 0) -> Excerpt:
     return Excerpt(
         **shared_fields(replace(item, text=text), Excerpt),
         layer=layer_of(item),
-        superseded=shelf.successor(item.id) is not None,
-        comment=comments[-1].text if comments else None,
+        superseded=shelf.links.successor(item.id) is not None,
+        comment=mask(comments[-1].text) if comments else None,
         comment_id=comments[-1].id if comments else None,
     )
 
@@ -53,24 +55,6 @@ def may_be_quoted(item: Item, request: Find | None) -> bool:
     return not (request and _in_view(item, request)) and not only_asks
 
 
-def stands(shelf: Shelf, item: Item) -> bool:
-    """A turn that shows a forgotten, erased or superseded memory must not bring it back."""
-    if isinstance(item, Memory):
-        return True
-    drawn = shelf.drawn_from(item.id)
-    if item.id in shelf.tables[Withheld] or not all(shelf.live(id) and shelf.successor(id) is None for id in drawn):
-        return False
-    waiting: list[Item] = [item]
-    seen = set[str]()
-    while waiting:
-        sources = set(each.sources) - seen if isinstance(each := waiting.pop(), Turn) else set()
-        if not all(shelf.live(id) and shelf.successor(id) is None for id in sources):
-            return False
-        seen |= sources
-        waiting += map(shelf.item, sources)
-    return True
-
-
 def _in_view(turn: Turn, request: Find | Browse) -> bool:
     return turn.conversation_id == request.exclude_conversation and turn.at >= (request.exclude_since or turn.at)
 
@@ -84,6 +68,7 @@ async def keys_within(shelf: Shelf, window: Window, *, told_later: bool) -> set[
 
 
 async def browse(shelf: Shelf, request: Browse) -> tuple[Candidate, ...]:
+    visibility = await Visibility.of(shelf, request.exclude_tags)
     keys = await keys_within(shelf, request.within, told_later=request.told_later)
     entries = {shelf.owners[key].id: shelf.owners[key] for key in keys if key in shelf.owners}
     items = sorted(map(shelf.item, filter(shelf.shown, entries)), key=lambda item: (item.at, entries[item.id].seq))
@@ -94,19 +79,19 @@ async def browse(shelf: Shelf, request: Browse) -> tuple[Candidate, ...]:
         terms = entries[item.id].term_set(0)
         return not words.isdisjoint(terms), places[item.id] if request.prefer == "latest" else len(terms)
 
-    turns = [
-        item
-        for item in items
-        if isinstance(item, Turn)
-        and not _in_view(item, request)
-        and request.role in (None, item.role)
-        and stands(shelf, item)
-    ]
-    memories = [item for item in items if isinstance(item, Memory) and not item.expired(request.now)]
-    chosen: list[Item] = [
-        *sorted(turns[-_NEWEST:] if request.prefer == "latest" else turns, key=merit, reverse=True)[: request.turns],
-        *sorted(memories, key=merit, reverse=True)[: request.memories],
-    ]
+    said = [item for item in items if isinstance(item, Turn) and request.role in (None, item.role)]
+    turns: list[Item] = [turn for turn in said if not _in_view(turn, request)]
+    memories: list[Item] = [item for item in items if isinstance(item, Memory) and not item.expired(request.now)]
+
+    async def first(among: list[Item], most: int) -> list[Item]:
+        by_id = {item.id: item for item in among}
+        return [by_id[id] for id in await visibility.among(by_id, most, outdated=True)]
+
+    if request.prefer == "latest":
+        turns = await first(turns[::-1], _NEWEST)
+    best = await first(sorted(turns, key=merit, reverse=True), request.turns)
+    best += await first(sorted(memories, key=merit, reverse=True), request.memories)
+    chosen = [item for item in best if shelf.live(item.id)]
     return tuple(
         Candidate(excerpt=excerpt(shelf, item), asked=request.query, score={}, signals={})
         for item in sorted(chosen, key=lambda item: places[item.id])

@@ -7,13 +7,14 @@ from datetime import datetime
 
 from orbitwell_common.messages.reads import Hit
 from orbitwell_common.messages.views import Explore
-from orbitwell_common.text.terms import fold
+from orbitwell_common.text.tags import tag_keys
 from orbitwell_recall import fading
 from orbitwell_recall.browsing import tags_of
 from orbitwell_recall.questions import plain_hit
 from orbitwell_recall.ranking import Ranked
 from orbitwell_recall.search import Search
 from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.visibility import Visibility
 from orbitwell_recall.wave import spread
 
 # The noise on the logarithm of force at full diversity, for a cold body. One step of the wave costs about 2.
@@ -48,13 +49,13 @@ async def serendipity(search: Search, request: Explore, entries: list[Ranked], n
         noise = _NOISE * request.diversity * (1 + _HEAT * shelf.learned.field.body(id).temperature)
         return math.log(forces[id]) + chance.gauss(0, noise)
 
-    scores = {id: shaken(id) for id in sorted(forces) if shelf.shown(id) and _tagged(shelf, id, request)}
+    scores = {id: shaken(id) for id in sorted(forces) if shelf.shown(id) and _wanted(shelf, id, request)}
     return [plain_hit(shelf, id, scores[id]) for id in sorted(scores, key=lambda id: -scores[id])[: request.k]]
 
 
 def dormant(shelf: Shelf, request: Explore, now: datetime) -> list[Hit]:
     """Asking for old material is the one way besides direct evidence to reach what has faded."""
-    ids = [id for id in dormant_ids(shelf, now) if _tagged(shelf, id, request)]
+    ids = [id for id in dormant_ids(shelf, now) if _wanted(shelf, id, request)]
     return [plain_hit(shelf, id, 0.0) for id in random.Random(request.seed).sample(ids, min(request.k, len(ids)))]
 
 
@@ -63,5 +64,6 @@ def dormant_ids(shelf: Shelf, now: datetime) -> list[str]:
     return [id for id in ids if fading.dormant(shelf, id, now) and fading.current(shelf, id, now)]
 
 
-def _tagged(shelf: Shelf, id: str, request: Explore) -> bool:
-    return set(map(fold, request.tags)) <= tags_of(shelf.item(id))
+def _wanted(shelf: Shelf, id: str, request: Explore) -> bool:
+    """Wandering turns up nothing that is hidden, unless that is asked for by its tags."""
+    return tag_keys(request.tags) <= tags_of(shelf.item(id)) if request.tags else Visibility(shelf).shows(id)

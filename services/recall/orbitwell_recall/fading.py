@@ -28,7 +28,7 @@ def vitality(memory: Memory, uses: int, idle: timedelta) -> float:
 
 def activity(shelf: Shelf, memory: Memory) -> tuple[int, datetime]:
     """How often it has been used or commented on, and when it was last written, restored or of use."""
-    bodies = list(map(shelf.learned.field.body, (memory.id, *shelf.absorbed(memory.id))))
+    bodies = list(map(shelf.learned.field.body, (memory.id, *shelf.links.absorbed(memory.id))))
     comments = [comment.created for comment in shelf.comments_on(memory.id)]
     times = [memory.updated, shelf.entries[memory.id].restored, *comments, *(body.last_used for body in bodies)]
     return sum(body.uses for body in bodies) + len(comments), max(filter(None, times))
@@ -50,7 +50,7 @@ def dormant(shelf: Shelf, id: str, now: datetime) -> bool:
 def current(shelf: Shelf, id: str, now: datetime) -> bool:
     """It stands for itself, and has neither expired nor been superseded."""
     expired = id in shelf.memories and shelf.memories[id].expired(now)
-    return shelf.shown(id) and not expired and shelf.successor(id) is None
+    return shelf.shown(id) and not expired and shelf.links.successor(id) is None
 
 
 def may_surface(shelf: Shelf, id: str, now: datetime) -> bool:

@@ -85,7 +85,7 @@ async def flash(shelf: Shelf, max_tokens: int, start: datetime, end: datetime, n
     today = now.astimezone(settings.zone).date()
     memories = [each for each in standing(shelf, now) if KINDS[each.kind].evidence and start <= each.at <= end]
     weights = {each.id: salience(shelf, each) + _RECENCY * (now - each.at < _RECENT) for each in memories}
-    turns = latest_turns(shelf, start, end) if len(memories) < room else []
+    turns = await latest_turns(shelf, start, end) if len(memories) < room else []
 
     def draft() -> list[_Draft]:
         drafts = []

@@ -12,8 +12,8 @@ from orbitwell_common.gist.lasting import LASTING, worths
 from orbitwell_common.messages.briefs import Day, Snippet
 from orbitwell_common.records import SpaceSettings, Turn
 from orbitwell_common.text.terms import overlap, terms
-from orbitwell_recall.excerpts import stands
 from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.visibility import Visibility
 
 # Only so many of the latest turns are read, which bounds the time in a space of any size.
 LATEST_TURNS = 1500
@@ -23,12 +23,11 @@ _SAME = 0.4
 _THEMES, _TOLD = 3, 0.3
 
 
-def latest_turns(shelf: Shelf, start: datetime = EARLIEST, end: datetime = LATEST) -> list[Turn]:
+async def latest_turns(shelf: Shelf, start: datetime = EARLIEST, end: datetime = LATEST) -> list[Turn]:
     """Those that may be quoted, oldest first."""
-    turns = filter(None, map(shelf.turns.get, reversed(shelf.timeline.between(start, end))))
-    return list(islice((turn for turn in turns if stands(shelf, turn)), LATEST_TURNS * shelf.settings.quote_turns))[
-        ::-1
-    ]
+    ids = filter(shelf.turns.__contains__, reversed(shelf.timeline.between(start, end)))
+    shown = await (await Visibility.of(shelf)).among(ids, LATEST_TURNS * shelf.settings.quote_turns)
+    return list(filter(None, map(shelf.turns.get, reversed(shown))))
 
 
 def highlights(turns: Iterable[Turn], settings: SpaceSettings, limit: int) -> list[Snippet]:

@@ -5,18 +5,18 @@ from datetime import datetime
 
 from orbitwell_common.messages.briefs import Likeness
 from orbitwell_common.text.moments import reduce_query
-from orbitwell_common.text.terms import overlap, term_ids
-from orbitwell_recall.entries import Entry
+from orbitwell_common.text.terms import overlap
 from orbitwell_recall.search import Question, Search
 from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.visibility import Visibility
 
-_LIKE, _TWIN = 4, 0.75
+_LIKE = 4
 
 
 async def alike(search: Search, texts: Sequence[str], now: datetime) -> tuple[tuple[Likeness, ...], ...]:
     shelf = search.shelf
     memories = {key for key, entry in shelf.owners.items() if entry.id in shelf.memories}
-    forgotten = [entry for entry in shelf.entries if entry.forgotten]
+    visibility = await Visibility.of(shelf)
     found = []
     for text in texts:
         ranked = (await search.run(Question(reduce_query(text), now, _LIKE, memories, learned=False))).ranked
@@ -24,7 +24,7 @@ async def alike(search: Search, texts: Sequence[str], now: datetime) -> tuple[tu
             tuple(
                 Likeness(
                     id=hit.item.id,
-                    text=hit.text,
+                    text=hit.text if visibility.shows(hit.item.id, outdated=True) else "",
                     at=hit.item.at,
                     cosine=hit.signals["meaning"],
                     overlap=max(overlap(text[:4000], hit.text), overlap(text[:4000], hit.item.text[:4000])),
@@ -32,18 +32,15 @@ async def alike(search: Search, texts: Sequence[str], now: datetime) -> tuple[tu
                 )
                 for hit in ranked
             )
-            + _hidden_twins(shelf, forgotten, text)
+            + _withdrawn(shelf, text, now)
         )
     return tuple(found)
 
 
-def _hidden_twins(shelf: Shelf, forgotten: Sequence[Entry], text: str) -> tuple[Likeness, ...]:
-    wanted = set(term_ids(text[:4000]))
-    sharing = (each.id for each in forgotten if not wanted.isdisjoint(each.term_set(0)))
+def _withdrawn(shelf: Shelf, text: str, now: datetime) -> tuple[Likeness, ...]:
+    ids = {id for id, _, _ in shelf.hidden.withdrawn.claims.repeated_in(text[:4000])}
     return tuple(
-        Likeness(id=memory.id, text="", at=memory.at, cosine=0.0, overlap=share, coverage=0.0, forgotten=True)
-        for memory in filter(None, map(shelf.memories.get, sharing))
-        if (share := overlap(text[:4000], memory.text[:4000])) >= _TWIN
+        Likeness(id=id, text="", at=now, cosine=0.0, overlap=1.0, coverage=0.0, forgotten=True) for id in sorted(ids)
     )
 
 

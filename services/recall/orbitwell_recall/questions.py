@@ -7,18 +7,21 @@ from msgspec.structs import replace
 from orbitwell_common.messages.finding import Find
 from orbitwell_common.messages.reads import Hit, Recall
 from orbitwell_common.patches import shared_fields
+from orbitwell_common.records import Memory
 from orbitwell_common.text.moments import reduce_query
-from orbitwell_common.text.terms import fold
-from orbitwell_recall.browsing import recall_tests, tags_of
+from orbitwell_common.text.tags import tag_keys
+from orbitwell_recall.browsing import has_excluded, recall_tests
 from orbitwell_recall.entries import layer_of
-from orbitwell_recall.excerpts import keys_within, may_be_quoted, stands
+from orbitwell_recall.excerpts import keys_within, may_be_quoted
 from orbitwell_recall.ranking import Ranked
 from orbitwell_recall.search import Question
 from orbitwell_recall.shelf import Shelf
+from orbitwell_recall.visibility import Visibility
 
 
-def of_recall(shelf: Shelf, request: Recall, now: datetime) -> Question:
-    among, excluded = None, set(map(fold, request.exclude_tags))
+async def of_recall(shelf: Shelf, request: Recall, now: datetime) -> Question:
+    visibility = await Visibility.of(shelf, request.exclude_tags) if request.unasked else None
+    among, excluded = None, tag_keys(request.exclude_tags)
     if tests := recall_tests(shelf, request):
         among = {key for key, entry in shelf.owners.items() if all(test(shelf.item(entry.id)) for test in tests)}
     return Question(
@@ -26,13 +29,14 @@ def of_recall(shelf: Shelf, request: Recall, now: datetime) -> Question:
         now,
         request.k,
         among,
-        lambda item: excluded.isdisjoint(tags_of(item)),
+        lambda item: visibility.shows(item.id) if visibility else not has_excluded(item, excluded),
         mood=request.mood,
         surroundings=request.context,
     )
 
 
 async def of_find(shelf: Shelf, request: Find) -> Question:
+    visibility = await Visibility.of(shelf, request.exclude_tags)
     among = await keys_within(shelf, request.within, told_later=request.told_later) if request.within else None
     if request.layer:
         table = shelf.memories if request.layer == "memory" else shelf.turns
@@ -43,7 +47,7 @@ async def of_find(shelf: Shelf, request: Find) -> Question:
         request.now,
         request.limit,
         among,
-        lambda item: may_be_quoted(item, request) and stands(shelf, item),
+        lambda item: isinstance(item, Memory) or (may_be_quoted(item, request) and visibility.shows(item.id)),
         request.context and reduce_query(request.context, 400),
         learned=not request.dry_run,
         mood=request.mood,
@@ -58,13 +62,17 @@ def plain_hit(shelf: Shelf, id: str, score: float) -> Hit:
         layer=layer_of(item),
         score=score,
         moment=shelf.entries[id].moments[0],
-        superseded_by=shelf.successor(id),
+        superseded_by=shelf.links.successor(id),
     )
 
 
-def hit(shelf: Shelf, ranked: Ranked, *, explain: bool) -> Hit:
-    return replace(
-        plain_hit(shelf, ranked.item.id, ranked.score),
+def hit(shelf: Shelf, ranked: Ranked, request: Recall) -> Hit:
+    id = ranked.item.id
+    found = replace(
+        plain_hit(shelf, id, ranked.score),
         moment=ranked.entry.moments[ranked.moment],
-        explanation=ranked.parts if explain else None,
+        explanation=ranked.parts if request.explain else None,
     )
+    if request.unasked or id not in shelf.unmasked:
+        return found
+    return replace(found, **shared_fields(shelf.original(id), Hit), moment=shelf.original_moments(id)[ranked.moment])

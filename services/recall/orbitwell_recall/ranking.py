@@ -1,6 +1,7 @@
 """From signals to an order: the weighted sum, and the rules that reorder the best candidates."""
 
 import math
+from collections import deque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -21,6 +22,8 @@ FITTED = msgspec.json.decode((files(__package__) / "ranking.json").read_bytes(),
 WEIGHTS = FITTED | {"hints": 0.3}
 
 # How far a replaced memory, or an older rival, is put behind the one that replaces it.
+_VERSIONS = 20
+"""How many of a fact's latest versions take its place."""
 _STEP = 0.25
 # Two facts are rivals from this cosine on, and the newer wins unless it trails by more than this many points:
 # first if it says that something has changed, then if it does not.
@@ -77,7 +80,7 @@ def with_survivors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
     """What finds an absorbed memory finds the one that stands for it. `ranked` is best first."""
     by_id: dict[str, Ranked] = {}
     for hit in ranked:
-        if (id := shelf.survivor(hit.item.id)) == hit.item.id:
+        if (id := shelf.links.survivor(hit.item.id)) == hit.item.id:
             by_id.setdefault(id, hit)
         elif shelf.shown(id):
             by_id.setdefault(id, replace(hit, item=shelf.item(id), entry=shelf.entries[id], moment=0))
@@ -88,8 +91,7 @@ def with_successors(shelf: Shelf, ranked: list[Ranked]) -> list[Ranked]:
     """What answers for a superseded memory answers for its successor, which takes its place."""
     by_id = {hit.item.id: hit for hit in ranked}
     for old in ranked:
-        chain = shelf.successors(old.item.id)
-        for steps, id in enumerate(chain, 1):
+        for steps, id in deque(enumerate(shelf.links.successors(old.item.id), 1), _VERSIONS):
             entry, new = shelf.entries[id], by_id.get(id)
             if new and new.signals["score"] < old.signals["score"]:
                 new.signals = old.signals

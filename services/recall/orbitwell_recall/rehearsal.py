@@ -12,6 +12,7 @@ from orbitwell_common.events.memories import MemoryRemembered, TextEmbedded, Tur
 from orbitwell_common.messages.finding import Findings, Rehearse, Rehearsed
 from orbitwell_common.models.port import Embedder, Vectors, pack
 from orbitwell_common.records import Memory, Turn
+from orbitwell_common.text.masked import masked_passages
 from orbitwell_common.text.moments import split_moments
 from orbitwell_recall.entries import Item
 from orbitwell_recall.excerpts import candidates, may_be_quoted
@@ -28,7 +29,7 @@ _CANDIDATES = 4
 async def staged(items: Sequence[Item], embedder: Embedder) -> Stage:
     events: list[Event] = []
     spans = [split_moments(item.text) for item in items]
-    texts = [text for item, moments in zip(items, spans, strict=True) for text in item.passages(moments)]
+    texts = [text for item, moments in zip(items, spans, strict=True) for text in masked_passages(item.text, moments)]
     vectors = await embedder.embed_passages(texts)
     for item, moments in zip(items, spans, strict=True):
         events.append(

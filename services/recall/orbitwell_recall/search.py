@@ -91,7 +91,7 @@ class Search:
         await self._settle_rivals(ranked[:_RIVALS])
         # The shelf may have changed while the indexes and the reranker were asked.
         ranked = ranking.in_order([hit for hit in ranked if self.shelf.live(hit.item.id)])
-        if any(self.shelf.linked(hit.item.id) for hit in ranked):
+        if any(self.shelf.links.any_at(hit.item.id) for hit in ranked):
             ranked = ranking.with_successors(self.shelf, ranking.with_survivors(self.shelf, ranked))
             ranked = ranking.with_survivors(self.shelf, ranked)
         return Found([hit for hit in ranked if _wanted(hit, question)][: question.limit], vectors[0], degraded)

@@ -1,19 +1,20 @@
 """One space as recall holds it: the fold of its events, and the look-ups that ranking needs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import datetime
 from typing import get_args
 from zoneinfo import ZoneInfo
 
-from msgspec import Struct
 from msgspec.structs import replace
 
+from orbitwell_common.clock import is_midnight, on_the_same_day
 from orbitwell_common.events import Envelope
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
 from orbitwell_common.events.gate import GateCalibrated
 from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.events.reflection import MemoryProposed, ProposalDecided, ProposalReopened
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.models.port import unpack
@@ -21,23 +22,34 @@ from orbitwell_common.patches import patched
 from orbitwell_common.records import MERGED_INTO, Comment, Memory, Relation, Role, SpaceSettings, Span, Turn
 from orbitwell_common.runtime import field
 from orbitwell_common.runtime.calibration import Calibration, keep_calibration
-from orbitwell_common.runtime.erased import Erased, note_erased
+from orbitwell_common.runtime.erased import Erased, doomed, note_erased
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_common.text.terms import fold, term_id
+from orbitwell_recall import hidden
 from orbitwell_recall.entries import Entry, Item, first_key, moment_terms
 from orbitwell_recall.indexes.ports import TextIndex
 from orbitwell_recall.learned import Learned, Pole
+from orbitwell_recall.links import Links
 from orbitwell_recall.marks import answer_mark
+from orbitwell_recall.masking import Unmasked, masked
 from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.timeline import Timeline
 
-
-class Withheld(Struct, frozen=True):
-    id: str
-
-
-ROWS = (Memory, Turn, Entry, Relation, Comment, Preferences, Calibration, Pole, Erased, Withheld, *field.ROWS)
+ROWS = (
+    Memory,
+    Turn,
+    Unmasked,
+    Entry,
+    Relation,
+    Comment,
+    Preferences,
+    Calibration,
+    Pole,
+    Erased,
+    *hidden.ROWS,
+    *field.ROWS,
+)
 
 
 class Shelf:
@@ -46,6 +58,7 @@ class Shelf:
         self.tables = tables
         self.memories = tables[Memory]
         self.turns = tables[Turn]
+        self.unmasked = tables[Unmasked]
         self.entries = tables[Entry]
         self.relations = tables[Relation]
         self.comments = tables[Comment]
@@ -56,7 +69,8 @@ class Shelf:
         self.timeline = Timeline()
         self.learned = Learned(space, tables, generation, outbox)
         self._speakers = Counter(turn.speaker for turn in self.turns if turn.speaker)
-        self._links: defaultdict[str, set[str]] = defaultdict(set)
+        self.links = Links(self.relations, self.live)
+        self.hidden = hidden.Hidden(tables, self.links.survivor)
         self._remarks: defaultdict[str, set[str]] = defaultdict(set)
         self._drawn: defaultdict[str, set[str]] = defaultdict(set)
         for memory in self.memories:
@@ -67,8 +81,6 @@ class Shelf:
         for entry in findable:
             self._enter(entry)
         self.timeline.fill((self.item(entry.id), entry.seq) for entry in self.entries)
-        for relation in self.relations:
-            self._link(relation)
         for comment in self.comments:
             self._remarks[comment.memory_id].add(comment.id)
         self.text = texts.space(
@@ -80,7 +92,16 @@ class Shelf:
         return settings_of(self.tables)
 
     def item(self, id: str) -> Item:
+        """With its secrets masked, as in `memories` and `turns`."""
         return self.turns.get(id) or self.memories[id]
+
+    def original(self, id: str) -> Item:
+        """For whoever asks for this very thing."""
+        whole = self.unmasked.get(id)
+        return (whole and (whole.memory or whole.turn)) or self.item(id)
+
+    def original_moments(self, id: str) -> tuple[Span, ...]:
+        return (self.unmasked.get(id) or self.entries[id]).moments
 
     def findable(self, entry: Entry) -> bool:
         memory = self.memories.get(entry.id)
@@ -89,57 +110,17 @@ class Shelf:
     def live(self, id: str) -> bool:
         return id in self.entries and not self.entries[id].forgotten
 
-    def linked(self, id: str) -> bool:
-        return bool(self._links.get(id))
-
-    def relations_of(self, id: str) -> list[Relation]:
-        """In either direction, leaving out those whose other end is forgotten."""
-        relations = (self.relations[link] for link in sorted(self._links.get(id, ())))
-        return [link for link in relations if self.live(link.target if link.source == id else link.source)]
-
     def comments_on(self, id: str) -> list[Comment]:
         comments = (self.comments[remark] for remark in self._remarks.get(id, ()))
         return sorted(comments, key=lambda comment: (comment.created, comment.id))
 
-    def successor(self, id: str) -> str | None:
-        return next(iter(self.successors(id)), None)
-
-    def successors(self, id: str) -> list[str]:
-        """From the next to the latest, passing over the forgotten. A ring of successors has none."""
-        chain = [id]
-        while id in self._links:
-            links = (self.relations[link] for link in self._links.get(chain[-1], ()))
-            if not (newer := [link for link in links if link.type == "supersedes" and link.target == chain[-1]]):
-                return list(filter(self.live, chain[1:]))
-            latest = max(newer, key=lambda link: (self.live(link.source), link.created, link.id)).source
-            if latest in chain:
-                return []
-            chain.append(latest)
-        return []
-
-    def survivor(self, id: str) -> str:
-        """The memory that stands for this one, forgotten or not: itself, unless it has been merged."""
-        if id not in self._links:
-            return id
-        onward = (link.target for link in self._merges(id) if link.source == id)
-        return self.survivor(target) if (target := next(onward, None)) else id
-
-    def absorbed(self, id: str) -> list[str]:
-        sources = (link.source for link in self._merges(id) if link.target == id)
-        return [member for source in sources for member in (source, *self.absorbed(source))]
-
-    def _merges(self, id: str) -> list[Relation]:
-        """They form no ring, since ingest lets no absorbed memory absorb another."""
-        links = (self.relations[link] for link in sorted(self._links.get(id, ())))
-        return [link for link in links if link.type == MERGED_INTO]
-
     def shown(self, id: str) -> bool:
         """It can be found, and as itself."""
-        return id in self.entries and self.findable(self.entries[id]) and self.survivor(id) == id
+        return id in self.entries and self.findable(self.entries[id]) and self.links.survivor(id) == id
 
     def mass(self, id: str) -> float:
         """With what the memories that it absorbed have gained."""
-        return 1 + sum(self.learned.field.body(member).mass - 1 for member in (id, *self.absorbed(id)))
+        return 1 + sum(self.learned.field.body(member).mass - 1 for member in (id, *self.links.absorbed(id)))
 
     def drawn_from(self, id: str) -> list[str]:
         return [memory for memory in self._drawn.get(id, ()) if memory in self.memories]
@@ -162,20 +143,21 @@ class Shelf:
 
     def apply(self, seq: int, envelope: Envelope) -> None:
         match envelope.event:
-            case events.MemoryRemembered(memory, moments):
-                self.memories.put(memory)
+            case events.MemoryRemembered(memory, moments, timed=timed):
                 self._draw(memory)
-                self._add(seq, memory, moments)
-            case events.TurnRecorded(turn, moments):
-                self.turns.put(turn)
-                self._add(seq, turn, moments)
+                self._add(seq, memory, moments, timed=timed)
+                self.hidden.changed([memory.id] if memory.tags else [])
+            case events.TurnRecorded(turn, moments, timed=timed):
+                self._add(seq, turn, moments, timed=timed)
                 self._speakers.update([turn.speaker] if turn.speaker else [])
             case events.MemoryEdited(id) as edit if id in self.memories:
                 self._edit(edit, envelope.time)
             case events.MemoryForgotten(id) if id in self.memories:
                 self._replace(replace(self.entries[id], forgotten=True))
+                self._changed(id)
             case events.MemoryRestored(id) if id in self.memories:
                 self._replace(replace(self.entries[id], forgotten=False, restored=envelope.time))
+                self._changed(id)
             case events.TextEmbedded(id, self._generation, first, count, packed) if count and id in self.entries:
                 entry = replace(self.entries[id], embedded=first + count)
                 self.entries.put(entry)
@@ -193,10 +175,10 @@ class Shelf:
             case events.MemoriesRelated(relation) if (
                 relation.source in self.memories and relation.target in self.memories
             ):
-                self.relations.put(relation)
-                self._link(relation)
+                self.links.add(relation)
+                self._merged(relation)
             case events.MemoriesUnrelated(id):
-                self._unlink(id)
+                self._merged(self.links.remove(id))
             case events.CommentAdded(comment) if comment.memory_id in self.memories:
                 self.comments.put(comment)
                 self._remarks[comment.memory_id].add(comment.id)
@@ -208,7 +190,15 @@ class Shelf:
                 keep_calibration(self.tables, calibrated)
             case events.TurnsWithheld(ids):
                 for id in ids:
-                    self.tables[Withheld].put(Withheld(id))
+                    self.hidden.withheld.put(hidden.Withheld(id))
+            case events.BranchChosen(discarded, resumed):
+                self.hidden.choose_branch(discarded, resumed)
+            case MemoryProposed(proposal) as proposed if not doomed(self.tables, proposed):
+                self.hidden.propose(proposal)
+            case ProposalDecided(id, str(memory_id)):
+                self.hidden.confirm(id, memory_id)
+            case ProposalDecided(id) | ProposalReopened(id) as decided:
+                self.hidden.reject(id, rejected=isinstance(decided, ProposalDecided))
             case events.ContentErased(ids):
                 note_erased(self.tables, ids)
                 self.erase(ids)
@@ -218,36 +208,76 @@ class Shelf:
         for id in memory.sources:
             self._drawn[id].add(memory.id)
 
-    def _add(self, seq: int, item: Item, moments: tuple[Span, ...]) -> None:
-        key = first_key(self.space, item.id)
-        self.entries.put(
-            entry := Entry(
-                id=item.id, key=key, seq=seq, moments=moments, terms=moment_terms(item, moments, self.settings.zone)
-            )
+    def _keep(self, item: Item, moments: tuple[Span, ...]) -> tuple[Item, tuple[Span, ...]]:
+        """Store it masked, and give it so."""
+        safe, moved = masked(item, moments)
+        if safe is item:
+            self.unmasked.pop(item.id)
+        elif isinstance(item, Memory):
+            self.unmasked.put(Unmasked(item.id, moments, memory=item))
+        else:
+            self.unmasked.put(Unmasked(item.id, moments, turn=item))
+        self.memories.put(safe) if isinstance(safe, Memory) else self.turns.put(safe)
+        return safe, moved
+
+    def _add(self, seq: int, item: Item, moments: tuple[Span, ...], *, timed: bool) -> None:
+        (item, moments), zone = self._keep(item, moments), self.settings.zone
+        entry = Entry(
+            id=item.id,
+            key=first_key(self.space, item.id),
+            seq=seq,
+            moments=moments,
+            terms=moment_terms(item, moments, zone),
+            whole_day=not timed and is_midnight(item.at, zone),
         )
+        self.entries.put(entry)
         self.timeline.add(item, seq)
         self._show(entry)
 
+    def edited(self, edit: events.MemoryEdited) -> tuple[Memory, tuple[Span, ...]]:
+        """The memory as this edit leaves it, unmasked."""
+        memory = self.original(edit.id)
+        assert isinstance(memory, Memory)
+        changes = edit.changes.made_to(memory.kind, memory.expires_at)
+        return patched(memory, changes), edit.moments or self.original_moments(edit.id)
+
     def _edit(self, edit: events.MemoryEdited, time: datetime) -> None:
-        memory = replace(patched(self.memories[edit.id], edit.changes), updated=time)
-        entry = self.entries[edit.id]
-        self.timeline.remove(self.memories[edit.id], entry.seq)
-        self.timeline.add(memory, entry.seq)
-        self.memories.put(memory)
+        earlier, entry, (memory, moments) = self.memories[edit.id], self.entries[edit.id], self.edited(edit)
+        if memory.at != earlier.at:
+            entry = replace(entry, whole_day=not edit.timed and is_midnight(memory.at, self.settings.zone))
         if edit.moments is not None:
             self._outbox.drop_vectors(entry.keys)
             self.learned.displaced(entry.id)
-            entry = replace(entry, moments=edit.moments, embedded=0)
-        self._replace(replace(entry, terms=moment_terms(memory, entry.moments, self.settings.zone)))
+            entry = replace(entry, embedded=0)
+        self._revise(entry, replace(memory, updated=time), moments)
+        if edit.moments is not None:
+            self.hidden.correct(edit.id, earlier.text)
+        self._changed(edit.id)
+
+    def _revise(self, entry: Entry, item: Item, moments: tuple[Span, ...]) -> None:
+        self.timeline.remove(self.item(entry.id), entry.seq)
+        item, moments = self._keep(item, moments)
+        self.timeline.add(item, entry.seq)
+        self._replace(replace(entry, moments=moments, terms=moment_terms(item, moments, self.settings.zone)))
+
+    def _changed(self, id: str) -> None:
+        """Whether this memory is hidden may have, and with it those that it has absorbed."""
+        self.links.changed()
+        self.hidden.changed([id, *self.links.absorbed(id)])
+
+    def _merged(self, relation: Relation | None) -> None:
+        if relation and relation.type == MERGED_INTO:
+            self._changed(relation.source)
 
     def _redate(self, earlier: ZoneInfo) -> None:
         """In another time zone a text may have been said on another day, and its "yesterday" moves with that."""
         zone, tells_a_time = self.settings.zone, term_id(answer_mark("time")).to_bytes(8, "little")
         for entry in self.entries.in_order() if zone.key != earlier.key else ():
-            item = self.item(entry.id)
+            item = self.original(entry.id)
             moved = item.at.astimezone(zone).date() != item.at.astimezone(earlier).date()
-            if moved and any(tells_a_time in packed for packed in entry.terms):
-                self._replace(replace(entry, terms=moment_terms(item, entry.moments, zone)))
+            if moved and (entry.whole_day or any(tells_a_time in packed for packed in entry.terms)):
+                at = on_the_same_day(item.at, earlier, zone) if entry.whole_day else item.at
+                self._revise(entry, replace(item, at=at), self.original_moments(entry.id))
 
     def _replace(self, entry: Entry) -> None:
         self._hide(self.entries[entry.id])
@@ -278,17 +308,9 @@ class Shelf:
             self.term_count -= sum(map(len, entry.terms)) // 8
             self._outbox.drop_terms(self.text, entry.keys)
 
-    def _link(self, relation: Relation) -> None:
-        self._links[relation.source].add(relation.id)
-        self._links[relation.target].add(relation.id)
-
-    def _unlink(self, id: str) -> None:
-        if relation := self.relations.pop(id):
-            self._links[relation.source].discard(id)
-            self._links[relation.target].discard(id)
-
-    def erase(self, ids: Iterable[str]) -> None:
+    def erase(self, ids: Collection[str]) -> None:
         keys: list[int] = []
+        self.hidden.erase(ids)
         for id in ids:
             if (turn := self.turns.get(id)) and turn.speaker:
                 self._speakers -= Counter([turn.speaker])
@@ -300,8 +322,8 @@ class Shelf:
                 self._remarks[comment.memory_id].discard(id)
             self.turns.pop(id)
             self.memories.pop(id)
-            for link in list(self._links.get(id, ())):
-                self._unlink(link)
+            self.unmasked.pop(id)
+            self.links.detach(id)
             for remark in self._remarks.pop(id, ()):
                 self.comments.pop(remark)
         if keys:

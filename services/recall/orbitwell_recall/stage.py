@@ -52,6 +52,6 @@ async def as_of(host: Host, present: Shelf, time: datetime) -> Stage:
             batch = []
     await stage.play(batch)
     ids = (entry.id for entry in stage.shelf.entries)
-    gone = tuple(id for id in ids if not (present.live(id) and present.live(present.survivor(id))))
+    gone = tuple(id for id in ids if not (present.live(id) and present.live(present.links.survivor(id))))
     await stage.play([(0, Envelope(id="", space=present.space, time=time, event=ContentErased(gone)))])
     return stage

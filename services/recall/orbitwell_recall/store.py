@@ -4,12 +4,13 @@ import asyncio
 
 from orbitwell_common.events import Envelope
 from orbitwell_common.events.memories import MemoryEdited, MemoryRemembered, TurnRecorded
-from orbitwell_common.patches import patched
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.store import Store
+from orbitwell_common.text import secrets
 from orbitwell_recall.entries import moment_terms
 from orbitwell_recall.indexes.ports import TOKENISER, TextIndex, VectorIndex
 from orbitwell_recall.indexes.shared import SharedIndex
+from orbitwell_recall.masking import masked
 from orbitwell_recall.outbox import Outbox
 from orbitwell_recall.shelf import ROWS, Shelf
 
@@ -28,7 +29,7 @@ class Catalogue(Store[Shelf]):
             NAME,
             ROWS,
             lambda space, tables: Shelf(space, tables, host.settings.generation, texts, outbox),
-            origin=f"{TOKENISER} {vectors.identity} {texts.identity}",
+            origin=f"{TOKENISER} {secrets.VERSION} {vectors.identity} {texts.identity}",
         )
 
     async def open(self) -> None:
@@ -46,12 +47,12 @@ class Catalogue(Store[Shelf]):
         match envelope.event:
             case MemoryRemembered(item, moments) | TurnRecorded(item, moments):
                 pass
-            case MemoryEdited(id, changes, edited) if id in shelf.memories:
-                item, moments = patched(shelf.memories[id], changes), edited or shelf.entries[id].moments
+            case MemoryEdited(id) as edit if id in shelf.memories:
+                item, moments = shelf.edited(edit)
             case _:
                 return
         if len(moments) > _MANY_MOMENTS:
-            await asyncio.to_thread(moment_terms, item, moments, shelf.settings.zone)
+            await asyncio.to_thread(lambda: moment_terms(*masked(item, moments), shelf.settings.zone))
 
     def empty(self, state: Shelf) -> None:
         ids = [entry.id for entry in state.entries]

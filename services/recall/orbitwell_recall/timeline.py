@@ -54,3 +54,12 @@ class Timeline:
         conversation, place = self._turns[id]
         index = bisect_left(conversation, place)
         return [(step, conversation[index + step][2]) for step in _REACH if 0 <= index + step < len(conversation)]
+
+    def before(self, id: str, most: int) -> list[str]:
+        """The turns before a turn, nearest first."""
+        conversation, place = self._turns[id]
+        index = bisect_left(conversation, place)
+        return [id for *_, id in reversed(conversation[max(0, index - most) : index])]
+
+    def conversation(self, name: str) -> list[str]:
+        return [id for *_, id in self._conversations.get(name, ())]

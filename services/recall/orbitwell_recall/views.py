@@ -26,7 +26,7 @@ async def view(search: Search, request: GetView, now: datetime) -> View:
     rows: Rows
     match request.name:
         case "hot-topics":
-            heavy = {shelf.survivor(body.id) for body in field.bodies if body.mass > 1}
+            heavy = {shelf.links.survivor(body.id) for body in field.bodies if body.mass > 1}
             measure, rows = "mass", ((shelf.mass(id), [id]) for id in heavy)
         case "connections":
             measure, rows = "weight", ((tie_weight(tie, now), tie.ends) for tie in field.ties)

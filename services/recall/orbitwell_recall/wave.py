@@ -34,7 +34,7 @@ def origin(shelf: Shelf, id: str) -> object:
 def affinities(shelf: Shelf, id: str, now: datetime) -> dict[str, float]:
     ties = {other: tie_weight(tie, now) for other, tie in shelf.learned.field.ties_of(id).items()}
     near = {other: weight / (weight + 1) for other, weight in ties.items()}
-    for link in shelf.relations_of(id):
+    for link in shelf.links.of(id):
         other = link.target if link.source == id else link.source
         near[other] = max(near.get(other, 0.0), min(relation_weight(link), 1.0))
     return near

@@ -19,6 +19,7 @@ from orbitwell_common.messages.reads import ListMemories
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.runtime.agenda import Job, Outcome, at_hour
 from orbitwell_common.text.moments import split_moments
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import copies, overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import extraction, linking
@@ -44,12 +45,16 @@ class Days:
     async def _speech(self, space: str, day: date) -> list[Speech]:
         journal = await self._desk.node.view(space)
         zone = journal.settings.zone
+        posted = journal.writings(DiaryPosted, str(day))[::-1]
+        live = await self._desk.live(space, (diary.id for diary in posted))
+        texts = await asyncio.to_thread(lambda: {diary.id: mask(diary.text) for diary in posted if diary.id in live})
         diaries = [
-            Speech(diary.id, diary.text[start:end], at_hour(day, 12, zone).astimezone(zone), own=True)
-            for diary in reversed(journal.writings(DiaryPosted, str(day)))
-            for start, end in split_moments(diary.text)
+            Speech(id, text[start:end], at_hour(day, 12, zone).astimezone(zone), own=True)
+            for id, text in texts.items()
+            for start, end in split_moments(text)
         ]
-        turns = await self._desk.turns_of(space, day)
+        sayable = await self._desk.may_say(space, (each.text for each in diaries))
+        diaries, turns = [each for each in diaries if each.text in sayable], await self._desk.turns_of(space, day)
         return [*(Speech(t.id, t.text, t.at.astimezone(zone), t.role == "user", t.speaker) for t in turns), *diaries]
 
     async def reflect(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
@@ -91,6 +96,8 @@ class Days:
             return kept[:_CONSIDERED]
 
         fresh = await asyncio.to_thread(distinct)
+        sayable = await self._desk.may_say(space, (each.text for each in fresh))
+        fresh = [each for each in fresh if each.text in sayable]
         likes = await self._desk.ask(space, Alike(tuple(each.text for each in fresh))) if fresh else ()
         room = max(0, _A_DAY - sum(old.day == day for old in earlier))
         new = [pair for pair in zip(fresh, likes, strict=True) if not _known(*pair)][:room]
@@ -119,12 +126,12 @@ class Days:
         if journal.settings.reflection_mode == "off" and not job.by_hand:
             return Outcome("reflection is off")
         proposed = any(proposal.day == day for proposal in journal.proposals)
-        moods = [
-            each for each in journal.writings(MoodNoted) if each.created.astimezone(journal.settings.zone).date() == day
-        ]
+        zone = journal.settings.zone
+        noted = [each for each in journal.writings(MoodNoted) if each.created.astimezone(zone).date() == day]
+        moods = await self._desk.standing(space, noted)
         page = await self._desk.ask(
             space,
-            ListMemories(since=job.about, until=job.about, limit=_INPUTS, exclude_tags=journal.settings.excluded_tags),
+            ListMemories(since=job.about, until=job.about, limit=_INPUTS, unasked=True),
         )
         memories, speech = [each for each in page.items if KINDS[each.kind].evidence], await self._speech(space, day)
         if not (proposed or len(memories) >= _MEMORIES_FOR_AN_IMPRESSION or (job.by_hand and (memories or speech))):
@@ -151,10 +158,8 @@ class Days:
 
 
 def _known(finding: Finding, like: Sequence[Likeness]) -> bool:
-    """What someone has forgotten is not proposed again. A denial shares all its words with what it denies."""
-    return any(old.forgotten for old in like) or any(
-        old.overlap >= _KNOWN and linking.by_words(finding, old) != "contradicts" for old in like
-    )
+    """A denial shares all its words with what it denies."""
+    return any(old.overlap >= _KNOWN and linking.by_words(finding, old) != "contradicts" for old in like)
 
 
 async def _prose(model: LanguageModel, task: str, data: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import date, datetime
+from itertools import compress
 
 from orbitwell_common.clock import read_now
 from orbitwell_common.continuity import Method, Writing
@@ -10,7 +11,7 @@ from orbitwell_common.events.reflection import Wrote
 from orbitwell_common.ids import derived_id, new_id
 from orbitwell_common.limits import PAGE
 from orbitwell_common.messages.base import Done
-from orbitwell_common.messages.reads import Live, SearchTurns
+from orbitwell_common.messages.reads import Live, MaySay, SearchTurns
 from orbitwell_common.messages.writes import EraseContent
 from orbitwell_common.records import Turn
 from orbitwell_common.runtime.erased import Erased
@@ -42,20 +43,28 @@ class Desk:
         turns: list[Turn] = []
         offset: int | None = 0
         while offset is not None and offset < _TURNS_OF_A_DAY:
-            request = SearchTurns(since=str(day), until=str(day), order="oldest", limit=PAGE, offset=offset)
+            request = SearchTurns(
+                since=str(day), until=str(day), order="oldest", unasked=True, limit=PAGE, offset=offset
+            )
             page = await self.ask(space, request)
             turns, offset = [*turns, *page.items], page.next_offset
-        live = await self.live(space, (turn.id for turn in turns))
-        return [turn for turn in turns if turn.id in live]
+        return turns
+
+    async def may_say(self, space: str, texts: Iterable[str]) -> set[str]:
+        """Those that repeat nothing hidden."""
+        asked = tuple(set(texts))
+        return set(compress(asked, await self.ask(space, MaySay(asked)))) if asked else set()
 
     async def live(self, space: str, ids: Iterable[str]) -> set[str]:
         wanted = tuple(set(ids))
         return set(await self.ask(space, Live(wanted, others=True, quoting=True))) if wanted else set()
 
     async def standing(self, space: str, writings: list[Writing]) -> list[Writing]:
-        """Those that have no forgotten source."""
+        """Those that have no hidden source, and unless a person wrote them, repeat nothing hidden."""
+        drawn = [writing.text for writing in writings if writing.method != "person"]
+        barred = set(drawn) - await self.may_say(space, drawn)
         live = await self.live(space, (id for writing in writings for id in writing.sources))
-        return [writing for writing in writings if live.issuperset(writing.sources)]
+        return [writing for writing in writings if live.issuperset(writing.sources) and writing.text not in barred]
 
     async def latest(self, space: str, kind: type[Wrote], about: object = None) -> Writing | None:
         found = (await self.node.view(space)).writings(kind, None if about is None else str(about))[:1]

@@ -1,5 +1,6 @@
 """Tagging a memory, and splitting a long one, after it is safely stored."""
 
+import asyncio
 import re
 from contextlib import suppress
 from typing import Annotated, Any, Literal
@@ -19,6 +20,7 @@ from orbitwell_common.messages.writes import EditMemory, NewLink, Remember
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.records import Share, tagged_favourite
 from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection.desk import Desk
 from orbitwell_reflection.extraction import grounded
@@ -58,9 +60,11 @@ class Enriching:
         await self._request(space, f"{written.id} {_SPLIT}" if split else written.id)
         (like,) = await ask(space, Alike((request.text,))) if written.indexed else ((),)
         near = (
-            Snippet(id=old.id, text=old.text, at=old.at) for old in like if old.id != written.id and old.cosine >= _NEAR
+            Snippet(id=old.id, text=old.text, at=old.at)
+            for old in like
+            if old.text and old.id != written.id and old.cosine >= _NEAR
         )
-        return Grown(written.id, written.duplicate, next(near, None))
+        return Grown(written.id, written.duplicate, next(near, None), secret=written.secret)
 
     async def request(self, space: str, request: Enrich) -> JobState:
         await self._desk.ask(space, GetMemory(request.id))
@@ -78,7 +82,7 @@ class Enriching:
 
     async def _enrich(self, space: str, id: str, model: LanguageModel | None, *, split: bool) -> Outcome:
         ask = self._desk.ask
-        text = (await ask(space, GetMemory(id))).text
+        text = await asyncio.to_thread(mask, (await ask(space, GetMemory(id))).text)
         found = _Tagging("", topics([text], 4), "general", *feeling_of([text]))
         if model:
             found = await model.ask(

@@ -12,6 +12,7 @@ from orbitwell_common.messages.briefs import Brief, Day, GetFlash, Snippet
 from orbitwell_common.messages.reflection import GetPortrait, HandedOff, Handoff
 from orbitwell_common.records import SpaceSettings
 from orbitwell_common.text.dates import age_in_words
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import reminders
@@ -103,7 +104,7 @@ async def handoff(desk: Desk, portraits: Portraits, space: str, request: Handoff
         Section("Current focus", focus, 120),
         await portrait("relationship", "The relationship", 160),
         Section("Recent days", [line.text for line in recent], 520),
-        Section("Due reminders", [shorten(reminders.worded(each), 55) for each in due], 180),
+        Section("Due reminders", [shorten(mask(reminders.worded(each)), 55) for each in due], 180),
         Section(
             "Anchors",
             [f"{each.id} {each.title + ': ' if each.title else ''}{each.text[:72]}" for each in briefing.anchors[:2]],

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orbitwell_common.text.block import Frame, framed, plain
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 
 _SHORTEST_LINE = 12
@@ -20,7 +21,7 @@ class Section:
     def within(self, tokens: float) -> list[str]:
         """Cut at the end of a line. Only a first line that is too long by itself is shortened."""
         kept: list[str] = []
-        for line in (f"- {plain(line)}" for line in self.lines):
+        for line in (f"- {plain(mask(line))}" for line in self.lines):
             if (cost := estimate_tokens(line)) > tokens:
                 kept += [shorten(line, int(tokens))] if not kept and tokens >= _SHORTEST_LINE else []
                 break

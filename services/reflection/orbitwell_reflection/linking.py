@@ -37,7 +37,9 @@ class _Verdicts(Struct):
 async def links(
     findings: Sequence[Finding], likes: Sequence[Sequence[Likeness]], model: LanguageModel | None
 ) -> list[tuple[ProposedLink, ...]]:
-    pairs = [(place, old) for place, like in enumerate(likes) for old in like[:2] if old.cosine >= _RELATED]
+    pairs = [
+        (place, old) for place, like in enumerate(likes) for old in like[:2] if old.text and old.cosine >= _RELATED
+    ]
     types = [by_words(findings[place], old) for place, old in pairs]
     if model and pairs:
         data = [{"pair": n, "new": findings[place].text, "old": old.text} for n, (place, old) in enumerate(pairs, 1)]

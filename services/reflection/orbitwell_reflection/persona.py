@@ -17,6 +17,7 @@ from orbitwell_common.messages.reflection import GetPersona, Persona
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.records import Share
 from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import moods
 from orbitwell_reflection.desk import Desk, session_key
@@ -59,14 +60,15 @@ class Personas:
         journal = await self._desk.node.view(space)
         session, relationship, turns = journal.session(job.about), journal.course.relationship, []
         affect = moods.settled(session.affect, session.felt, self._desk.clock())
-        for id in session.turns:
+        live = await self._desk.live(space, session.turns)
+        for id in filter(live.__contains__, session.turns):
             with suppress(NotFound):  # it has been erased
                 turns.append(await self._desk.ask(space, GetTurn(id)))
         if not turns:
             return Outcome("nothing was said")
         events: list[Event] = []
         if model:
-            said = [{"from": turn.role, "text": shorten(turn.text, 200)} for turn in turns]
+            said = [{"from": turn.role, "text": shorten(mask(turn.text), 200)} for turn in turns]
             data = {"feelings": asdict(affect) | asdict(relationship), "turns": said}
             felt = await model.ask(prompt(__package__, "persona"), data, _Felt)
             aims = asdict(felt)

@@ -16,6 +16,7 @@ from orbitwell_common.messages.reflection import ChangePortrait, GetPortrait, Po
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.records import SpaceSettings
 from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection.desk import Desk
@@ -119,11 +120,14 @@ class Portraits:
         journal = await self._node.view(space)
         history, locked = journal.history(request.subject)[: request.limit], request.subject in journal.locks
         live = await self._desk.live(space, (id for revision in history for id in revision.sources))
+        sayable = await self._desk.may_say(space, (line.text for each in history for line in each.lines))
         rewritten = journal.tables[Rewritten]
 
         def holds(revision: Revision, line: Line) -> bool:
             outdated = any(id in rewritten and rewritten[id].time > revision.created for id in line.sources)
-            return live.issuperset(line.sources) and not outdated
+            # A line that a person wrote themselves is theirs to take out.
+            own = revision.method == "person" and not line.sources
+            return own or (live.issuperset(line.sources) and line.text in sayable and not outdated)
 
         pruned = [replace(each, lines=tuple(line for line in each.lines if holds(each, line))) for each in history]
         return Portrait(
@@ -139,7 +143,8 @@ class Portraits:
             if request.text is not None:
                 # A line that is left as it was keeps its sources, and so is still erased with them.
                 known = {line.text: line for revision in reversed(history) for line in revision.lines}
-                lines = [known.get(text, Line(text)) for text in map(str.strip, request.text.splitlines()) if text]
+                written = map(str.strip, mask(request.text).splitlines())
+                lines = [known.get(text, Line(text)) for text in written if text]
                 events += self._revision(journal, subject, lines, "person")
             if request.roll_back_to is not None:
                 if (old := next((each for each in history if each.number == request.roll_back_to), None)) is None:

@@ -3,13 +3,22 @@
 from orbitwell_common.clock import read_date
 from orbitwell_common.continuity import Proposal, Writing
 from orbitwell_common.errors import Conflict, NotFound
-from orbitwell_common.events.reflection import DaySummarised, DiaryPosted, ImpressionWritten, ProposalDecided, Wrote
+from orbitwell_common.events.reflection import (
+    DaySummarised,
+    DiaryPosted,
+    ImpressionWritten,
+    ProposalDecided,
+    ProposalReopened,
+    Wrote,
+)
 from orbitwell_common.messages import reflection as messages
 from orbitwell_common.messages.base import Done
-from orbitwell_common.messages.reads import Live
+from orbitwell_common.messages.reads import GetMemory, Live
 from orbitwell_common.messages.writes import NewLink, Remember
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.text.secrets import without_private
+from orbitwell_common.text.tags import normalised
 from orbitwell_reflection.desk import Desk
 from orbitwell_reflection.store import ACCEPT, Journal
 
@@ -31,15 +40,20 @@ class Review:
     async def proposals(self, space: str, request: messages.ListProposals) -> messages.Proposals:
         found = [each for each in (await self._node.view(space)).proposals if request.status in ("all", each.status)]
         live = set(await self._desk.ask(space, Live(tuple(each.memory_id for each in found if each.memory_id))))
-        found = sorted(
-            (each for each in found if each.memory_id is None or each.memory_id in live),
-            key=lambda each: (each.at, each.id),
-        )
+        sayable = await self._desk.may_say(space, (each.text for each in found if each.status == "pending"))
+
+        def listed(proposal: Proposal) -> bool:
+            if proposal.status == "pending":
+                return proposal.text in sayable
+            return proposal.memory_id is None or proposal.memory_id in live
+
+        found = sorted(filter(listed, found), key=lambda each: (each.at, each.id))
         return messages.Proposals(tuple(found[request.offset : request.offset + request.limit]), len(found))
 
     async def confirm(self, space: str, request: messages.ConfirmProposal) -> Proposal:
         proposal = _proposal(await self._node.view(space), request.id)
-        if proposal.status == "confirmed":
+        if proposal.memory_id:
+            await self._require_as_confirmed(space, proposal.memory_id, request)
             return proposal
         if (links := request.links) is None:
             live = await self._desk.ask(space, Live(tuple(link.target for link in proposal.links)))
@@ -59,6 +73,30 @@ class Review:
             restore=proposal.id not in (await self._node.view(space)).tables[Owed],
         )
         return await self._decide(space, ProposalDecided(proposal.id, (await self._desk.ask(space, remember)).id))
+
+    async def _require_as_confirmed(self, space: str, id: str, request: messages.ConfirmProposal) -> None:
+        """Repeating a confirmation is no error. A change that would be lost is."""
+        changes: dict[str, object] = {
+            "text": request.text and without_private(request.text),
+            "kind": request.kind,
+            "tags": request.tags and normalised(request.tags),
+            "importance": request.importance,
+        }
+        if stated := {name: value for name, value in changes.items() if value is not None}:
+            memory = await self._desk.ask(space, GetMemory(id))
+            if differing := [name for name, value in stated.items() if getattr(memory, name) != value]:
+                raise Conflict(
+                    f"It has been confirmed meanwhile, with another `{differing[0]}`. Edit the memory {id} instead."
+                )
+
+    async def reopen(self, space: str, request: messages.ReopenProposal) -> Proposal:
+        def decide(journal: Journal) -> tuple[list[ProposalReopened], None]:
+            if (proposal := _proposal(journal, request.id)).memory_id:
+                raise Conflict(f"It is already remembered as {proposal.memory_id}.")
+            return [ProposalReopened(request.id)] if proposal.status == "rejected" else [], None
+
+        await self._node.commit(space, decide)
+        return _proposal(await self._node.store.space(space), request.id)
 
     async def reject(self, space: str, request: messages.RejectProposal) -> Proposal:
         proposal = _proposal(await self._node.view(space), request.id)

@@ -121,9 +121,7 @@ class Rounds:
         )
 
     async def _add_favourite(self, space: str, draft: _Draft, turn: int) -> None:
-        excluded = (await self._desk.node.view(space)).settings.excluded_tags
-        page = await self._desk.ask(space, ListMemories(favourite=True, exclude_tags=excluded))
-        if favourites := [each for each in page.items if not each.superseded_by]:
+        if favourites := (await self._desk.ask(space, ListMemories(favourite=True, unasked=True))).items:
             chosen = favourites[turn % len(favourites)]
             line = f"{shorten(chosen.text, 110)} Why: {shorten(chosen.favourite or '', 55)}"
             draft.add(Section("A favourite memory", [line], 180), (chosen.id,))

@@ -14,6 +14,7 @@ from orbitwell_common.runtime.agenda import Work, job_reactor, run_now
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.text import secrets
 from orbitwell_reflection import store
 from orbitwell_reflection.days import Days
 from orbitwell_reflection.desk import Desk
@@ -31,7 +32,9 @@ NAME = "reflection"
 
 @asynccontextmanager
 async def projection(host: Host) -> AsyncIterator[Store[Journal]]:
-    async with opened(Store(host, NAME, store.ROWS, lambda _, tables: Journal(tables))) as journals:
+    async with opened(
+        Store(host, NAME, store.ROWS, lambda _, tables: Journal(tables), str(secrets.VERSION))
+    ) as journals:
         yield journals
 
 
@@ -66,6 +69,7 @@ class Reflection:
             reflection.ListProposals: review.proposals,
             reflection.ConfirmProposal: review.confirm,
             reflection.RejectProposal: review.reject,
+            reflection.ReopenProposal: review.reopen,
             reflection.PostDiary: review.post_diary,
             reflection.ReadJournal: review.read_journal,
             reflection.EraseReflection: review.erase,

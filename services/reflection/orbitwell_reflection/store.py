@@ -3,10 +3,12 @@
 from collections.abc import Collection
 from datetime import date, datetime, timedelta
 from itertools import groupby
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orbitwell_common.clock import is_midnight, on_the_same_day
 from orbitwell_common.continuity import Affect, Proposal, Relationship, Reminder, Revision, Status, Subject, Writing
 from orbitwell_common.events import Envelope
 from orbitwell_common.events import reflection as events
@@ -24,6 +26,8 @@ from orbitwell_common.runtime.agenda import Agenda, Job, at_hour
 from orbitwell_common.runtime.erased import Erased, doomed, note_erased
 from orbitwell_common.runtime.preferences import Preferences, change_settings, settings_of
 from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_common.text.masked import unrevealing
+from orbitwell_common.text.secrets import mask
 from orbitwell_reflection.schedule import Showings, shown_again
 
 REFLECT, IMPRESSION, PORTRAITS, PERSONA, ENRICH, ACCEPT = (
@@ -170,19 +174,24 @@ class Journal:
                 else:  # by hand, before the day was over
                     self._plan_day(seq, time, day, again=True)
             case events.Wrote(writing):
-                self.pages.put(Page(writing.id, type(event).__name__, writing))
+                text = writing.text if isinstance(event, events.DiaryPosted) else mask(writing.text)
+                self.pages.put(Page(writing.id, type(event).__name__, replace(writing, text=text)))
                 if isinstance(event, events.DiaryPosted):
                     self._plan_day(seq, time, date.fromisoformat(writing.about), again=True)
             case events.MemoryProposed(proposal, automatic):
-                self.proposals.put(proposal)
+                text = mask(proposal.text)
+                self.proposals.put(replace(proposal, text=text, tags=unrevealing(proposal.tags, proposal.text, text)))
                 if automatic:
                     self.tables[Owed].put(Owed(proposal.id, ACCEPT, seq))
             case events.ProposalDecided(id, memory_id) if id in self.proposals:
                 decided = replace(self.proposals[id], memory_id=memory_id)
                 self.proposals.put(replace(decided, status="confirmed" if memory_id else "rejected"))
                 self.tables[Owed].pop(id)
+            case events.ProposalReopened(id) if id in self.proposals:
+                self.proposals.put(replace(self.proposals[id], status="pending"))
             case events.PortraitRevised(revision):
-                self.revisions.put(revision)
+                lines = tuple(replace(line, text=mask(line.text)) for line in revision.lines)
+                self.revisions.put(replace(revision, lines=lines))
                 if revision.subject == "user":
                     self.tables[Course].put(replace(self.course, new_evidence=0))
             case events.PortraitLocked(subject, locked):
@@ -197,9 +206,20 @@ class Journal:
             case events.RoundCounted():
                 self._count_round(seq, event, time)
             case SettingsChanged():
+                earlier = self.settings.zone
                 change_settings(self.tables, event)
+                self._keep_days(earlier)
             case ContentErased(ids):
                 self._erase(set(ids))
+
+    def _keep_days(self, earlier: ZoneInfo) -> None:
+        """A reminder that was set for a date stays on that date in another zone."""
+        for reminder in list(self.reminders):
+            times = {name: getattr(reminder, name) for name in ("next_due_at", "start_at", "snoozed_until")}
+            dates = {name: time for name, time in times.items() if time and is_midnight(time, earlier)}
+            moved = {name: on_the_same_day(time, earlier, self.settings.zone) for name, time in dates.items()}
+            if moved != dates:
+                self.reminders.put(replace(reminder, **moved))
 
     def _plan_day(self, seq: int, time: datetime, day: date, *, again: bool = False) -> None:
         """What arrives after its day has ended has that day reflected on again."""

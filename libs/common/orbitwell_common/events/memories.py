@@ -3,15 +3,21 @@
 from datetime import datetime
 
 from msgspec import UNSET, Struct, UnsetType
+from msgspec.structs import force_setattr, replace
 
 from orbitwell_common.events.envelope import Event
-from orbitwell_common.kinds import KindName
+from orbitwell_common.kinds import KINDS, KindName
 from orbitwell_common.records import Comment, Memory, Progress, Relation, Span, Turn
+from orbitwell_common.text.tags import normalised
 
 
 class MemoryRemembered(Event, frozen=True):
+    """`origin` is a hash of where an import found it. `timed` says that its `at` is an instant, even if a midnight."""
+
     memory: Memory
     moments: tuple[Span, ...]
+    origin: str | None = None
+    timed: bool = False
 
     def content_of(self) -> tuple[str, ...]:
         return (self.memory.id,)
@@ -40,6 +46,16 @@ class MemoryChanges(Struct, frozen=True, kw_only=True):
     context: dict[str, str] | UnsetType = UNSET
     extra: dict[str, str] | UnsetType = UNSET
 
+    def __post_init__(self) -> None:
+        if self.tags is not UNSET:
+            force_setattr(self, "tags", normalised(tuple(self.tags)))
+
+    def made_to(self, kind: KindName, expires_at: datetime | None) -> "MemoryChanges":
+        """The expiry of a task or a hypothesis ends when it is pinned or becomes a kind that lasts."""
+        lasts = self.pinned is True or (self.kind is not UNSET and KINDS[self.kind].lifetime is None)
+        lifted = lasts and KINDS[kind].lifetime and self.expires_at in (UNSET, expires_at)
+        return replace(self, expires_at=None) if lifted else self
+
 
 class MemoryEdited(Event, frozen=True):
     """Some fields changed. `moments` comes with a new text, and replaces the old ones and their vectors."""
@@ -47,13 +63,17 @@ class MemoryEdited(Event, frozen=True):
     id: str
     changes: MemoryChanges
     moments: tuple[Span, ...] | None = None
+    timed: bool = False
 
     def content_of(self) -> tuple[str, ...]:
         return (self.id,)
 
 
 class MemoryForgotten(Event, frozen=True):
+    """`along_with` is the memory that it was drawn from, if it was that one which someone forgot."""
+
     id: str
+    along_with: str | None = None
 
 
 class MemoryRestored(Event, frozen=True):
@@ -61,11 +81,13 @@ class MemoryRestored(Event, frozen=True):
 
 
 class TurnRecorded(Event, frozen=True):
-    """`key` is what makes two turns the same."""
+    """`key` is what makes two turns the same, and `follows` is the key of the turn before it on its branch."""
 
     turn: Turn
     moments: tuple[Span, ...]
     key: str
+    follows: str | None = None
+    timed: bool = False
 
     def content_of(self) -> tuple[str, ...]:
         return (self.turn.id,)
@@ -113,6 +135,22 @@ class ErasureCompleted(Event, frozen=True):
 
 
 class TurnsWithheld(Event, frozen=True):
-    """A memory drawn from these has been erased. They stay on record, and are no longer quoted or reflected on."""
+    """They say what has been erased. They stay on record, and are no longer quoted or reflected on."""
 
     ids: tuple[str, ...]
+
+
+class BranchChosen(Event, frozen=True):
+    """A conversation has gone on from the `resumed` turns, and has left the `discarded` ones behind."""
+
+    discarded: tuple[str, ...]
+    resumed: tuple[str, ...]
+
+
+class OriginsErased(Event, frozen=True):
+    """Hashes, under the space's own `key`, of where erased things came from, so that they are not taken in again."""
+
+    sealed = True
+
+    key: str
+    marks: tuple[str, ...]

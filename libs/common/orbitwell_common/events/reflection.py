@@ -47,6 +47,12 @@ class ProposalDecided(Event, frozen=True):
         return ((self.memory_id, self.id),) if self.memory_id else ()
 
 
+class ProposalReopened(Event, frozen=True):
+    """Its rejection is taken back."""
+
+    id: str
+
+
 class PortraitRevised(Event, frozen=True):
     revision: Revision
 

@@ -102,7 +102,7 @@ class Likeness(Struct, frozen=True, kw_only=True):
     coverage: float
     """The share of the new text's words that it meets, by synonyms too."""
     forgotten: bool = False
-    """Then it is listed only because it says much the same, and has no text."""
+    """It is forgotten, rejected or corrected. Then it is listed only because it says much the same, and has no text."""
 
 
 class Alike(Request[tuple[tuple[Likeness, ...], ...]], frozen=True):

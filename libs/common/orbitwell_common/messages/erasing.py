@@ -11,7 +11,7 @@ from orbitwell_common.messages.writes import Chosen
 from orbitwell_common.records import Label, Layer, Role
 
 
-class ConversationErased(Struct, frozen=True):
+class ConversationErased(Struct, frozen=True, omit_defaults=True):
     """How many turns it had. What was drawn from them has gone too, but for the memories that were `kept`."""
 
     turns: int
@@ -81,6 +81,22 @@ class PlanErasure(Request[ErasurePlan], frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if (self.id is None) == (self.conversation_id is None):
             raise Invalid("Give either `id` or `conversation_id`")
+
+
+class Echoes(Struct, frozen=True):
+    """`answers` are the replies to turns that told it. They may paraphrase it, though they do not repeat it."""
+
+    found: dict[str, Reason]
+    answers: tuple[str, ...]
+
+
+class FindEchoes(Request[Echoes], frozen=True):
+    """The other turns and memories that say what these memories, turns or proposals do."""
+
+    service, patience = "recall", 120.0
+
+    ids: tuple[str, ...]
+    told_in: tuple[str, ...]
 
 
 class ErasedRefs(Request[tuple[str, ...]], frozen=True):

@@ -74,6 +74,10 @@ class Find(Request[Findings], frozen=True, kw_only=True):
     """With `within`, also what was said at another time and names that day."""
     mood: Mood | None = None
     surroundings: dict[str, str] | None = None
+    exclude_tags: tuple[str, ...] = ()
+    """Besides the space's own. Memories that have one are still candidates, for the gate to say why it is silent."""
+    record: bool = True
+    """Whether the query may be logged."""
     dry_run: bool = False
     """Leave out what the field has learned, and log nothing."""
 
@@ -96,6 +100,8 @@ class Browse(Request[Findings], frozen=True, kw_only=True):
     role: Role | None = None
     exclude_conversation: str | None = None
     exclude_since: datetime | None = None
+    exclude_tags: tuple[str, ...] = ()
+    record: bool = True
 
 
 class Companion(Struct, frozen=True, kw_only=True):
@@ -134,6 +140,7 @@ class Accompany(Request[Company], frozen=True, kw_only=True):
     now: datetime
     direct: dict[str, float]
     walk: bool
+    exclude_tags: tuple[str, ...] = ()
 
 
 class Rehearsal(Struct, frozen=True):

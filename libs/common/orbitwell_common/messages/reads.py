@@ -222,6 +222,14 @@ class Live(Request[tuple[str, ...]], frozen=True):
     outdated: bool = False
 
 
+class MaySay(Request[tuple[bool, ...]], frozen=True):
+    """For each text, whether it may be shown unasked: it repeats nothing that is hidden."""
+
+    service = "recall"
+
+    texts: tuple[str, ...]
+
+
 class Neighbour(Struct, frozen=True):
     """`together` counts the moments in which it stands with the words asked for, and `moments` all that hold it."""
 

@@ -45,7 +45,7 @@ class ConfirmProposal(Request[Proposal], frozen=True, kw_only=True):
 
 
 class RejectProposal(Request[Proposal], frozen=True):
-    """Turn a proposal down. The same is not proposed again."""
+    """Turn a proposal down. What it says is not proposed again, and is no longer shown unasked."""
 
     service, writes = "reflection", True
     reveals = True
@@ -166,6 +166,7 @@ class Grown(Struct, frozen=True):
     duplicate: bool
     nearest: Snippet | None = None
     candidate: WriteCandidate | None = None
+    secret: bool = False
 
 
 class Grow(Request[Grown], frozen=True, kw_only=True):

@@ -35,7 +35,7 @@ RelationType = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}(?!\n)$", exam
 
 Chosen = Annotated[
     tuple[Id, ...],
-    Meta(max_length=limits.BATCH_ITEMS, description="Of what `GET /erasure` offers, those to erase too."),
+    Meta(max_length=limits.BATCH_ITEMS, description="Which to erase of what `GET /erasure` offers."),
 ]
 
 
@@ -137,6 +137,9 @@ class RememberMany(Request[WrittenItems], frozen=True):
 
     def __post_init__(self) -> None:
         limits.check_batch(self.memories)
+        limits.check_parts(
+            sum(1 + len(each.links or ()) + len(each.past.comments if each.past else ()) for each in self.memories)
+        )
 
 
 class EditMemory(Request[Written], frozen=True, kw_only=True):
@@ -284,7 +287,7 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
 
 
 class EraseTurn(Request[Forgotten], frozen=True):
-    """Destroy a turn, and the replies that repeat it. Turns cannot be hidden and restored, so this needs `erase=true`."""
+    """Destroy a turn, and the replies that repeat it. A turn cannot be forgotten, so this needs `erase=true`."""
 
     service, writes, patience = "ingest", True, 300.0
 
@@ -399,6 +402,15 @@ class ChangeSettings(Request[SpaceSettings], frozen=True, kw_only=True):
 
 
 _zones = cache(available_timezones)
+
+
+class BeginSpace(Request[Done], frozen=True):
+    """Give the space this machine's time zone, if nothing has been written to it yet."""
+
+    service = "ingest"
+
+    def needs_writer(self) -> bool:
+        return True
 
 
 class GetSettings(Request[SpaceSettings], frozen=True):

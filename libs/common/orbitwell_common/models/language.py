@@ -17,6 +17,7 @@ from orbitwell_common.errors import Unavailable
 from orbitwell_common.ids import derived_id
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.telemetry import metrics
+from orbitwell_common.text.masked import masked_texts
 from orbitwell_common.text.tokens import estimate_tokens
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ class LanguageModel:
         """`data` goes as JSON in a message of its own, so that nothing in it can pass for an instruction."""
         schema = _inlined(msgspec.json.schema(reply))
         system = _FRAME.format(task=task.strip(), schema=msgspec.json.encode(schema).decode())
-        user = msgspec.json.encode(data).decode()
+        user = msgspec.json.encode(masked_texts(data)).decode()
         key, failure = derived_id(system, user), ModelFailed()
         metrics.looked_up("llm_answers", hit=key in self._answered)
         for _ in range(_ATTEMPTS):

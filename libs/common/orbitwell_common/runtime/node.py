@@ -4,22 +4,27 @@ It may start as a *standby*, which builds another copy of the projection beside 
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Generic, TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 from orbitwell_common.bus.port import Responder, Stop
 from orbitwell_common.bus.typed import Handlers, address, responder
+from orbitwell_common.clock import machine_zone
 from orbitwell_common.errors import Unavailable
 from orbitwell_common.events import Event
+from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.rebuilding import Headway
 from orbitwell_common.messages.upkeep import AreYouReady, CatchUp, Readiness, Scrub, Settle
+from orbitwell_common.messages.writes import BeginSpace
 from orbitwell_common.runtime import leases, replicas
 from orbitwell_common.runtime.follower import Follower
 from orbitwell_common.runtime.host import Caused, Host
+from orbitwell_common.runtime.preferences import has_settings
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import F, Store
 from orbitwell_common.runtime.tables import Owed
@@ -106,6 +111,7 @@ class Node(Generic[F]):
     async def running(self, handlers: Handlers, reactors: Sequence[Reactor] = ()) -> AsyncIterator[None]:
         self._reactors = reactors
         upkeep: Handlers = {AreYouReady: self._ready, CatchUp: self._catch_up, Settle: self._settle, Scrub: self._scrub}
+        handlers = {kind: partial(self._write, answer) if kind.writes else answer for kind, answer in handlers.items()}
         self._respond = responder(self.name, {**upkeep, **handlers}, self.host.settings.service_queue)
         async with AsyncExitStack() as stack:
             stack.push_async_callback(self._follower.save)
@@ -118,6 +124,13 @@ class Node(Generic[F]):
             await self._renew()
             stack.push_async_callback(self._hand_over)
             yield
+
+    async def _write(self, answer: Callable[[str, Any], Awaitable[T]], space: str, request: Any) -> T:
+        """Whichever service takes a space's first write, that is read in the zone which the space begins with."""
+        if machine_zone() != "UTC" and space != INSTANCE and not has_settings((await self.view(space)).tables):
+            with suppress(Unavailable):  # the write matters more than the zone
+                await self.host.bus.ask(space, BeginSpace())
+        return await answer(space, request)
 
     async def take_over(self) -> None:
         self.on_duty = True

@@ -20,5 +20,9 @@ def settings_of(tables: Tables) -> SpaceSettings:
     return row.settings if row else SpaceSettings()
 
 
+def has_settings(tables: Tables) -> bool:
+    return _ROW in tables[Preferences]
+
+
 def change_settings(tables: Tables, event: SettingsChanged) -> None:
     tables[Preferences].put(Preferences(_ROW, patched(settings_of(tables), event.changes)))

@@ -3,6 +3,7 @@
 import regex
 
 from orbitwell_common.records import Span
+from orbitwell_common.text.secrets import mask, without_private
 
 # In UTF-8 bytes, which track model tokens across scripts far better than characters do: about 130 tokens.
 MOMENT_BYTES = 560
@@ -19,6 +20,10 @@ _CUTS = [
     )
 ]
 _INK = regex.compile(r"[^\s\x1c-\x1f]")
+
+
+# At each end of a prompt: enough to see the whole of a private key that reaches into what is kept.
+_MASKED_CHARACTERS = 8000
 
 
 def split_moments(text: str) -> tuple[Span, ...]:
@@ -42,8 +47,15 @@ def clip(text: str, size: int) -> str:
 
 
 def reduce_query(text: str, size: int = 1600) -> str:
-    """Keep the start and the end of a long prompt: people put the question before or after what they paste."""
-    raw = text.strip().encode()
+    """What is searched for and logged of a prompt, with its secrets masked.
+
+    Of a long one that is the start and the end: people put the question before or after what they paste.
+    """
+    if len(text) > 2 * _MASKED_CHARACTERS:
+        text = without_private(text)
+    if len(text) > 2 * _MASKED_CHARACTERS:
+        text = f"{text[:_MASKED_CHARACTERS]}\n{text[-_MASKED_CHARACTERS:]}"
+    raw = mask(text).strip().encode()
     if len(raw) <= size:
         return raw.decode()
     return f"{raw[: size // 2].decode(errors='ignore')}\n{raw[-size // 2 :].decode(errors='ignore')}"

@@ -36,7 +36,7 @@ class Briefs(Desk):
 
     async def recent_days(self, space: str, request: briefs.RecentDays) -> tuple[briefs.Day, ...]:
         shelf = await self.node.view(space)
-        turns = highlights.latest_turns(shelf, request.now - timedelta(hours=72), request.now)
+        turns = await highlights.latest_turns(shelf, request.now - timedelta(hours=72), request.now)
         turns = [turn for turn in turns if turn.conversation_id != request.exclude_conversation]
         return await asyncio.to_thread(highlights.recent_days, turns, shelf.settings)
 

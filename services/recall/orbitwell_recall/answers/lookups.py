@@ -6,20 +6,24 @@ import numpy as np
 
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.messages import reads
+from orbitwell_common.messages.erasing import Echoes, FindEchoes
 from orbitwell_common.records import Turn
 from orbitwell_common.runtime.erased import Erased
 from orbitwell_recall import (
     browsing,
-    excerpts,
     wordmap,
 )
 from orbitwell_recall.answers.desk import Desk
+from orbitwell_recall.echoes import find_echoes
+from orbitwell_recall.visibility import Visibility
 
 
 class Lookups(Desk):
     def handlers(self) -> Handlers:
         return {
             reads.Live: self.live,
+            reads.MaySay: self.may_say,
+            FindEchoes: self.echoes,
             reads.GetWordMap: self.word_map,
             reads.GetMemory: self.get_memory,
             reads.ListMemories: self.list_memories,
@@ -33,14 +37,23 @@ class Lookups(Desk):
         shelf = await self.node.view(space)
 
         def live(id: str) -> bool:
-            if request.quoting and (turn := shelf.turns.get(id)):
-                return excerpts.stands(shelf, turn)
-            if request.quoting and (memory := shelf.memories.get(id)):
-                return shelf.live(id) and not shelf.successor(id) and not browsing.excluded(shelf, memory)
             other = request.others and id not in shelf.entries and id not in shelf.tables[Erased]
             return other or shelf.live(id) or id in shelf.comments
 
-        return tuple(filter(live, request.ids))
+        ids = list(filter(live, request.ids))
+        return tuple(
+            await (await Visibility.of(shelf)).among(ids, outdated=request.outdated) if request.quoting else ids
+        )
+
+    async def may_say(self, space: str, request: reads.MaySay) -> tuple[bool, ...]:
+        visibility, verdicts = await Visibility.of(await self.node.view(space)), []
+        for text in request.texts:
+            verdicts.append(visibility.may_say(text))
+            await asyncio.sleep(0)
+        return tuple(verdicts)
+
+    async def echoes(self, space: str, request: FindEchoes) -> Echoes:
+        return await find_echoes(await self.node.view(space), request)
 
     async def word_map(self, space: str, request: reads.GetWordMap) -> reads.WordMap:
         return reads.WordMap(tuple(await wordmap.neighbours(await self.node.view(space), request.q, request.limit)))
@@ -51,13 +64,13 @@ class Lookups(Desk):
 
     async def list_memories(self, space: str, request: reads.ListMemories) -> reads.MemoryPage:
         shelf = await self.node.view(space)
-        return browsing.list_memories(shelf, request, self._now(shelf, request.now))
+        return await browsing.list_memories(shelf, request, self._now(shelf, request.now))
 
     async def get_turn(self, space: str, request: reads.GetTurn) -> Turn:
         return browsing.get_turn(await self.node.view(space), request.id)
 
     async def search_turns(self, space: str, request: reads.SearchTurns) -> reads.TurnPage:
-        return browsing.search_turns(await self.node.view(space), request)
+        return await browsing.search_turns(await self.node.view(space), request)
 
     async def state(self, space: str, _request: reads.GetState) -> reads.State:
         shelf = await self.node.view(space)

@@ -51,9 +51,9 @@ class Searches(Desk):
             then = read_end(request.as_of, search.shelf.settings.zone, "as_of")
             past = await stage.as_of(self._host, search.shelf, then)
             search, now = replace(search, shelf=past.shelf, index=past.index), now if request.now else then
-        question = questions.of_recall(search.shelf, request, now)
+        question = await questions.of_recall(search.shelf, request, now)
         found = await search.run(question)
-        hits = [questions.hit(search.shelf, ranked, explain=request.explain) for ranked in found.ranked]
+        hits = [questions.hit(search.shelf, ranked, request) for ranked in found.ranked]
         return await self._recalled(space, question.query, found, hits, passive=not request.needs_writer())
 
     async def explore(self, space: str, request: Explore) -> reads.Recalled:
@@ -62,8 +62,10 @@ class Searches(Desk):
         if request.mode == "dormant":
             found, hits = Found([], None, []), exploring.dormant(search.shelf, request, now)
         else:
-            start = reads.Recall(query=query, k=exploring.entry_count(request), tags=request.tags)
-            found = await search.run(questions.of_recall(search.shelf, start, now))
+            start = reads.Recall(
+                query=query, k=exploring.entry_count(request), tags=request.tags, unasked=not request.tags
+            )
+            found = await search.run(await questions.of_recall(search.shelf, start, now))
             hits = await exploring.serendipity(search, request, found.ranked, now)
         return await self._recalled(space, query, found, hits, passive=not request.needs_writer())
 
@@ -84,17 +86,23 @@ class Searches(Desk):
         candidates, by_meaning = excerpts.candidates(search.shelf, found.ranked, request.now), found.vector is not None
         if request.dry_run:
             return finding.Findings(recall_id="", candidates=candidates, by_meaning=by_meaning)
-        return await self._findings(space, request.query, candidates, by_meaning=by_meaning)
+        return await self._findings(space, request, candidates, by_meaning=by_meaning)
 
     async def browse(self, space: str, request: finding.Browse) -> finding.Findings:
         candidates = await excerpts.browse(await self.node.view(space), request)
-        return await self._findings(space, request.query, candidates, by_meaning=False)
+        return await self._findings(space, request, candidates, by_meaning=False)
 
     async def _findings(
-        self, space: str, query: str, candidates: tuple[finding.Candidate, ...], *, by_meaning: bool
+        self,
+        space: str,
+        request: finding.Find | finding.Browse,
+        candidates: tuple[finding.Candidate, ...],
+        *,
+        by_meaning: bool,
     ) -> finding.Findings:
         ids = tuple(each.excerpt.id for each in candidates)
-        id, _ = await self._log(space, RecallPerformed(new_id(), reduce_query(query) if ids else "", ids, passive=True))
+        query = reduce_query(request.query) if ids and request.record else ""
+        id, _ = await self._log(space, RecallPerformed(new_id(), query, ids, passive=True))
         return finding.Findings(recall_id=id, candidates=candidates, by_meaning=by_meaning)
 
     async def _log(self, space: str, event: RecallPerformed) -> tuple[str, bool]:

@@ -1,7 +1,6 @@
 """Logged queries that give away what is being erased, although they did not return it."""
 
 import asyncio
-from collections.abc import Collection
 
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import CommentAdded, MemoryEdited, MemoryRemembered, TurnRecorded
@@ -27,10 +26,9 @@ def _words_of(event: Event) -> tuple[str, str]:
     return "", ""
 
 
-async def echoes(node: Node[Ledger], space: str, ids: Collection[str]) -> set[str]:
-    """Those that use a word found only in `ids`, in any of their versions, or that are one of them: a chat's prompt."""
+async def revealing_queries(node: Node[Ledger], space: str, going: set[str]) -> set[str]:
+    """Those that use a word found only in what is `going`, in any version, or that are one of its texts."""
     ledger, log = await node.view(space), node.host.log
-    going = ledger.with_derived(ids)
     places = [int(each.id) for each in ledger.contents if each.query is None and not going.isdisjoint(each.of)]
     words = [_words_of(fact.event) for seq in places if (fact := await fact_at(log, seq))]
     written, said = await asyncio.to_thread(
@@ -45,5 +43,5 @@ async def echoes(node: Node[Ledger], space: str, ids: Collection[str]) -> set[st
         for stream in (_STREAMS if own or said else ())
         async for _, envelope in events_of(log, stream, space)
         if isinstance(query := envelope.event, Query)
-        and (query.query in said or not own.isdisjoint(term_ids(query.query)))
+        and (reduce_query(query.query) in said or not own.isdisjoint(term_ids(query.query)))
     }

@@ -1,0 +1,106 @@
+"""Recording turns: masking them, telling which are new, and following a conversation from branch to branch."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from msgspec.structs import replace
+
+from orbitwell_common.clock import is_bare_date, read_time
+from orbitwell_common.events import Event
+from orbitwell_common.events.memories import BranchChosen, TurnRecorded
+from orbitwell_common.ids import derived_id, new_id
+from orbitwell_common.messages.writes import RecordTurns
+from orbitwell_common.patches import shared_fields
+from orbitwell_common.records import Turn
+from orbitwell_common.text.masked import masked_texts
+from orbitwell_common.text.moments import split_moments
+from orbitwell_common.text.screen import Screen
+from orbitwell_ingest.decisions import ERASED, PRIVATE, Kept, Stored
+from orbitwell_ingest.store import Item, Ledger, turn_key
+
+
+@dataclass(frozen=True)
+class TurnDraft:
+    event: TurnRecorded
+    follows: tuple[str, ...]
+    """Keys, to choose the first known one from."""
+    unmasked_key: str
+    """What it is known by if it was stored with its secrets. It is only looked up."""
+
+
+def is_erased(ledger: Ledger, key: str) -> bool:
+    return bool(ledger.origins.erased(key)) and not ledger.same_as(key)
+
+
+def erased_refs(ledger: Ledger, conversation_id: str, refs: Collection[str]) -> tuple[str, ...]:
+    return tuple(ref for ref in refs if is_erased(ledger, turn_key(conversation_id, ref)))
+
+
+def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: ZoneInfo) -> list[TurnDraft]:
+    """A reply must not bring back an `erased` turn, which the caller may still hold."""
+    drafts, screen, conversation = [], Screen(), request.conversation_id
+    for index, new in enumerate(request.turns):
+        at = None if new.at is None else read_time(new.at, zone, f"turns[{index}].at")
+        text = (screen.said if new.role == "user" else screen.replied)(new.text)
+        if new.role == "user" and new.ref in erased:
+            screen.withhold(text)
+        # A stated time tells today's "good night" from yesterday's. A defaulted one would defeat a retry.
+        key, unmasked_key = (
+            turn_key(conversation, new.ref)
+            if new.ref
+            else derived_id("turn", conversation, request.start + index, new.role, words, at)
+            for words in (text, new.text)
+        )
+        stated: dict[str, Any] = {"text": text, "at": at or now, "metadata": masked_texts(new.metadata)}
+        stated = shared_fields(new, Turn) | stated
+        turn = Turn(id=new_id(), conversation_id=conversation, source=request.source, created=now, **stated)
+        event = TurnRecorded(turn, split_moments(text), key, timed=not (new.at and is_bare_date(new.at)))
+        drafts.append(TurnDraft(event, tuple(turn_key(conversation, ref) for ref in new.follows), unmasked_key))
+    return drafts
+
+
+def record(ledger: Ledger, request: RecordTurns, drafts: Sequence[TurnDraft]) -> tuple[list[Event], Stored]:
+    fresh: dict[str, TurnRecorded] = {}
+    late = request.heard and ledger.origins.erased_since(request.heard, derived_id(request.conversation_id))
+
+    def erased(key: str) -> bool:
+        return not request.restore and key not in fresh and is_erased(ledger, key)
+
+    def keep(draft: TurnDraft) -> Kept:
+        event, turn = draft.event, draft.event.turn
+        if known := ledger.same_as(event.key) or ledger.same_as(draft.unmasked_key):
+            return Kept(known.id, known.id != turn.id)
+        follows = next((key for key in draft.follows if key in fresh or ledger.same_as(key) or erased(key)), None)
+        # A reply that repeats or answers something erased meanwhile goes with it, as it would have had it come first.
+        answers_erased = turn.role == "assistant" and follows and erased(follows)
+        if late or erased(event.key) or answers_erased or any(id in ledger.tombstones for id in turn.sources):
+            return ERASED
+        if not event.moments:
+            return PRIVATE
+        id = fresh.setdefault(event.key, replace(event, follows=follows)).turn.id
+        return Kept(id, id != turn.id)
+
+    stored = list(map(keep, drafts))
+    return list(fresh.values()), stored
+
+
+def choose_branch(ledger: Ledger, id: str) -> tuple[list[Event], None]:
+    """The conversation goes on from this turn, so whatever rivals a turn on the way to it has been left behind."""
+    path: dict[str, Item] = {}
+    turn = ledger.items.get(id)
+    while turn and turn.id not in path:
+        path[turn.id], turn = turn, ledger.same_as(turn.follows) if turn.follows else None
+    rivals = (
+        other for turn in path.values() for other in ledger.following(turn.follows or "") if other.role == turn.role
+    )
+    left: dict[str, None] = {}
+    waiting = list(rivals)
+    while waiting:
+        if not ((turn := waiting.pop()).discarded or turn.id in path or turn.id in left):
+            left[turn.id] = None
+            waiting += ledger.following(turn.key)
+    resumed = tuple(turn.id for turn in path.values() if turn.discarded)
+    return [BranchChosen(tuple(left), resumed)] if left or resumed else [], None

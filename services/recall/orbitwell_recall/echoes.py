@@ -1,0 +1,85 @@
+"""What else in a space says what is about to be erased."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+from orbitwell_common.gist.lasting import PASSING, worth
+from orbitwell_common.messages.erasing import Echoes, FindEchoes, Reason
+from orbitwell_common.records import Turn
+from orbitwell_common.text.sameness import Claims, Sameness, claims
+from orbitwell_recall.entries import Entry, Item, key_terms
+from orbitwell_recall.shelf import Shelf
+
+
+async def find_echoes(shelf: Shelf, request: FindEchoes) -> Echoes:
+    turns = [turn for turn in map(shelf.turns.get, request.ids) if turn]
+    wordings = {id: text for id in request.ids if (text := shelf.hidden.wordings(id))}
+    proposed_from = [id for each in map(shelf.hidden.proposals.get, wordings) if each for id in each.sources]
+    going = set(request.ids)
+    known = await asyncio.to_thread(_claims, wordings, turns)
+    others = [(shelf.item(entry.id), entry) for entry in shelf.entries if entry.id not in going] if known else []
+    found, told = await asyncio.to_thread(_repetitions, known, others)
+    proposals = [each for each in shelf.hidden.proposals if each.id not in going]
+    proposals = await asyncio.to_thread(lambda: [each for each in proposals if any(known.repeated_in(each.text))])
+    found |= {proposal.id: "repeats_it" for proposal in proposals}
+
+    whole = "\n".join(wordings.values())
+    for id in (*request.told_in, *proposed_from):
+        found[id], told[id] = "told_in", whole
+    for proposal in proposals:
+        for id in (id for id in proposal.sources if id not in told):
+            found[id], told[id] = "similar", proposal.text
+    told |= {turn.id: turn.text for turn in turns}
+    names = {turn.conversation_id for turn in map(shelf.turns.get, told) if turn}
+    conversations = [
+        [(shelf.turns[id], shelf.entries[id]) for id in shelf.timeline.conversation(name)] for name in names
+    ]
+    repeating, answers = await asyncio.to_thread(_replies, conversations, told, found)
+    found |= dict.fromkeys(repeating, "repeats_it")
+    return Echoes({id: reason for id, reason in found.items() if id not in going}, tuple(sorted(answers - going)))
+
+
+def _claims(wordings: Mapping[str, str], turns: Sequence[Turn]) -> Claims:
+    known = Claims()
+    for id, text in wordings.items():
+        known.put(id, claims(text))
+    for turn in (turn for turn in turns if turn.role == "user"):
+        # Thanks, questions and orders are said again and again, and tell nothing.
+        known.put(
+            turn.id, [each for each in claims(turn.text) if each.weight >= 2 and worth(each.text).score >= PASSING]
+        )
+    return known
+
+
+def _repetitions(known: Claims, others: Sequence[tuple[Item, Entry]]) -> tuple[dict[str, Reason], dict[str, str]]:
+    """Wherever they are, and what each of them tells."""
+    found: dict[str, Reason] = {}
+    told: dict[str, str] = {}
+    for item, entry in others:
+        if known.may_be_in(entry.term_set()) and (repeated := list(known.repeated_in(item.text))):
+            sure = isinstance(item, Turn) and any(level is Sameness.SURE for _, _, level in repeated)
+            by_user = isinstance(item, Turn) and item.role == "user"
+            found[item.id] = "similar" if not sure else "says_the_same" if by_user else "repeats_it"
+            told[item.id] = "\n".join(dict.fromkeys(claim.text for _, claim, _ in repeated))
+    return found, told
+
+
+def _replies(
+    conversations: Sequence[Sequence[tuple[Turn, Entry]]], told: Mapping[str, str], found: Mapping[str, Reason]
+) -> tuple[set[str], set[str]]:
+    """Those with a key word that, in their conversation, the user said only in telling it; and all direct answers."""
+    repeating, answers = set[str](), set[str]()
+    for conversation in conversations:
+        private, spoken, latest, answering = set[int](), set[int](), set[int](), False
+        for turn, entry in conversation:
+            if turn.role == "user":
+                answering = turn.id in told
+                latest = key_terms(told[turn.id]) if answering and found.get(turn.id) != "similar" else set()
+                private |= latest
+                spoken |= set() if answering else entry.term_set()
+                continue
+            if answering:
+                answers.add(turn.id)
+            if private and ((terms := entry.term_set()) & latest or (terms & private) - spoken):
+                repeating.add(turn.id)
+    return repeating, answers

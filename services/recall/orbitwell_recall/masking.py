@@ -1,0 +1,38 @@
+"""A shelf holds every text masked, so that whatever reads it is safe. The few texts that differ are kept aside."""
+
+from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orbitwell_common.records import Memory, Span, Turn
+from orbitwell_common.text.masked import masked_spans, unrevealing
+from orbitwell_common.text.secrets import mask
+from orbitwell_recall.entries import Item
+
+
+class Unmasked(Struct, frozen=True):
+    """A memory or turn that holds a secret, as the log has it."""
+
+    id: str
+    moments: tuple[Span, ...]
+    memory: Memory | None = None
+    turn: Turn | None = None
+
+
+# Cached, so that a long text can be read in a thread before the fold asks for it.
+_masked = lru_cache(maxsize=4)(masked_spans)
+
+
+def masked(item: Item, moments: tuple[Span, ...]) -> tuple[Item, tuple[Span, ...]]:
+    """The very same item, unless it holds a secret."""
+    text, moved = _masked(item.text, moments)
+    if isinstance(item, Turn):
+        return (item, moments) if text == item.text else (replace(item, text=text), moved)
+    title, favourite = item.title and mask(item.title), item.favourite and mask(item.favourite)
+    if (text, title, favourite) == (item.text, item.title, item.favourite):
+        return item, moments
+    title = next(iter(unrevealing((title,), item.text, text)), None) if title else None
+    return replace(
+        item, text=text, title=title, favourite=favourite, tags=unrevealing(item.tags, item.text, text)
+    ), moved
