@@ -30,15 +30,18 @@ class Script:
     def __init__(self):
         self.chats, self.tasks, self.mishaps = [], Counter(), deque()
         self.lock = threading.Lock()
+        self.given = []
+        self.say = lambda messages: "I see."
 
     def __call__(self, _path, _headers, body):
         if body["model"] == "chat":
             self.chats.append(body["messages"])
-            return 200, self.reply("I see.")
+            return 200, self.reply(self.say(body["messages"]))
         schema, data = body["messages"][0]["content"].splitlines()[-1], json.loads(body["messages"][1]["content"])
         task = next(iter(json.loads(schema)["properties"])) + ("+cues" if '"cues"' in schema else "")
         with self.lock:
             self.tasks[task] += 1
+            self.given.append(data)
             mishap = self.mishaps.popleft() if self.mishaps else None
         if mishap == "hang":
             time.sleep(1.2)

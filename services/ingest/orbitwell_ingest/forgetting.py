@@ -1,12 +1,14 @@
 """The requests that hide or destroy something, or ask what that would take."""
 
+from contextlib import suppress
 from functools import partial
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.errors import NotFound
+from orbitwell_common.errors import NotFound, Unavailable
 from orbitwell_common.ids import derived_id
 from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.reads import NoteParaphrases
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.waiting import flush_waiting
 from orbitwell_ingest import decisions, planning, redacting
@@ -35,6 +37,8 @@ class Forgetting:
     async def forget(self, space: str, request: writes.ForgetMemory) -> writes.Forgotten:
         if not request.erase:
             await self._node.commit(space, lambda ledger: decisions.forget(ledger, request.id))
+            with suppress(Unavailable):  # recall does it by itself when it is back
+                await self._node.host.bus.ask(space, NoteParaphrases(request.id))
             return writes.Forgotten()
         if request.id not in (ledger := await self._node.view(space)).tombstones:
             decisions.memory(ledger, request.id, forgotten_too=True)

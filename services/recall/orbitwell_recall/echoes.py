@@ -1,17 +1,17 @@
 """What else in a space says what is about to be erased."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from orbitwell_common.gist.lasting import PASSING, worth
 from orbitwell_common.messages.erasing import Echoes, FindEchoes, Reason
 from orbitwell_common.records import Turn
-from orbitwell_common.text.sameness import Claims, Sameness, claims
+from orbitwell_common.text.sameness import Claims, Sameness, Statement, claims
 from orbitwell_recall.entries import Entry, Item, key_terms
 from orbitwell_recall.shelf import Shelf
 
 
-async def find_echoes(shelf: Shelf, request: FindEchoes) -> Echoes:
+async def find_echoes(shelf: Shelf, request: FindEchoes, reworded: Collection[str]) -> Echoes:
     turns = [turn for turn in map(shelf.turns.get, request.ids) if turn]
     wordings = {id: text for id in request.ids if (text := shelf.hidden.wordings(id))}
     proposed_from = [id for each in map(shelf.hidden.proposals.get, wordings) if each for id in each.sources]
@@ -24,6 +24,8 @@ async def find_echoes(shelf: Shelf, request: FindEchoes) -> Echoes:
     found |= {proposal.id: "repeats_it" for proposal in proposals}
 
     whole = "\n".join(wordings.values())
+    for id in (id for id in reworded if id not in found):
+        found[id], told[id] = "similar", whole
     for id in (*request.told_in, *proposed_from):
         found[id], told[id] = "told_in", whole
     for proposal in proposals:
@@ -57,11 +59,20 @@ def _repetitions(known: Claims, others: Sequence[tuple[Item, Entry]]) -> tuple[d
     told: dict[str, str] = {}
     for item, entry in others:
         if known.may_be_in(entry.term_set()) and (repeated := list(known.repeated_in(item.text))):
-            sure = isinstance(item, Turn) and any(level is Sameness.SURE for _, _, level in repeated)
-            by_user = isinstance(item, Turn) and item.role == "user"
-            found[item.id] = "similar" if not sure else "says_the_same" if by_user else "repeats_it"
+            found[item.id] = _reason(item, entry, [(claim, level) for _, claim, level in repeated])
             told[item.id] = "\n".join(dict.fromkeys(claim.text for _, claim, _ in repeated))
     return found, told
+
+
+def _reason(item: Item, entry: Entry, repeated: Sequence[tuple[Statement, Sameness]]) -> Reason:
+    """Less is lost with a reply, so it is enough for one to have all the names and things, in any order."""
+    if not isinstance(item, Turn):
+        return "similar"
+    sure = any(level is Sameness.SURE for _, level in repeated)
+    if item.role == "user":
+        return "says_the_same" if sure else "similar"
+    whole = (len(keys := key_terms(claim.text)) > 1 and keys <= entry.term_set() for claim, _ in repeated)
+    return "repeats_it" if sure or any(whole) else "similar"
 
 
 def _replies(

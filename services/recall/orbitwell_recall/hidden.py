@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from orbitwell_common.continuity import Proposal
 from orbitwell_common.records import Memory, Turn
-from orbitwell_common.runtime.tables import Tables
+from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_common.text.sameness import Claims, Statement, claims
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tags import any_excluded
 from orbitwell_recall.entries import Entry
+
+PARAPHRASES = "find paraphrases"
 
 # Callers may exclude tags of their own, and each set of them needs its own index.
 _SETS_OF_TAGS = 8
@@ -45,7 +47,14 @@ class Corrected(Struct, frozen=True):
     text: str
 
 
-ROWS = (Withheld, Discarded, Proposed, Corrected)
+class Paraphrased(Struct, frozen=True):
+    """A turn, and the memories and proposals that it was found to reword when they were hidden."""
+
+    id: str
+    of: tuple[str, ...]
+
+
+ROWS = (Withheld, Discarded, Proposed, Corrected, Paraphrased)
 
 
 class Unsaid:
@@ -85,6 +94,9 @@ class Hidden:
         self.discarded = tables[Discarded]
         self.proposals = tables[Proposed]
         self.corrected = tables[Corrected]
+        self._paraphrased = tables[Paraphrased]
+        self._owed = tables[Owed]
+        self._turns = tables[Turn]
         self._memories = tables[Memory]
         self._entries = tables[Entry]
         self._survivor = survivor
@@ -112,9 +124,20 @@ class Hidden:
     def is_excluded(self, id: str, tags: frozenset[str]) -> bool:
         return bool(tags) and any(any_excluded(self._memories[each].tags, tags) for each in {id, self._survivor(id)})
 
-    def rejected_from(self, id: str) -> list[Proposed]:
-        proposals = filter(None, map(self.proposals.get, self._proposed_from.get(id, ())))
-        return [each for each in proposals if each.rejected]
+    def withdrawn_from(self, id: str) -> list[str]:
+        """The texts of the rejected proposals that come from a turn, and of whatever withdrawn it rewords."""
+        reworded = row.of if (row := self._paraphrased.get(id)) else ()
+        return list(filter(None, map(self._withdrawn_text, (*self._proposed_from.get(id, ()), *reworded))))
+
+    def seek_paraphrases(self, id: str, seq: int) -> None:
+        if len(self._turns) and (id in self._memories or id in self.proposals):
+            self._owed.put(Owed(id, PARAPHRASES, seq))
+
+    def note_paraphrases(self, of: str, turns: Iterable[str]) -> None:
+        self._owed.pop(of)
+        for id in turns:
+            known = self._paraphrased.get(id)
+            self._paraphrased.put(Paraphrased(id, tuple(sorted({of, *(known.of if known else ())}))))
 
     def wordings(self, id: str) -> str:
         """All that a memory or a proposal says or has said."""
@@ -173,4 +196,6 @@ class Hidden:
         for id in gone:
             self.proposals.pop(id)
             self.corrected.pop(id)
+            self._paraphrased.pop(id)
+            self._owed.pop(id)
         self.changed(gone)

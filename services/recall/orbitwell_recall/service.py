@@ -10,6 +10,7 @@ from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import opened
 from orbitwell_recall.answers.briefs import Briefs
 from orbitwell_recall.answers.field import Field
+from orbitwell_recall.answers.hiding import Hiding
 from orbitwell_recall.answers.lookups import Lookups
 from orbitwell_recall.answers.searches import Searches
 from orbitwell_recall.answers.surveys import Surveys
@@ -31,8 +32,8 @@ async def running(host: Host, embedder: Embedder) -> AsyncIterator[None]:
     async with projection(host) as catalogue, open_reranker(host.settings) as reranker:
         node = Node(NAME, host, catalogue)
         desk = node, catalogue, Models(embedder, reranker, host.settings.query_embedding_seconds)
-        field = Field(*desk)
-        groups = Searches(*desk), Lookups(*desk), Briefs(*desk), Surveys(*desk), field
+        field, hiding = Field(*desk), Hiding(*desk)
+        groups = Searches(*desk), Lookups(*desk), Briefs(*desk), Surveys(*desk), field, hiding
         handlers = {request: answer for group in groups for request, answer in group.handlers().items()}
-        async with node.running(handlers, [Reactor(EMBED, catalogue, field.embed_query, embeds=True)]):
+        async with node.running(handlers, [Reactor(EMBED, catalogue, field.embed_query, embeds=True), hiding.reactor]):
             yield

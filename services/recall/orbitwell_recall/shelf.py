@@ -13,7 +13,7 @@ from orbitwell_common.events import Envelope
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
 from orbitwell_common.events.gate import GateCalibrated
-from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.events.recalls import ParaphrasesFound, RecallPerformed
 from orbitwell_common.events.reflection import MemoryProposed, ProposalDecided, ProposalReopened
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.kinds import KINDS
@@ -155,6 +155,7 @@ class Shelf:
             case events.MemoryForgotten(id) if id in self.memories:
                 self._replace(replace(self.entries[id], forgotten=True))
                 self._changed(id)
+                self.hidden.seek_paraphrases(id, seq)
             case events.MemoryRestored(id) if id in self.memories:
                 self._replace(replace(self.entries[id], forgotten=False, restored=envelope.time))
                 self._changed(id)
@@ -197,8 +198,13 @@ class Shelf:
                 self.hidden.propose(proposal)
             case ProposalDecided(id, str(memory_id)):
                 self.hidden.confirm(id, memory_id)
-            case ProposalDecided(id) | ProposalReopened(id) as decided:
-                self.hidden.reject(id, rejected=isinstance(decided, ProposalDecided))
+            case ProposalDecided(id):
+                self.hidden.reject(id, rejected=True)
+                self.hidden.seek_paraphrases(id, seq)
+            case ProposalReopened(id):
+                self.hidden.reject(id, rejected=False)
+            case ParaphrasesFound(turns) if envelope.cause:
+                self.hidden.note_paraphrases(envelope.cause, turns)
             case events.ContentErased(ids):
                 note_erased(self.tables, ids)
                 self.erase(ids)

@@ -98,7 +98,7 @@ class Visibility:
             told = [
                 *([turn.text] if turn.id in hidden.withheld else []),
                 *(hidden.wordings(id) for id in drawn),
-                *(proposal.text for proposal in hidden.rejected_from(turn.id)),
+                *hidden.withdrawn_from(turn.id),
                 *(claim.text for unsaid in self._unsaid for claim in unsaid.said_in(turn, shelf.entries[turn.id])),
             ]
             self._told[turn.id] = "\n".join(told) if told else None

@@ -1,8 +1,10 @@
 """The queue of proposed memories, and the journal of days."""
 
+from contextlib import suppress
+
 from orbitwell_common.clock import read_date
 from orbitwell_common.continuity import Proposal, Writing
-from orbitwell_common.errors import Conflict, NotFound
+from orbitwell_common.errors import Conflict, NotFound, Unavailable
 from orbitwell_common.events.reflection import (
     DaySummarised,
     DiaryPosted,
@@ -13,7 +15,7 @@ from orbitwell_common.events.reflection import (
 )
 from orbitwell_common.messages import reflection as messages
 from orbitwell_common.messages.base import Done
-from orbitwell_common.messages.reads import GetMemory, Live
+from orbitwell_common.messages.reads import GetMemory, Live, NoteParaphrases
 from orbitwell_common.messages.writes import NewLink, Remember
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
@@ -102,7 +104,10 @@ class Review:
         proposal = _proposal(await self._node.view(space), request.id)
         if proposal.memory_id:
             raise Conflict(f"It is already remembered as {proposal.memory_id}. Forget that instead.")
-        return await self._decide(space, ProposalDecided(proposal.id, None))
+        rejected = await self._decide(space, ProposalDecided(proposal.id, None))
+        with suppress(Unavailable):  # recall does it by itself when it is back
+            await self._desk.ask(space, NoteParaphrases(proposal.id))
+        return rejected
 
     async def _decide(self, space: str, decided: ProposalDecided) -> Proposal:
         def decide(journal: Journal) -> tuple[list[ProposalDecided], None]:

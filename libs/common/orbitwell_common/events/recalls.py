@@ -35,3 +35,9 @@ class RecallPerformed(Query, frozen=True):
     forces: tuple[float, ...] = ()
     """For the first few hits of an active recall: how much each deserved it, from 0 to about 1."""
     embedding: Embedding | None = None
+
+
+class ParaphrasesFound(Event, frozen=True):
+    """These turns say in other words what the forgotten memory or rejected proposal that is its cause does."""
+
+    turns: tuple[str, ...]

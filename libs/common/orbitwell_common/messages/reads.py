@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from orbitwell_common import limits
 from orbitwell_common.errors import Invalid
 from orbitwell_common.kinds import KindName
-from orbitwell_common.messages.base import Id, Offset, PageSize, Ref, Request, Time
+from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Ref, Request, Time
 from orbitwell_common.records import (
     Comment,
     Label,
@@ -228,6 +228,17 @@ class MaySay(Request[tuple[bool, ...]], frozen=True):
     service = "recall"
 
     texts: tuple[str, ...]
+
+
+class NoteParaphrases(Request[Done], frozen=True):
+    """Reply once the turns that reword this forgotten memory or rejected proposal are hidden too, or cannot be yet."""
+
+    service, patience = "recall", 5.0
+
+    id: str
+
+    def needs_writer(self) -> bool:
+        return True
 
 
 class Neighbour(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from enum import IntEnum
 
 import regex
@@ -19,7 +20,12 @@ _TELLING = 2.0
 _COMMON = 64
 _SENTENCE = regex.compile(r"[^\n。!?]{1,400}?(?:[。!?]+|\.(?=\s|$)|$|(?=\n))|[^\n。!?]{400}")
 _RUN = regex.compile(r"(\p{Hiragana}+)|([\p{Katakana}ー]+)|(.)")
-_KANA_NAME = regex.compile(r"(?<=名前?は|「)\p{Hiragana}{2,6}?(?=です|で|だ|と|って|[。、」!]|$)")
+# Hiragana is grammar, unless it is given as a name or stands where a noun does.
+_KANA_NAME = regex.compile(
+    r"(?<=名前?は|「)\p{Hiragana}{2,6}?(?=です|で|だ|と|って|[。、」!]|$)"
+    r"|(?<=(?:\p{Han}|\p{Katakana})[はがの]|^)\p{Hiragana}{2,4}?(?=\p{Katakana}|[はがを])"
+)
+_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
 _FRAMING = frozenset(stem(word) or word for word in word_list(__package__, "framing"))
 _SUBJECT = regex.compile("|".join(word_list(__package__, "subject")))
 
@@ -55,7 +61,7 @@ def claims(text: str) -> list[Statement]:
 def _statement(sentence: str) -> Statement:
     weights: dict[str, float] = {}
     order: list[str] = []
-    names = _KANA_NAME.findall(sentence) if not sentence.isascii() else []
+    names = [] if sentence.isascii() else [name for name in _KANA_NAME.findall(sentence) if name not in STOP]
     for run, word, _ in TOKEN.findall(_SUBJECT.sub(" ", sentence)):
         if word:
             order.append((term := stem(word)) or word)
@@ -76,7 +82,7 @@ def _statement(sentence: str) -> Statement:
 
 
 def sameness(claim: Statement, said: Statement) -> Sameness:
-    shared = sum(weight for term, weight in claim.weights.items() if term in said.weights)
+    shared = _shared(claim, said)
     of_claim, of_said = shared / claim.weight, shared / said.weight
     whole = of_claim > 0.99
     if not (whole or shared >= _TELLING - 0.01) or (of_claim < _LIKELY and of_said < _PART):
@@ -85,9 +91,30 @@ def sameness(claim: Statement, said: Statement) -> Sameness:
         return Sameness.OTHER
     if is_question(said.text) and not is_question(claim.text):
         return Sameness.LIKELY if of_claim >= _SURE and shared >= _TELLING else Sameness.OTHER
-    if of_claim >= _SURE and (shared > _TELLING + 0.5 or of_said >= 0.5):
-        return Sameness.SURE
-    return Sameness.LIKELY
+    sure = _in_order(claim, said) >= _SURE * claim.weight and (shared > _TELLING + 0.5 or of_said >= 0.5)
+    return Sameness.SURE if sure else Sameness.LIKELY
+
+
+def may_paraphrase(claim: Statement, said: Statement) -> bool:
+    """Whether being close in meaning would make them the same. An embedder takes one allergy for another."""
+    if _script(claim) != _script(said):
+        return True
+    return _shared(claim, said) >= _TELLING - 0.01 and not _has_another_value(claim, said)
+
+
+def _script(statement: Statement) -> tuple[bool, bool]:
+    return bool(_KANA.search(statement.text)), bool(HAN.search(statement.text) or _KANA.search(statement.text))
+
+
+def _shared(claim: Statement, said: Statement) -> float:
+    return sum(weight for term, weight in claim.weights.items() if term in said.weights)
+
+
+def _in_order(claim: Statement, said: Statement) -> float:
+    """The weight of the terms that come in the same order in both."""
+    first, second = list(claim.weights), [term for term in said.order if term in claim.weights]
+    runs = SequenceMatcher(None, first, second, autojunk=False).get_matching_blocks()
+    return sum(claim.weights[term] for run in runs for term in first[run.a : run.a + run.size])
 
 
 def _has_another_value(claim: Statement, said: Statement) -> bool:

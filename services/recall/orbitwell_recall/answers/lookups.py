@@ -6,7 +6,6 @@ import numpy as np
 
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.messages import reads
-from orbitwell_common.messages.erasing import Echoes, FindEchoes
 from orbitwell_common.records import Turn
 from orbitwell_common.runtime.erased import Erased
 from orbitwell_recall import (
@@ -14,7 +13,6 @@ from orbitwell_recall import (
     wordmap,
 )
 from orbitwell_recall.answers.desk import Desk
-from orbitwell_recall.echoes import find_echoes
 from orbitwell_recall.visibility import Visibility
 
 
@@ -23,7 +21,6 @@ class Lookups(Desk):
         return {
             reads.Live: self.live,
             reads.MaySay: self.may_say,
-            FindEchoes: self.echoes,
             reads.GetWordMap: self.word_map,
             reads.GetMemory: self.get_memory,
             reads.ListMemories: self.list_memories,
@@ -51,9 +48,6 @@ class Lookups(Desk):
             verdicts.append(visibility.may_say(text))
             await asyncio.sleep(0)
         return tuple(verdicts)
-
-    async def echoes(self, space: str, request: FindEchoes) -> Echoes:
-        return await find_echoes(await self.node.view(space), request)
 
     async def word_map(self, space: str, request: reads.GetWordMap) -> reads.WordMap:
         return reads.WordMap(tuple(await wordmap.neighbours(await self.node.view(space), request.q, request.limit)))
