@@ -52,7 +52,7 @@ def test_a_memory_that_is_all_private_is_refused(life):
 
 def test_a_secret_stored_on_purpose_is_given_only_when_asked_for(life, word, secret):
     space = life.space
-    text = f"{'The router is in the hall. ' * 30}The wifi password is {secret} and we deploy on Tuesdays."
+    text = f"We deploy on Tuesdays. {'The router is in the hall. ' * 30}The wifi password is {secret} now."
     written = space.call("POST", "memories", text=text, pinned=True, importance=9)
     space.call("POST", f"memories/{written['id']}/comments", text=f"The guest password is {secret}")
     space.call("POST", "reminders", title="Router", content=f"The admin password is {secret}")

@@ -33,10 +33,8 @@ Emotion = Annotated[float, Meta(ge=-1, le=1, description="Shorthand for valence 
 RelationType = Annotated[str, Meta(pattern=r"^[a-z][a-z0-9_]{0,63}(?!\n)$", examples=["relates_to"])]
 
 
-Chosen = Annotated[
-    tuple[Id, ...],
-    Meta(max_length=limits.BATCH_ITEMS, description="Which to erase of what `GET /erasure` offers."),
-]
+Chosen = Annotated[tuple[Id, ...], Meta(max_length=limits.BATCH_ITEMS)]
+"""Which to erase too, of what `GET /erasure` offers."""
 
 
 class Written(Struct, frozen=True, omit_defaults=True):
