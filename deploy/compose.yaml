@@ -41,6 +41,7 @@ services:
       <<: *settings
       ORBITWELL_TOKEN: ${ORBITWELL_TOKEN:?is not set. See docs/deploy.md}
     ports: ["${PUBLISH:-127.0.0.1:7878}:7878"]
+    # Chats that wait out an outage are here and nowhere else.
     volumes: ["gateway:/data"]
 
   ingest:
@@ -89,7 +90,7 @@ services:
     hostname: dream
     volumes: ["dream:/data"]
 
-  # Its volume holds the log. Every other volume can be rebuilt from that one.
+  # Its volume holds the log. Every other volume but the gateway's can be rebuilt from that one.
   nats:
     <<: *confined
     image: nats:2.15.1-alpine

@@ -8,13 +8,21 @@ spec:
     - {name: http, port: 7878}
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: gateway
   labels: {role: gateway}
 spec:
-  strategy:
-    rollingUpdate: {maxUnavailable: 0}
+  serviceName: gateway
+  podManagementPolicy: Parallel
+  # Chats that wait out an outage are on the volume and nowhere else, so it outlasts its pod.
+  persistentVolumeClaimRetentionPolicy: {whenScaled: Retain, whenDeleted: Retain}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources:
+          requests: {storage: 2Gi}
   selector:
     matchLabels: {app: gateway}
   template:
@@ -37,18 +45,18 @@ spec:
           resources:
             requests: {cpu: 250m, memory: 256Mi}
             limits: {memory: 1Gi}
-      volumes:
-        - name: data
-          emptyDir: {}
 ---
 apiVersion: autoscaling/v2
 kind: HorizontalPodAutoscaler
 metadata:
   name: gateway
 spec:
-  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: gateway}
+  scaleTargetRef: {apiVersion: apps/v1, kind: StatefulSet, name: gateway}
   minReplicas: 1
   maxReplicas: 4
+  # An outage lowers the load, and a pod that is taken away then cannot deliver what waits on its volume.
+  behavior:
+    scaleDown: {stabilizationWindowSeconds: 3600}
   metrics:
     # One process uses one core at most, so the target is a part of a core and not of the request.
     - type: Resource
