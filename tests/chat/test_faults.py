@@ -1,17 +1,15 @@
 import json
-import os
 import signal
 import socket
-import time
-from contextlib import contextmanager
 
 import pytest
 
 from benchmarks.instance import Instance
 from tests.chat.conftest import ASK_BIKE, ASK_CAT, BIKE, CAT, KEYS, PAIRINGS, both_topologies, upstreams
+from tests.chat.outages import broken
 from tests.chat.windows import assert_each_extends_the_last, blocks_in
 from tests.chat.wire import Say
-from tests.support import child_processes, eventually, files_holding
+from tests.support import eventually, files_holding
 
 ONE, TWO = KEYS.values()
 HELLO = [{"role": "user", "content": "Hello."}]
@@ -34,7 +32,7 @@ def test_a_providers_error_keeps_its_status_and_loses_the_key(chat, provider, cl
     response = raised.value.response
     assert (response.status_code, response.headers["retry-after"]) == (429, "7")
     assert response.json()["error"]["message"] == "Slow down, [key]."
-    assert (chat.said(), chat.rounds(), chat.calls()[0]["outcome"]) == ([], [], "status_429")
+    assert (chat.said(), chat.rounds(), chat.calls()[0]["outcome"]) == (["Hello."], [], "status_429")
     assert files_holding(chat.instance.data / "log", ONE) == []
 
 
@@ -45,7 +43,7 @@ def test_a_stream_that_stops_early_is_an_error_and_completes_no_round(chat, prov
     window = chat.window(client, model, stream=True)
     with pytest.raises(window.ERROR, match="Overloaded" if then == "error" else "ended before|broke off"):
         window.say("Hello.")
-    assert (chat.said(), chat.rounds(), len(provider.seen)) == ([], [], 1)
+    assert (chat.said(), chat.rounds(), len(provider.seen)) == (["Hello."], [], 1)
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -54,7 +52,7 @@ def test_a_success_that_is_no_reply_is_a_502(chat, provider, stream, raw):
     provider.will(Say(raw=raw))
     response = chat.post("/v1/chat/completions", model="gpt", messages=HELLO, stream=stream)
     assert (response.status_code, response.json()["error"]["type"]) == (502, "upstream_error")
-    assert chat.said() == []
+    assert chat.said() == ["Hello."]
 
 
 def test_a_provider_that_is_silent_or_absent_is_a_502_and_its_connection_is_closed(chat, provider):
@@ -73,7 +71,7 @@ def test_a_provider_that_is_silent_or_absent_is_a_502_and_its_connection_is_clos
         "error",
         "upstream_error",
     )
-    assert chat.said() == []
+    assert chat.said() == ["Hello."]
 
 
 @pytest.mark.parametrize(("stream", "events"), [(False, 0), (True, 0), (True, 4)])
@@ -91,7 +89,7 @@ def test_a_client_that_leaves_closes_the_providers_connection(chat, provider, st
         eventually(lambda: provider.held)
     eventually(lambda: not provider.held, 10)
     assert [call["outcome"] for call in eventually(chat.calls)] == ["client_disconnected"]
-    assert (chat.said(), chat.rounds()) == ([], [])
+    assert (chat.said(), chat.rounds()) == (["Hello."], [])
 
 
 def test_a_reply_that_the_user_stopped_keeps_its_injection(chat, provider):
@@ -157,20 +155,6 @@ def test_a_bad_request_is_told_its_problem_and_reaches_no_provider(chat, provide
     assert ("type" in response.json()) == path.startswith("messages")
 
 
-@contextmanager
-def broken(instance, name, how):
-    """The supervisor is paused, or it would start a new one at once."""
-    victim = child_processes(instance)[name]
-    os.kill(instance.process.pid, signal.SIGSTOP)
-    try:
-        os.kill(victim, how)
-        yield
-    finally:
-        os.kill(victim, signal.SIGCONT)
-        os.kill(instance.process.pid, signal.SIGCONT)
-    instance.wait_until_ready()
-
-
 @distributed
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["hung", "down"])
 @pytest.mark.parametrize("name", ["recall", "gate", "nats-server"])
@@ -179,24 +163,25 @@ def test_without_a_service_the_chat_goes_on_and_the_omission_is_recorded(chat, p
     provider.will(Say("I know.", thought="Hm."), Say("I do not know.", thought="Hm?"))
     window = chat.window("anthropic", "claude", token=chat.token(), stream=True)
     window.say(ASK_CAT)
-    chat.configure(deadline_seconds=0.7)
+    chat.settle()
+    # Long enough for the services that are up to answer on a busy machine.
+    chat.configure(deadline_seconds=2)
     counted = sum(chat.get("/health")["omissions"].values())
 
     with broken(chat.instance, name, how):
-        started = time.monotonic()
         assert window.say(ASK_BIKE).text == "I do not know."
-        # Far above the deadline, and below the 5 s after which the broker's client gives up by itself.
-        assert time.monotonic() - started < 4
     if name == "nats-server":
         # Nobody can say that the cat is not forgotten, so it is left out, and then so is the thinking bound to it.
         assert blocks_in(provider.last) == []
-        assert "signature" in provider.refusals.pop()
+        assert "Hm." not in provider.sent
     else:
         assert blocks_in(provider.last) == [0]
 
     record = chat.rounds()[0]
     assert record["reason"] == "unavailable"
-    assert {"recall: timeout", "recall: unavailable"} & set(record["omitted"])
+    # The deadline ends a wait for what hangs, before any client gives up by itself.
+    causes = {"recall: timeout"} if how == signal.SIGSTOP else {"recall: timeout", "recall: unavailable"}
+    assert causes & set(record["omitted"])
     assert sum(chat.get("/health")["omissions"].values()) > counted
     assert chat.said()[2:] == [ASK_BIKE, "I do not know."]
     chat.configure(deadline_seconds=30)
@@ -210,7 +195,8 @@ def test_a_memory_forgotten_while_recall_is_hung_is_not_put_back(chat, provider)
     window = chat.window()
     window.say(ASK_CAT)
     window.say(ASK_BIKE)
-    chat.configure(deadline_seconds=0.7)
+    chat.settle()
+    chat.configure(deadline_seconds=2)
     with broken(chat.instance, "recall", signal.SIGSTOP):
         chat.space.call("DELETE", f"memories/{cat}")
         window.say("Count to one.")
@@ -218,6 +204,23 @@ def test_a_memory_forgotten_while_recall_is_hung_is_not_put_back(chat, provider)
     with broken(chat.instance, "ingest", signal.SIGSTOP):
         window.say("Count to two.")
     assert blocks_in(provider.last) == [2]
+
+
+@distributed
+def test_without_recall_a_block_is_left_out_if_a_turn_or_a_tag_could_hide_it(chat, provider):
+    chat.space.remember(CAT)
+    chat.space.record("earlier", [{"role": "user", "text": BIKE}])
+    window = chat.window()
+    window.say(ASK_CAT)
+    window.say(ASK_BIKE)
+    assert blocks_in(provider.last) == [0, 2]
+    chat.settle()
+    with broken(chat.instance, "recall", signal.SIGSTOP):
+        window.say("Count to one.")
+        assert blocks_in(provider.last) == [0]
+        chat.space.call("PATCH", "settings", excluded_tags=["health"])
+        window.say("Count to two.")
+        assert blocks_in(provider.last) == []
 
 
 class Replica(Instance):

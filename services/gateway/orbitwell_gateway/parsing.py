@@ -17,11 +17,14 @@ from orbitwell_common import limits
 from orbitwell_common.errors import Invalid, Malformed, TooLarge
 from orbitwell_common.messages.base import Request
 from orbitwell_common.text.decoding import decode_unicode
+from orbitwell_common.worker import Worker
 from orbitwell_gateway.routes import Route
 
 T = TypeVar("T")
 
 _PARSE_IN_THREAD_BYTES = 64 * 1024
+# Several long jobs at once would take the shared threads, and most of the event loop's turns.
+_ONE_AT_A_TIME_BYTES, _LARGE_BODIES = 1024 * 1024, Worker("large-bodies")
 _STALL_SECONDS, _SLOWEST_BYTES_A_SECOND = 30.0, 2000
 
 
@@ -45,6 +48,8 @@ async def parse(route: Route, http: HttpRequest) -> Request[Any]:
 
 async def off_the_loop(size: int, work: Callable[[], T]) -> T:
     """Work on a body of this size, in a thread if it is large."""
+    if size > _ONE_AT_A_TIME_BYTES:
+        return await _LARGE_BODIES.run(work)
     return await asyncio.to_thread(work) if size > _PARSE_IN_THREAD_BYTES else work()
 
 

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -5,14 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orbitwell_common.kv.content import content_key
+from orbitwell_common.text.block import plain
 from orbitwell_gateway.chat.keeping import Keeper, reasoning_key
-from orbitwell_gateway.chat.patience import Outbox
 from orbitwell_gateway.chat.preparing import step_for
+from orbitwell_gateway.chat.replaying import Blocks
 from orbitwell_gateway.conversation.drawing import drawn_on
 from orbitwell_gateway.conversation.history import read_history
 from orbitwell_gateway.conversation.housekeeping import is_housekeeping
 from orbitwell_gateway.conversation.speech import spoken
-from orbitwell_gateway.conversation.steps import Lineage
+from orbitwell_gateway.conversation.steps import Lineage, Step
 from orbitwell_gateway.protocols.base import Message
 
 NOW = datetime(2026, 3, 14, tzinfo=UTC)
@@ -83,10 +85,10 @@ def test_a_reply_draws_on_a_card_by_words_that_the_user_did_not_say(card, said, 
     assert [drawn_on({"id": card}, said, reply) for reply in (using, ignoring)] == [("id",), ()]
 
 
-def test_the_same_opening_is_a_retry_for_two_minutes_and_then_a_new_conversation():
+def test_the_same_opening_is_a_retry_for_twelve_hours_and_then_a_new_conversation():
     history = asking("Good night.")
     first = step_for(history, Lineage(), NOW)
-    soon, later = (step_for(history, Lineage(attempt=first), NOW + timedelta(seconds=each)) for each in (119, 121))
+    soon, later = (step_for(history, Lineage(attempt=first), NOW + timedelta(minutes=each)) for each in (719, 721))
     assert (soon.conversation, soon.turn) == (first.conversation, first.turn)
     assert later.conversation != first.conversation
 
@@ -96,5 +98,20 @@ async def test_old_reasoning_is_swept_and_injections_are_not(host):
     keys.append(content_key("s", "injection", "step", ["memory"]))
     for key in keys:
         await host.kv.swap(key, b"words", None)
-    await Keeper(host, Outbox()).sweep(30)
+    await Keeper(host).sweep(30)
     assert set(await host.kv.get_many(keys)) == set(keys[1:])
+
+
+async def test_a_block_that_was_stored_with_a_secret_is_masked_and_one_with_a_private_passage_is_left_out(host):
+    texts = {
+        "secret": "The password is " + "plum-Tree41x here.",
+        "private": plain("A <private>b</private>"),
+        "": "Tea.",
+    }
+    steps, shown = [], {}
+    for id, text in texts.items():
+        key = content_key("s", "injection", f"step{id}")
+        await host.kv.swap(key, json.dumps({"block": text, "cards": {}}).encode(), None)
+        steps.append(Step(id=id, said="", conversation="c", turn="t", round=1, at=NOW, injection=key))
+    await Blocks(host.kv, Keeper(host)).fill("s", steps, shown)
+    assert {id: each.block for id, each in shown.items()} == {"secret": "The password is [secret] here.", "": "Tea."}

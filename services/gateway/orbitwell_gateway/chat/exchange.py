@@ -1,6 +1,7 @@
 """One request to a chat route: what was asked, and what was made of it."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from msgspec import Struct
 
@@ -9,6 +10,7 @@ from orbitwell_common.messages.ambient import Reminded
 from orbitwell_common.messages.reminders import Aside
 from orbitwell_gateway.chat.config import ChatConfig, Upstream
 from orbitwell_gateway.chat.patience import Budget
+from orbitwell_gateway.chat.window import Window
 from orbitwell_gateway.conversation.history import History
 from orbitwell_gateway.conversation.operit import Unpacked
 from orbitwell_gateway.conversation.steps import Lineage, Step
@@ -18,22 +20,28 @@ DEFAULT_SESSION = "main"
 CHANNEL = "chat"
 
 
-class Injection(Struct, frozen=True):
+class Injection(Struct, frozen=True, omit_defaults=True):
     """A block as it was sent, and the text of each of its cards."""
 
     block: str
     cards: dict[str, str]
+    altered: bool = False
+    """It has been masked since it was first sent."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exchange:
-    """`silence` is why the gate is not to be asked, if so. `held` names a history that the provider keeps."""
+    """`silence` is why the gate is not to be asked, if so. `held` names a history that the provider keeps.
+
+    `size` is the work that it makes, in bytes of text.
+    """
 
     space: str
     session: str | None
     route: str
     protocol: Protocol
     body: Json
+    size: int
     history: History
     held: str | None
     config: ChatConfig
@@ -58,6 +66,12 @@ class Prepared:
     lineage: Lineage
     step: Step
     unpacked: Unpacked
+    window: Window
+    heard: datetime
+    prompts: list[str] = field(default_factory=list)
+    """The last few, as queries, without the earlier ones that are withheld."""
+    prompts_checked: bool = False
+    """Ingest had said by then which are erased, so they may be logged."""
     reason: str = "continuation"
     reminded: Reminded | None = None
     aside: Aside = field(default_factory=Aside)

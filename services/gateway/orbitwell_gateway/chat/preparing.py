@@ -1,11 +1,10 @@
 """Adding memory to a request: each earlier injection where it was, and a new one if the gate has any."""
 
-import asyncio
-from collections.abc import Mapping
+import dataclasses
+from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
+from functools import partial
 
-import msgspec
-from cachetools import TTLCache
 from msgspec.structs import replace
 
 from orbitwell_common.errors import Unavailable
@@ -15,18 +14,23 @@ from orbitwell_common.messages.ambient import Ambient
 from orbitwell_common.messages.reminders import Aside, BeginRound
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import estimate_tokens
 from orbitwell_gateway.chat import reasoning
 from orbitwell_gateway.chat.exchange import CHANNEL, Exchange, Injection, Prepared
 from orbitwell_gateway.chat.keeping import Keeper
+from orbitwell_gateway.chat.replaying import Blocks
+from orbitwell_gateway.chat.window import Window
 from orbitwell_gateway.conversation import operit
 from orbitwell_gateway.conversation.history import History, UserTurn
 from orbitwell_gateway.conversation.speech import USER_LABEL
 from orbitwell_gateway.conversation.steps import Lineage, Step, Steps
+from orbitwell_gateway.parsing import off_the_loop
 
-# The same opening words within this time are a retry. Later, they open another conversation.
-_RETRY = timedelta(seconds=120)
-_RECENT_BLOCKS, _RECENT_SECONDS = 5000, 600
+# The same opening words within this time are a retry or a regenerate. Later, they open another conversation.
+_RETRY = timedelta(hours=12)
+# Ingest is not needed to answer a chat, so a busy one gets little of the deadline.
+_ERASED_SECONDS = 0.2
 _PROMPTS, _EXCLUDED_IDS, _SMALLEST_BLOCK = 4, 2000, 120
 
 
@@ -35,27 +39,37 @@ class Preparer:
         self._host = host
         self._steps = steps
         self._thoughts = thoughts
-        self._keeper = keeper
-        self._recent: TTLCache[str, Injection] = TTLCache(_RECENT_BLOCKS, _RECENT_SECONDS)
-        """Saves a request to the store for each block. Their sources are still checked every time."""
+        self._blocks = Blocks(host.kv, keeper)
 
-    async def prepare(self, exchange: Exchange) -> Prepared:
+    async def prepare(self, exchange: Exchange) -> tuple[Exchange, Prepared]:
         """Edit the body in place. Whatever fails or is late is left out."""
-        space, history, budget = exchange.space, exchange.history, exchange.budget
-        tracing = self._steps.trace(space, exchange.session, history, exchange.held)
-        lineage = await budget.attempt("history", tracing) or Lineage()
+        lineage, now = await self._trace(exchange), self._host.clock()
+        if _is_prefilled(history := exchange.history, lineage):
+            history = dataclasses.replace(history, current=history.turns[-1])
+            lineage = await self._trace(exchange := dataclasses.replace(exchange, history=history))
         before = [index for index, step in lineage.by_index.items() if step.unpacked]
-        unpacked = operit.unpack(history, before, enabled=exchange.config.operit_context_rewrite_enabled)
-        step = step_for(history, lineage, self._host.clock())
-        if history.current:
-            step = replace(step, unpacked=unpacked.report.applied)
-        prepared = Prepared(lineage=lineage, step=step, unpacked=unpacked)
+        unpacking = partial(operit.unpack, history, before, enabled=exchange.config.operit_context_rewrite_enabled)
+        unpacked = await off_the_loop(exchange.size, unpacking)
+        step = step_for(history, lineage, now)
+        if turn := history.current:
+            recorded = exchange.records and bool(turn.text)
+            step = replace(step, unpacked=unpacked.report.applied, recorded=recorded, tainted=history.screens.tainted)
+        window = Window(history, lineage, step)
+        prepared = Prepared(lineage=lineage, step=step, unpacked=unpacked, window=window, heard=now)
+        if exchange.records:
+            window.ask(self._host.bus, exchange.space)
         recollections: dict[int, reasoning.Recollection] = {}
-        await budget.attempt("replay", self._replay(exchange, prepared, recollections))
-        if history.current:
-            await self._remind(exchange, prepared, history.current)
-        _rewrite(exchange, prepared, recollections)
-        return prepared
+        await exchange.budget.attempt("replay", self._replay(exchange, prepared, recollections))
+        prepared.prompts_checked = window.erased is not None
+        prepared.prompts = await off_the_loop(exchange.size, partial(_prompts, history, window.withheld))
+        if turn:
+            await self._remind(exchange, prepared, turn)
+        await off_the_loop(exchange.size, partial(_rewrite, exchange, prepared, recollections))
+        return exchange, prepared
+
+    async def _trace(self, exchange: Exchange) -> Lineage:
+        tracing = partial(self._steps.trace, exchange.space, exchange.session, exchange.history, exchange.held)
+        return await exchange.budget.attempt("history", tracing()) or await tracing(offline=True)
 
     async def _replay(
         self, exchange: Exchange, prepared: Prepared, recollections: dict[int, reasoning.Recollection]
@@ -67,39 +81,29 @@ class Preparer:
                 space, exchange.protocol, exchange.body, exchange.history, lineage, exchange.model_mark
             )
         # The blocks in a history that the provider holds are needed too, to see what the reply draws on.
-        steps = lineage.steps
-        if exchange.may_read and (keys := {step.injection: step for step in steps if step.injection}):
-            found = {key: known for key in keys if (known := self._recent.get(key))}
-            stored, live = await asyncio.gather(
-                self._host.kv.get_many([key for key in keys if key not in found]),
-                self._keeper.live(space, (id for step in keys.values() for id in step.sources)),
-            )
-            found |= {key: msgspec.json.decode(value, type=Injection) for key, value in stored.items()}
-            for key, step in keys.items():
-                if key in found and live.issuperset(step.sources):
-                    prepared.injections[step.id] = found[key]
-                    # One that names no source is known to be erased only by being gone from the store.
-                    if step.sources:
-                        self._recent[key] = found[key]
-                else:
-                    self._recent.pop(key, None)
+        if exchange.may_read:
+            await self._blocks.fill(space, lineage.steps, prepared.injections)
+        await prepared.window.answer(_ERASED_SECONDS)
 
     async def _remind(self, exchange: Exchange, prepared: Prepared, turn: UserTurn) -> None:
         config, step, lineage, unpacked = exchange.config, prepared.step, prepared.lineage, prepared.unpacked
         room = config.total_tokens - estimate_tokens(unpacked.stable + unpacked.activity.get(turn.index, ""))
-        if exchange.silence or room < _SMALLEST_BLOCK:
-            prepared.reason = exchange.silence or "no_room"
+        if exchange.silence or not turn.text or room < _SMALLEST_BLOCK:
+            prepared.reason = exchange.silence or ("no_room" if turn.text else "private")
             return
         shown = [*lineage.held, *(each for each in lineage.by_index.values() if each.id in prepared.injections)]
+        window = prepared.window
+        kept = exchange.records and turn.index not in window.withheld
         request = Ambient(
-            prompt=reduce_query(turn.text),
-            history=tuple(reduce_query(each.text) for each in exchange.history.earlier[-_PROMPTS:]),
+            prompt=prepared.prompts[-1],
+            history=tuple(prepared.prompts[:-1]),
             max_cards=config.max_cards,
             max_tokens=min(config.memory_tokens, room),
             exclude_ids=(*exchange.history.shown, *(id for each in shown for id in each.cards))[-_EXCLUDED_IDS:],
             exclude_conversation=step.conversation,
             exclude_since=min(each.at for each in (*lineage.steps, step)),
             explain=True,
+            record=kept and prepared.prompts_checked,
         )
         reminded = prepared.reminded = await exchange.budget.attempt(
             "recall", self._host.bus.ask(exchange.space, request)
@@ -116,18 +120,36 @@ class Preparer:
             max_tokens=max(0, room - estimate_tokens(block)),
         )
         # A round that is not recorded is never counted, so its reminders would come every time.
-        if exchange.records:
+        if kept:
             asking = self._host.bus.ask(exchange.space, begin)
             prepared.aside = await exchange.budget.attempt("continuity", asking) or Aside()
         if text := "\n\n".join(filter(None, (block, prepared.aside.block))):
             sources = tuple(dict.fromkeys((*sources, *prepared.aside.sources)))
-            prepared.injections[step.id] = Injection(text, {card.id: card.text for card in cards})
+            memories = {card.id for card in cards if card.layer == "memory"}
+            prepared.injections[step.id] = Injection(mask(text), {card.id: card.text for card in cards})
             prepared.step = replace(
                 step,
                 injection=content_key(exchange.space, "injection", step.id, sources),
                 cards=tuple(card.id for card in cards),
                 sources=sources,
+                memories_only=not prepared.aside.block and memories.issuperset(sources),
             )
+            self._blocks.note(prepared.step, prepared.injections[step.id])
+
+
+def _is_prefilled(history: History, lineage: Lineage) -> bool:
+    """Whether a request that ends with the start of a reply has a new turn, or else asks for a reply to go on."""
+    if not history.begun:
+        return False
+    step = lineage.by_index.get(history.turns[-1].index)
+    return step is None or (step.parent is None and lineage.altered)
+
+
+def _prompts(history: History, withheld: Collection[int]) -> list[str]:
+    turns = history.turns[-_PROMPTS - 1 :]
+    return [
+        reduce_query(each.text) for each in turns if each.text and (each is turns[-1] or each.index not in withheld)
+    ]
 
 
 def step_for(history: History, lineage: Lineage, now: datetime) -> Step:
@@ -161,11 +183,14 @@ def _rewrite(exchange: Exchange, prepared: Prepared, recollections: Mapping[int,
     if current := exchange.history.current:
         steps[current.index] = prepared.step
     injected = {index: step for index, step in steps.items() if step.id in prepared.injections}
-    prepared.view = reasoning.view_at(injected, len(exchange.history.messages))
+    # A signature no longer holds after a block that has had to be masked.
+    altered = {id for id, injection in prepared.injections.items() if injection.altered}
+    views = reasoning.Views({index: step.id + "*" * (step.id in altered) for index, step in injected.items()})
+    prepared.view = views.at(len(exchange.history.messages))
     if not (injected or recollections or unpacked.cleaned):
         return
     items = protocol.items(body)
-    reasoning.restore(protocol, items, recollections, injected, exchange.model_mark)
+    reasoning.restore(protocol, items, recollections, views, exchange.model_mark)
     emptied = {index for index in unpacked.cleaned if not operit.clean(items[index])}
     for index, step in steps.items():
         block = prepared.injections[step.id].block if index in injected else ""

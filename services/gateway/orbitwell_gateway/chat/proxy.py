@@ -12,24 +12,28 @@ from starlette.responses import Response
 from orbitwell_common import limits
 from orbitwell_common.errors import Malformed, Unavailable
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.waiting import flushing
 from orbitwell_common.worker import background
 from orbitwell_gateway import edge
-from orbitwell_gateway.chat import models
+from orbitwell_gateway.chat import models, size
 from orbitwell_gateway.chat.caching import ask_to_cache
 from orbitwell_gateway.chat.exchange import Exchange
 from orbitwell_gateway.chat.hot import HotConfig
 from orbitwell_gateway.chat.keeping import Keeper
-from orbitwell_gateway.chat.patience import Budget, Outbox
+from orbitwell_gateway.chat.outbox import Outbox
+from orbitwell_gateway.chat.patience import Budget
 from orbitwell_gateway.chat.preparing import Preparer
 from orbitwell_gateway.chat.providers import Providers, choose
 from orbitwell_gateway.chat.reasoning import Thoughts
 from orbitwell_gateway.chat.recording import Recorder, Recording
 from orbitwell_gateway.chat.relay import Relay, failure
-from orbitwell_gateway.conversation.history import History, read_history
+from orbitwell_gateway.chat.spool import Spool
+from orbitwell_gateway.chat.writes import Writer
+from orbitwell_gateway.conversation.history import read_history
 from orbitwell_gateway.conversation.housekeeping import is_housekeeping
 from orbitwell_gateway.conversation.steps import Steps
 from orbitwell_gateway.parsing import off_the_loop, read_body, read_foreign
-from orbitwell_gateway.protocols.base import Json, Protocol
+from orbitwell_gateway.protocols.base import Json, Message, Protocol
 from orbitwell_gateway.protocols.completions import COMPLETIONS
 from orbitwell_gateway.protocols.messages import MESSAGES, TOKEN_COUNT
 from orbitwell_gateway.protocols.responses import RESPONSES, held_history
@@ -48,19 +52,25 @@ class Proxy:
         self._tokens = tokens
         self.providers = Providers()
         self.settings = HotConfig(host.kv, host.settings)
-        self.outbox = Outbox()
-        self.keeper = Keeper(host, self.outbox)
+        self.keeper = Keeper(host)
+        self.outbox = Outbox(Spool(host.settings.log_folder), Writer(host, self.keeper).write)
         steps, thoughts = Steps(host.kv), Thoughts(host.kv)
         self._preparer = Preparer(host, steps, thoughts, self.keeper)
-        self._recorder = Recorder(host, steps, thoughts, self.keeper, self.outbox)
+        self._recorder = Recorder(host, steps, thoughts, self.outbox)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         with suppress(Unavailable):  # the stored settings are tried again each second
             await self.settings.refresh()
         upkeep = background(self.settings.keep_fresh(), self._keep_sweeping())
-        async with aclosing(self.providers), aclosing(self.outbox), upkeep:
+        async with aclosing(self.providers), self.outbox.running(), flushing(self._host, self._flush), upkeep:
             yield
+
+    async def _flush(self, space: str) -> None:
+        """Something of the space is being erased."""
+        await self.outbox.flush(space)
+        self._recorder.steps.forget(space)
+        self._recorder.thoughts.forget(space)
 
     async def _keep_sweeping(self) -> None:
         while True:
@@ -104,12 +114,16 @@ class Proxy:
             default_max_tokens=exchange.config.default_max_tokens,
             created=int(self._host.clock().timestamp()),
         )
-        prepared = await self._preparer.prepare(exchange)
-        outgoing = passage.request(body)
-        if protocol is TOKEN_COUNT:
-            return Relay(self.providers, exchange, passage, outgoing, http.headers, None)
-        ask_to_cache(outgoing, upstream, exchange.session or prepared.step.conversation)
-        recording = Recording(self._recorder, exchange, prepared)
+        exchange, prepared = await self._preparer.prepare(exchange)
+
+        def for_provider() -> Json:
+            outgoing = passage.request(body)
+            if protocol is not TOKEN_COUNT:
+                ask_to_cache(outgoing, upstream, exchange.session or prepared.step.conversation)
+            return outgoing
+
+        outgoing = await off_the_loop(exchange.size, for_provider)
+        recording = None if protocol is TOKEN_COUNT else Recording(self._recorder, exchange, prepared)
         return Relay(self.providers, exchange, passage, outgoing, http.headers, recording)
 
     async def _read(self, protocol: Protocol, http: HttpRequest) -> Exchange:
@@ -119,7 +133,9 @@ class Proxy:
         injects, records = edge.switch(http, "X-Orbitwell-Inject"), edge.switch(http, "X-Orbitwell-Record")
         raw = await read_body(http, limits.CHAT_BYTES)
         started = time.monotonic()
-        body, history, held, marked = await off_the_loop(len(raw), partial(_parsed, protocol, raw))
+        body, messages, marked, weight = await off_the_loop(len(raw), partial(_parsed, protocol, raw))
+        held = held_history(body) if protocol is RESPONSES else None
+        history = await off_the_loop(weight, partial(read_history, messages, held or "", protocol.instructions(body)))
         favourite = marked or any(edge.switch(http, name, default=False) for name in _FAVOURITE_HEADERS)
         upstream, model = choose(config, body.get("model"))
         public_model, body["model"] = body.get("model") or model, model
@@ -137,6 +153,7 @@ class Proxy:
             route=f"/v1/{protocol.path}",
             protocol=protocol,
             body=body,
+            size=weight,
             history=history,
             held=held,
             config=config,
@@ -151,15 +168,15 @@ class Proxy:
         )
 
 
-def _parsed(protocol: Protocol, raw: bytes) -> tuple[Json, History, str | None, bool]:
+def _parsed(protocol: Protocol, raw: bytes) -> tuple[Json, list[Message], bool, int]:
+    values = size.count_values(raw)
     body = read_foreign(raw)
     if not isinstance(body.get("stream"), bool | None):
         raise Malformed("`stream` must be true or false.")
     messages = protocol.read(body)
     if marked := _FAVOURITE_MARK.encode() in raw:
         marked, messages = _unmarked(protocol.items(body)), protocol.read(body)
-    held = held_history(body) if protocol is RESPONSES else None
-    return body, read_history(messages, held or ""), held, marked
+    return body, messages, marked, size.weigh(messages, protocol.instructions(body), values)
 
 
 def _unmarked(items: list[Json]) -> bool:

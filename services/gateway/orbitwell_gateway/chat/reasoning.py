@@ -1,16 +1,24 @@
 """Giving back the reasoning that clients drop, and removing the reasoning that a provider would now refuse."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
+from cachetools import TTLCache
 from msgspec import Struct
 
 from orbitwell_common.ids import derived_id
+from orbitwell_common.kv.content import space_prefix
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.conversation.history import Answered, History, UserTurn
+from orbitwell_gateway.conversation.screening import Screens, is_clean
 from orbitwell_gateway.conversation.steps import Lineage, Records, Step
 from orbitwell_gateway.protocols.base import Call, Json, Protocol
+
+_IN_MEMORY_BYTES, _IN_MEMORY_SECONDS = 32 * 1024 * 1024, 86_400
+_UNSIGNED = {"reasoning_content", "reasoning"}
+_WORDS = {*_UNSIGNED, "thinking", "text", "summary"}
 
 
 class Thought(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -44,7 +52,16 @@ def base_of(turn: UserTurn, step: Step | None) -> str:
 class Thoughts:
     def __init__(self, kv: KeyValue) -> None:
         self._kv = kv
-        self.records = Records(kv, "thought", Thought, cached=True)
+        self.records = Records(kv, "thought", Thought)
+        self._in_memory: TTLCache[str, bytes] = TTLCache(_IN_MEMORY_BYTES, _IN_MEMORY_SECONDS, getsizeof=len)
+
+    def hold(self, key: str, reasoning: bytes) -> None:
+        """Keep reasoning in memory alone."""
+        self._in_memory[key] = reasoning
+
+    def forget(self, space: str) -> None:
+        for key in [key for key in self._in_memory if key.startswith(f"{space_prefix(space)}.")]:
+            self._in_memory.pop(key, None)
 
     async def recollect(
         self, space: str, protocol: Protocol, body: Json, history: History, lineage: Lineage, model: str
@@ -68,7 +85,9 @@ class Thoughts:
             for index, thought in thoughts.items()
             if thought.key and thought.model == model and protocol.lacks(items[index], thought.fields)
         }
-        kept = await self._kv.get_many(list(dropped.values())) if dropped else {}
+        kept = {key: held for key in dropped.values() if (held := self._in_memory.get(key))}
+        if missing := [key for key in dropped.values() if key not in kept]:
+            kept |= await self._kv.get_many(missing)
         reasoning = {index: msgspec.json.decode(kept[key]) for index, key in dropped.items() if key in kept}
         return {index: Recollection(thought, reasoning.get(index)) for index, thought in thoughts.items()}
 
@@ -81,17 +100,44 @@ def _answers(history: History, lineage: Lineage) -> Iterator[tuple[Answered, lis
                 yield answer, names_of(base_of(turn, step), position, answer.mark, answer.calls)
 
 
-def view_at(injected: Mapping[int, Step], index: int) -> str:
-    return derived_id([injected[place].id for place in sorted(injected) if place < index])
+def storable(reasoning: Json, screens: Screens) -> Json | None:
+    """As it may be written to a disk, if at all: what is signed or encrypted cannot be masked."""
+    if reasoning.keys() <= _UNSIGNED:
+        return {name: screens.replied(text) for name, text in reasoning.items()}
+    return None if screens.tainted or not all(map(is_clean, _words_in(reasoning))) else reasoning
 
 
-def restore(
-    protocol: Protocol, items: list[Json], found: Mapping[int, Recollection], injected: Mapping[int, Step], model: str
-) -> None:
+def _words_in(reasoning: Json) -> Iterator[str]:
+    unread: list[tuple[str, object]] = list(reasoning.items())
+    while unread:
+        name, value = unread.pop()
+        if isinstance(value, dict):
+            unread += value.items()
+        elif isinstance(value, list | tuple):
+            unread += ((name, item) for item in value)
+        elif isinstance(value, str) and name in _WORDS:
+            yield value
+
+
+class Views:
+    """Hashes of the injections that a model could see, from the name of each by the place of its turn."""
+
+    def __init__(self, injected: Mapping[int, str]) -> None:
+        self._places = sorted(injected)
+        self._names = [injected[place] for place in self._places]
+        self._hashes: dict[int, str] = {}
+
+    def at(self, index: int) -> str:
+        if (count := bisect_left(self._places, index)) not in self._hashes:
+            self._hashes[count] = derived_id(self._names[:count])
+        return self._hashes[count]
+
+
+def restore(protocol: Protocol, items: list[Json], found: Mapping[int, Recollection], views: Views, model: str) -> None:
     """Reasoning from before an injection was withdrawn may quote it, and its signature no longer holds."""
     for index, recollection in found.items():
         thought, item = recollection.thought, items[index]
-        same_view = thought.view == view_at(injected, index)
+        same_view = thought.view == views.at(index)
         if not same_view:
             protocol.unsign(item)
         if thought.key and thought.model == model:

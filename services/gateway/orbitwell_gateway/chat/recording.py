@@ -1,36 +1,31 @@
 """What a round leaves behind: its step, its turns, its reasoning, its records, and a hint for the field."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
-from functools import partial
-from typing import Any
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
-from orbitwell_common import limits
 from orbitwell_common.errors import NotFound, Unavailable
-from orbitwell_common.events import Event
 from orbitwell_common.events.chat import ContextInjected
-from orbitwell_common.ids import derived_id
 from orbitwell_common.messages.field import Feedback
 from orbitwell_common.messages.reminders import CompleteRound
-from orbitwell_common.messages.writes import NewTurn, RecordTurns
-from orbitwell_common.records import Role
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.text.moments import clip, reduce_query
 from orbitwell_common.worker import spawn
-from orbitwell_gateway.chat import reasoning, reports
-from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared
-from orbitwell_gateway.chat.keeping import SERVICE, Keeper, reasoning_key
-from orbitwell_gateway.chat.patience import Outbox
-from orbitwell_gateway.conversation.drawing import drawn_on
+from orbitwell_gateway.chat import reasoning, reports, size
+from orbitwell_gateway.chat.exchange import Exchange, Prepared
+from orbitwell_gateway.chat.keeping import reasoning_key
+from orbitwell_gateway.chat.outbox import Entry, Outbox
+from orbitwell_gateway.chat.turns import Turns
+from orbitwell_gateway.chat.window import by_conversation
+from orbitwell_gateway.chat.writes import KeepContent, KeepContext, KeepTurns, PutKeys, Report, Write
 from orbitwell_gateway.conversation.history import answer_mark
 from orbitwell_gateway.conversation.speech import answered
-from orbitwell_gateway.conversation.steps import Steps
+from orbitwell_gateway.conversation.steps import Keys, Steps
+from orbitwell_gateway.parsing import off_the_loop
 from orbitwell_gateway.protocols.base import Json, Reply
 from orbitwell_gateway.protocols.responses import RESPONSES
 
@@ -38,7 +33,6 @@ logger = structlog.get_logger()
 
 # A broker's message holds 1 MB.
 _REASONING_BYTES = 900 * 1024
-_PROMPTS, _COUNTED_TURNS = 4, 6
 
 
 @dataclass(frozen=True)
@@ -48,8 +42,17 @@ class Recorder:
     host: Host
     steps: Steps
     thoughts: reasoning.Thoughts
-    keeper: Keeper
     outbox: Outbox
+
+
+@dataclass(frozen=True)
+class _Screened:
+    """What may be kept of a reply."""
+
+    mark: str
+    concludes: bool
+    turns: KeepTurns | None
+    reasoning: Json | None
 
 
 class Recording:
@@ -60,134 +63,140 @@ class Recording:
         self._exchange = exchange
         self._prepared = prepared
         self._place = exchange.space, exchange.session, prepared.step
+        self._posted: list[Entry] = []
         self._begun: asyncio.Task[None] | None = None
         self._ended: asyncio.Task[None] | None = None
+        self._opened: Keys = {}
+        if turn := exchange.history.current:
+            earlier = prepared.lineage.steps
+            self._opened = recorder.steps.begin(*self._place, turn, earlier[-1] if earlier else None)
         if omitted := exchange.budget.omitted:
             recorder.outbox.omissions.update(omitted)
             logger.warning("a chat went on without part of its memory", omitted=omitted)
 
     def begin(self) -> asyncio.Task[None]:
-        """The provider has taken the request, so what it saw must be put back from now on."""
-        self._begun = self._begun or self._to.outbox.send(self._keep_step())
+        """Keep the user's turn and what was added to it, whatever becomes of the reply."""
+        self._begun = self._begun or self._to.outbox.send(self._begin())
         return self._begun
 
-    def end(self, outcome: str, usage: Json | None = None, reply: Reply | None = None) -> asyncio.Task[None]:
+    def end(self, outcome: str, usage: Json | None = None, reply: Reply | None = None) -> None:
         """Only the first call counts. A `reply` is one that came whole."""
-        if self._ended is None:
-            work = [self._observe(reports.answered(self._exchange, self._prepared, outcome, usage))]
-            if reply and (reply.text.strip() or reply.calls):
-                work += [self._complete(reply), self._keep_thought(reply), self._report(), self._record(reply)]
-            self._ended = self._to.outbox.send(_all(work))
-        return self._ended
+        self._ended = self._ended or self._to.outbox.send(self._end(outcome, usage, reply))
 
-    async def _insist(self, work: Callable[..., Awaitable[object]], *arguments: object) -> None:
-        await self._to.outbox.insist(partial(work, *arguments))
+    async def secure(self) -> None:
+        """Return when all is written, or else is on disk after what is left of the deadline."""
+        await asyncio.wait([self._ended or self.begin()])
+        await self._to.outbox.secure(self._posted, self._exchange.budget.left)
 
-    async def _observe(self, event: Event) -> None:
-        await self._insist(self._to.host.observe, SERVICE, self._exchange.space, event)
+    def _post(self, writes: Iterable[Write | None]) -> None:
+        conversation = self._prepared.step.conversation
+        self._posted += self._to.outbox.post(self._exchange.space, conversation, filter(None, writes))
 
-    async def _keep_step(self) -> None:
-        if (turn := self._exchange.history.current) is None:
+    async def _begin(self) -> None:
+        if self._exchange.history.current is None:
             return
-        step, earlier = self._prepared.step, self._prepared.lineage.steps
-        work = [self._insist(self._to.steps.begin, *self._place, turn, earlier[-1] if earlier else None)]
+        step, turns = self._prepared.step, Turns(self._exchange, self._prepared)
+        self._post([PutKeys(self._opened)])
         if step.injection:
             injection = msgspec.json.encode(self._prepared.injections[step.id])
-            work.append(self._to.keeper.store(self._exchange.space, step.injection, injection, step.sources))
-        await _all(work)
+            self._post([KeepContent(step.injection, injection, step.sources)])
+        self._post([await off_the_loop(self._exchange.size, turns.opening)])
+        self._note_size(turns)
+
+    async def _end(self, outcome: str, usage: Json | None, reply: Reply | None) -> None:
+        await asyncio.wait([self.begin()])
+        exchange, prepared, completed = self._exchange, self._prepared, None
+        if reply and (reply.text.strip() or reply.calls):
+            await self._complete(reply)
+            if exchange.history.current:
+                completed = reports.completed(exchange, prepared)
+                self._post([KeepContext(injected)] if (injected := reports.injected(exchange, prepared)) else [])
+        self._post([Report(reports.answered(exchange, prepared, outcome, usage), completed)])
 
     async def _complete(self, reply: Reply) -> None:
-        await self.begin()
-        exchange = self._exchange
-        if turn := exchange.history.current:
-            await self._insist(self._to.steps.complete, *self._place, turn, answer_mark(reply.text, reply.calls))
+        exchange, step, turns = self._exchange, self._prepared.step, Turns(self._exchange, self._prepared)
+        thought = msgspec.json.encode(reply.reasoning)
+        # Providers want reasoning back only where tools are in play.
+        wanted = bool((reply.calls or exchange.body.get("tools")) and reply.reasoning)
+        wanted &= len(thought) <= _REASONING_BYTES
+        weight = exchange.size + len(reply.text) + len(thought)
+        screened = await off_the_loop(weight, lambda: self._screen(turns, reply, with_reasoning=wanted))
+        self._note_size(turns)
+        key = reasoning_key(exchange.space, self._to.host.clock()) if wanted else None
+        keys = self._point(reply, screened) | self._note_thought(reply, screened.mark, key)
+        self._post([PutKeys(keys) if keys else None, screened.turns])
+        if key and screened.reasoning != reply.reasoning:
+            self._to.thoughts.hold(key, thought)
+        if key and screened.reasoning:
+            shown = [each for each in (*self._prepared.lineage.steps, step) if each.id in self._prepared.injections]
+            sources = tuple({id for each in shown for id in each.sources})
+            value = msgspec.json.encode(screened.reasoning)
+            self._post([KeepContent(key, value, sources, by_conversation(turns.shown))])
+        if exchange.config.learn_from_replies and turns.certain and not step.again:
+            spawn(self._hint(tuple(id for id in turns.used if id in step.cards)))
+
+    def _screen(self, turns: Turns, reply: Reply, *, with_reasoning: bool) -> _Screened:
+        history = self._exchange.history
+        # The client will hold the two as one reply.
+        start = history.messages[-1].text if history.begun else ""
+        answer = "" if reply.calls else answered((start + reply.text)[: size.TEXT_BYTES])
+        mark = answer_mark(answer, reply.calls, history.screens)
+        write = turns.closing(answer, mark, self._to.host.clock())
+        if write and history.current:
+            write = replace(write, count=self._count(), state=self._state(turns, history.current.index))
+        stores = with_reasoning and turns.keeps_reply and turns.certain
+        kept = reasoning.storable(reply.reasoning, turns.screens) if stores and reply.reasoning else None
+        return _Screened(mark, bool(answer), write, kept)
+
+    def _point(self, reply: Reply, screened: _Screened) -> Keys:
+        exchange, steps, keys = self._exchange, self._to.steps, Keys()
+        current, turn = exchange.history.current, exchange.history.turns[-1] if exchange.history.turns else None
+        if current:
+            keys |= steps.complete(*self._place, current, screened.mark)
+        if turn and screened.concludes and (current or turn.index in self._prepared.lineage.by_index):
+            keys |= steps.conclude(*self._place, turn, screened.mark)
         if exchange.protocol is RESPONSES:
             conversation = exchange.held if exchange.body.get("conversation") else None
-            await self._insist(self._to.steps.hold, *self._place, [id for id in (reply.id, conversation) if id])
+            keys |= steps.hold(*self._place, [id for id in (reply.id, conversation) if id])
+        return keys
 
-    async def _keep_thought(self, reply: Reply) -> None:
-        exchange, prepared, space = self._exchange, self._prepared, self._exchange.space
-        tools = bool(reply.calls or exchange.body.get("tools"))
-        if not exchange.history.turns or not (tools or reply.reasoning):
-            return
-        turn, key, value = exchange.history.turns[-1], None, msgspec.json.encode(reply.reasoning)
-        # Providers want reasoning back only where tools are in play.
-        if tools and reply.reasoning and len(value) <= _REASONING_BYTES:
-            key = reasoning_key(space, self._to.host.clock())
+    def _note_thought(self, reply: Reply, mark: str, key: str | None) -> Keys:
+        exchange, prepared = self._exchange, self._prepared
+        if not exchange.history.turns or not (reply.calls or exchange.body.get("tools") or reply.reasoning):
+            return {}
+        turn = exchange.history.turns[-1]
         thought = reasoning.Thought(
             view=prepared.view, model=exchange.model_mark, key=key, fields=tuple(reply.reasoning or ())
         )
         step = prepared.step if exchange.history.current else prepared.lineage.by_index.get(turn.index)
-        mark = answer_mark(reply.text, reply.calls)
-        names = reasoning.names_of(reasoning.base_of(turn, step), len(turn.answers), mark, reply.calls)
-        work = [self._insist(self._to.thoughts.records.put, space, dict.fromkeys(names, thought))]
-        if key:
-            shown = [each for each in (*prepared.lineage.steps, prepared.step) if each.id in prepared.injections]
-            work.append(self._to.keeper.store(space, key, value, {id for each in shown for id in each.sources}))
-        await _all(work)
+        position = len(turn.answers) - bool(exchange.history.begun and not reply.calls)
+        names = reasoning.names_of(reasoning.base_of(turn, step), position, mark, reply.calls)
+        return self._to.thoughts.records.note(exchange.space, dict.fromkeys(names, thought))
 
-    async def _report(self) -> None:
-        if self._exchange.history.current:
-            if injected := reports.injected(self._exchange, self._prepared):
-                await self._to.keeper.observe(self._exchange.space, injected)
-            await self._observe(reports.completed(self._exchange, self._prepared))
-
-    async def _record(self, reply: Reply) -> None:
-        exchange, step, current = self._exchange, self._prepared.step, self._exchange.history.current
-        if not exchange.records:
-            return
-        # What a model says on its way to a tool is not its answer.
-        answer = "" if reply.calls else answered(reply.text)
-        prompts = [reduce_query(turn.text) for turn in exchange.history.turns[-_PROMPTS:]]
-        cards = {id: text for each in self._prepared.injections.values() for id, text in each.cards.items()}
-        used = await asyncio.to_thread(drawn_on, cards, "\n".join(prompts), answer) if cards and answer else ()
-        if prompts and exchange.config.learn_from_replies and not step.again:
-            spawn(self._hint(prompts[-1], tuple(id for id in used if id in step.cards)))
-        turns = list(self._turns("user", current.text, step.turn, step.at)) if current else []
-        ref = f"{step.turn}-{derived_id(answer)}"
-        turns += self._turns("assistant", answer, ref, self._to.host.clock(), used[-limits.HITS :])
-        if not turns:
-            return
-        request = RecordTurns(conversation_id=step.conversation, turns=tuple(turns), source="chat")
-        written = await self._to.outbox.insist(lambda: self._to.host.bus.ask(exchange.space, request))
-        if current:
-            await self._count(tuple(item.id for item in written.items))
-        unpacked = self._prepared.unpacked
-        if current and unpacked.report.applied:
-            # The phone's state is as private as the turn that it came with, and is erased with it.
-            activity, turn = unpacked.activity[current.index], written.items[0].id
-            state = ContextInjected(step=step.id, sources=(turn,), stable=unpacked.stable, dynamic=activity)
-            await self._to.keeper.observe(exchange.space, state)
-
-    async def _count(self, turns: tuple[str, ...]) -> None:
-        aside, exchange = self._prepared.aside, self._exchange
-        request = CompleteRound(
+    def _count(self) -> CompleteRound:
+        aside = self._prepared.aside
+        return CompleteRound(
             ref=self._prepared.step.turn,
-            session_id=exchange.session,
-            turns=turns[:_COUNTED_TURNS],
+            session_id=self._exchange.session,
             reminders=aside.reminders,
             parts=aside.parts,
             dream=aside.dream,
         )
-        # The end of the reply does not wait for this.
-        self._to.outbox.send(self._insist(self._to.host.bus.ask, exchange.space, request))
 
-    def _turns(self, role: Role, text: str, ref: str, at: datetime, sources: tuple[str, ...] = ()) -> Iterator[NewTurn]:
-        """A text over the limit of one turn becomes several."""
-        session, part = self._exchange.session or DEFAULT_SESSION, 0
-        while text:
-            piece, own_ref = clip(text[: limits.TEXT_BYTES], limits.TEXT_BYTES), f"{ref}.{part}" if part else ref
-            yield NewTurn(role=role, text=piece, at=at.isoformat(), ref=own_ref, session_id=session, sources=sources)
-            text, part = text[len(piece) :].lstrip(), part + 1
+    def _state(self, turns: Turns, index: int) -> ContextInjected | None:
+        unpacked, step = self._prepared.unpacked, self._prepared.step
+        if not unpacked.report.applied:
+            return None
+        stable, activity = map(turns.screens.replied, (unpacked.stable, unpacked.activity[index]))
+        return ContextInjected(step=step.id, sources=(), stable=stable, dynamic=activity)
 
-    async def _hint(self, prompt: str, used: tuple[str, ...]) -> None:
-        if used:
+    def _note_size(self, turns: Turns) -> None:
+        if turns.shortened and "turn: shortened" not in self._exchange.budget.omitted:
+            self._exchange.budget.omit("turn", "shortened")
+            self._to.outbox.omissions["turn: shortened"] += 1
+            logger.warning("only the start and the end of a long message were recorded")
+
+    async def _hint(self, used: tuple[str, ...]) -> None:
+        if used and (prompts := self._prepared.prompts):
             with suppress(Unavailable, NotFound):  # a hint is not worth a retry, and its memory may have gone
-                await self._to.host.bus.ask(self._exchange.space, Feedback(query=prompt, used=used, weak=True))
-
-
-async def _all(work: list[Coroutine[Any, Any, None]]) -> None:
-    """Each runs to its end whatever becomes of the others."""
-    for result in await asyncio.gather(*work, return_exceptions=True):
-        if isinstance(result, Exception):
-            raise result
+                await self._to.host.bus.ask(self._exchange.space, Feedback(query=prompts[-1], used=used, weak=True))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from orbitwell_gateway.chat.exchange import Exchange
 from orbitwell_gateway.chat.keys import redacted
 from orbitwell_gateway.chat.providers import REPLY_BYTES, Answer, Providers, UpstreamError
 from orbitwell_gateway.chat.recording import Recording
+from orbitwell_gateway.parsing import off_the_loop
 from orbitwell_gateway.protocols.base import Json, Protocol, error_message, error_type
 from orbitwell_gateway.replies import ERROR_HEADERS, json_reply
 from orbitwell_gateway.translation.passage import Passage, Stream
@@ -28,6 +30,8 @@ _STREAM_HEADERS = {
 _PASSED_BACK = ("retry-after", "request-id", "x-request-id", "x-should-retry", "x-ratelimit-", "anthropic-")
 # A provider ends its response straight after the end marker. Reading that far lets the connection be used again.
 _LAST_BYTES_SECONDS = 0.05
+# The request is on its way before storing the turn competes for the processor.
+_HEAD_START_SECONDS = 0.05
 _ERROR_CHARACTERS = 2000
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
@@ -82,11 +86,16 @@ class Relay(Response):
                 self._note(error.code)
                 client = self._passage.client
                 response = client.error_event("api_error", str(error)).raw if self._stream else failure(client, error)
+            if self._recording:
+                # Clients hang up at the end marker and may ask again at once.
+                await self._recording.secure()
             if isinstance(response, bytes):
                 await _send(send, response, more=False)
             else:
                 await response(scope, receive, send)
 
+        if self._recording:
+            asyncio.get_running_loop().call_later(_HEAD_START_SECONDS, self._recording.begin)
         try:
             await _until_disconnected(answer, receive)
         finally:
@@ -99,7 +108,7 @@ class Relay(Response):
     async def _call(self, send: Send, *, may_mend: bool = True) -> Response | bytes:
         """The response, or the last bytes of one that has been streamed. The provider's is closed by then."""
         exchange, passage = self._exchange, self._passage
-        body = msgspec.json.encode(self._outgoing)
+        body = await off_the_loop(exchange.size, partial(msgspec.json.encode, self._outgoing))
         calling = self._providers.call(
             exchange.config, exchange.upstream, passage.provider.path, body, self._from_client
         )
@@ -136,7 +145,7 @@ class Relay(Response):
             raise UpstreamError(redacted(message.encode(), answer.upstream).decode()) from None
         if self._recording:
             usage = body["usage"] if isinstance(body.get("usage"), dict) else None
-            await self._exchange.budget.wait_for(self._recording.end("completed", usage, reply))
+            self._recording.end("completed", usage, reply)
         return json_reply(shown if passage.translates else msgspec.Raw(raw), 200, _passed_back(answer))
 
     async def _relay(self, answer: Answer, send: Send) -> bytes:
@@ -162,13 +171,11 @@ class Relay(Response):
             self._note("provider_error" if stream.error else "cut_short")
             return redacted(last, answer.upstream)
         reply = stream.reply()
-        ending = self._recording.end("completed", reply.usage, reply) if self._recording else None
+        if self._recording:
+            self._recording.end("completed", reply.usage, reply)
         with suppress(TimeoutError, UpstreamError):
             async with asyncio.timeout(_LAST_BYTES_SECONDS):
                 await answer.read()
-        if ending:
-            # Clients hang up at the end marker and may ask again at once.
-            await self._exchange.budget.wait_for(ending)
         return last
 
     async def _start(self, stream: Stream, answer: Answer, send: Send) -> None:

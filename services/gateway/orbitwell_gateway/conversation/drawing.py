@@ -11,17 +11,17 @@ _SHARE = 0.4
 
 def drawn_on(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]:
     """The ids of the cards whose words are in the reply. Words that the user has `said` show nothing."""
-    known, replied = _words(said), _words(reply)
+    known, replied = words(said), words(reply)
 
     def shows(sentence: str) -> bool:
-        words = _words(sentence)
-        new = words - known
+        own = words(sentence)
+        new = own - known
         # One word is enough only if it is what the sentence says about the user's subject, such as a name.
-        least = 2 if words.isdisjoint(known) else 1
+        least = 2 if own.isdisjoint(known) else 1
         return len(new & replied) >= max(least, _SHARE * len(new))
 
     return tuple(id for id, text in cards.items() if any(map(shows, sentences(text))))
 
 
-def _words(text: str) -> set[str]:
+def words(text: str) -> set[str]:
     return {term for term in terms(text) if not HAN.fullmatch(term)}

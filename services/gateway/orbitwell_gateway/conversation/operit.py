@@ -41,7 +41,8 @@ def unpack(history: History, before: Collection[int], *, enabled: bool) -> Unpac
     elif not any(map(_is_state, (wrapper for found in packed.values() for wrapper in found))):
         skip_reason = "no_operit_context"
     turns = {*before, current.index} if current and not skip_reason else set(before)
-    own = {index: _own_messages(history, index) for index in turns}
+    spoken = {turn.index for turn in history.turns}
+    own = {index: _own_messages(history, spoken, index) for index in turns}
     reach = max((places.stop for places in own.values()), default=0)
     packed = {index: found for index, found in packed.items() if index < reach}
 
@@ -92,9 +93,8 @@ def _packed(message: Message) -> list[Wrapper]:
     return list(filter(_is_operits, wrappers(message.text))) if message.role == "user" else []
 
 
-def _own_messages(history: History, index: int) -> range:
+def _own_messages(history: History, spoken: Collection[int], index: int) -> range:
     """A turn, and the messages of attachments alone that were sent with it."""
-    spoken = {turn.index for turn in history.turns}
 
     def accompanies(place: int) -> bool:
         inside = 0 <= place < len(history.messages)

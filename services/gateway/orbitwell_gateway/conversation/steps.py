@@ -15,6 +15,7 @@ from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.conversation.history import History, UserTurn
 
 T = TypeVar("T")
+Keys = dict[str, bytes]
 
 _CACHED = 20_000
 # After this many turns in a row that never came through the gateway, earlier ones are not looked for.
@@ -40,38 +41,50 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The key of what was added to it."""
     cards: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
+    memories_only: bool = False
+    """What was added quotes memories and nothing else."""
     unpacked: bool = False
+    recorded: bool | None = None
+    """Whether its turn was sent to be stored. Older versions did not say, and stored it only with a whole reply."""
+    tainted: bool = False
+    """Its history held a secret or something private."""
 
 
 class Records(Generic[T]):
-    """Values of one type under hashed names. Only those that never change may be `cached`."""
+    """Values of one type under hashed names.
 
-    def __init__(self, kv: KeyValue, name: str, kind: type[T], *, cached: bool) -> None:
+    Those that this replica noted are in memory too, since they may still be on their way to the store. For values that
+    are `changing`, the store has the last word.
+    """
+
+    def __init__(self, kv: KeyValue, name: str, kind: type[T], *, changing: bool = False) -> None:
         self._kv = kv
         self._name = name
+        self._changing = changing
         self._decode = msgspec.json.Decoder(kind).decode
-        self._cache: LRUCache[tuple[str, str], T] | None = LRUCache(_CACHED) if cached else None
+        self._known: LRUCache[tuple[str, str], T] = LRUCache(_CACHED)
 
-    async def get(self, space: str, names: Iterable[str]) -> dict[str, T]:
-        cache, found, missing = self._cache, {}, {}
+    async def get(self, space: str, names: Iterable[str], *, offline: bool = False) -> dict[str, T]:
+        found, wanted = {}, {}
         for name in names:
-            if cache is not None and (value := cache.get((space, name))) is not None:
+            if (value := self._known.get((space, name))) is not None:
                 found[name] = value
-            else:
-                missing[self._key(space, name)] = name
-        if missing:
-            stored = await self._kv.get_many(list(missing))
-            found |= self._noted(space, {missing[key]: self._decode(raw) for key, raw in stored.items()})
+            if value is None or self._changing:
+                wanted[self._key(space, name)] = name
+        if wanted and not offline:
+            stored = {wanted[key]: self._decode(raw) for key, raw in (await self._kv.get_many(list(wanted))).items()}
+            found |= stored
+            if not self._changing:
+                self._known.update({(space, name): value for name, value in stored.items()})
         return found
 
-    async def put(self, space: str, values: Mapping[str, T]) -> None:
-        self._noted(space, values)
-        await self._kv.put_many({self._key(space, name): msgspec.json.encode(value) for name, value in values.items()})
+    def note(self, space: str, values: Mapping[str, T]) -> Keys:
+        self._known.update({(space, name): value for name, value in values.items()})
+        return {self._key(space, name): msgspec.json.encode(value) for name, value in values.items()}
 
-    def _noted(self, space: str, values: Mapping[str, T]) -> Mapping[str, T]:
-        if self._cache is not None:
-            self._cache.update({(space, name): value for name, value in values.items()})
-        return values
+    def forget(self, space: str) -> None:
+        for key in [key for key in self._known if key[0] == space]:
+            del self._known[key]
 
     def _key(self, space: str, name: str) -> str:
         return f"{rounds_prefix(space)}.{self._name}.{name}"
@@ -89,6 +102,10 @@ class Lineage:
     """The latest attempt at this same history, unless it opened a conversation that has since gone on."""
     rounds: int = 0
     """How many rounds the session has completed, if the client named one."""
+    altered: bool = False
+    """The last earlier turn is shown with a reply that never came whole: it was cut short, or has been edited."""
+    reply: str | None = None
+    """The mark of the reply that did come to that turn, if the history does not show it."""
 
     @property
     def steps(self) -> list[Step]:
@@ -96,86 +113,117 @@ class Lineage:
 
 
 class Steps:
-    def __init__(self, kv: KeyValue) -> None:
-        self._steps = Records(kv, "step", Step, cached=True)
-        self._pointers = Records(kv, "pointer", str, cached=False)
+    """What it notes is returned as keys, for the caller to store."""
 
-    async def trace(self, space: str, session: str | None, history: History, held: str | None) -> Lineage:
-        """Each step names the one before it, so a conversation that this replica has seen costs one look-up."""
-        earlier, pointers = history.earlier, _Pointers(self._pointers, space, session)
-        extra = [history.current.chain if history.current else None, session and "latest", held and _held(held)]
-        await pointers.fetch([*filter(None, extra), *(earlier[-1].known_as if earlier else ())])
-        by_index = await self._walk(space, earlier, pointers)
-        attempt = await self._step(space, pointers.first([history.current.chain])) if history.current else None
+    def __init__(self, kv: KeyValue) -> None:
+        self._steps = Records(kv, "step", Step)
+        self._pointers = Records(kv, "pointer", str, changing=True)
+
+    async def trace(
+        self, space: str, session: str | None, history: History, held: str | None, *, offline: bool = False
+    ) -> Lineage:
+        """Each step names the one before it, so a conversation that this replica has seen costs one look-up.
+
+        `offline`, it goes by what this replica remembers.
+        """
+        earlier, known = history.earlier, _Lookups(self._steps, self._pointers, space, session, offline=offline)
+        last = earlier[-1] if earlier else None
+        pair = last.paired_with(last.reply.mark) if last and last.reply else None
+        extra = [history.current.chain if history.current else None, session and "latest", held and _held(held), pair]
+        await known.fetch([*filter(None, extra), *(last.known_as if last else ())])
+        by_index = await _walk(earlier, known)
+        attempt = await known.step(known.first([history.current.chain])) if history.current else None
         if attempt and attempt.parent is None:
-            await pointers.fetch([_followed(attempt)])
-            attempt = None if pointers.first([_followed(attempt)]) else attempt
-        latest = await self._step(space, pointers.first(["latest"]))
+            attempt = None if await known.value(_followed(attempt)) else attempt
+        latest = await known.step(known.first(["latest"]))
         before: list[Step] = []
-        id = pointers.first([_held(held)]) if held else None
-        while len(before) < _HELD_STEPS and (step := await self._step(space, id)):
+        id = known.first([_held(held)]) if held else None
+        while len(before) < _HELD_STEPS and (step := await known.step(id)):
             before.insert(0, step)
             id = step.parent
-        return Lineage(by_index, before, attempt, latest.round if latest else 0)
+        parent = by_index.get(last.index) if last else before[-1] if before else None
+        altered = bool(parent and pair and not known.first([pair]))
+        reply = await known.value(_replied(parent)) if parent and (altered or not last) else None
+        return Lineage(by_index, before, attempt, latest.round if latest else 0, altered, reply)
 
-    async def _walk(self, space: str, turns: Sequence[UserTurn], pointers: "_Pointers") -> dict[int, Step]:
-        found: dict[int, Step] = {}
-        expected, strangers = None, 0
-        for position in reversed(range(len(turns))):
-            turn, step = turns[position], await self._step(space, expected)
-            if step is None or step.said != turn.said:
-                if not pointers.has(turn.known_as):
-                    batch = turns[max(0, position + 1 - _STRANGERS + strangers) : position + 1]
-                    await pointers.fetch([name for each in batch for name in each.known_as])
-                step = await self._step(space, pointers.first(turn.known_as))
-            if step:
-                found[turn.index], expected, strangers = step, step.parent, 0
-            elif (strangers := strangers + 1) == _STRANGERS:
-                break
-        return found
-
-    async def _step(self, space: str, id: str | None) -> Step | None:
-        return (await self._steps.get(space, [id])).get(id) if id else None
-
-    async def begin(self, space: str, session: str | None, step: Step, turn: UserTurn, parent: Step | None) -> None:
-        """Once the provider has taken the request: a client keeps even a reply that it cut short."""
-        await self._steps.put(space, {step.id: step})
+    def begin(self, space: str, session: str | None, step: Step, turn: UserTurn, parent: Step | None) -> Keys:
+        """Whatever becomes of the call: a client tries again after an error, and keeps a reply that it cut short."""
         opened = [_followed(parent)] if parent and parent.parent is None else []
-        await self._point(space, session, [*turn.names(None), *opened], step)
+        pointers = dict.fromkeys([*turn.names(None), *opened], step.id)
+        return self._steps.note(space, {step.id: step}) | self._point(space, session, pointers)
 
-    async def complete(self, space: str, session: str | None, step: Step, turn: UserTurn, answer: str) -> None:
+    def complete(self, space: str, session: str | None, step: Step, turn: UserTurn, answer: str) -> Keys:
+        """The first answer to a new turn has come, which may be a call."""
         names = [name for name in turn.names(answer) if name not in turn.names(None)]
-        await self._point(space, session, [*names, "latest"] if session else names, step)
+        return self._point(space, session, dict.fromkeys([*names, "latest"] if session else names, step.id))
 
-    async def hold(self, space: str, session: str | None, step: Step, ids: Iterable[str]) -> None:
+    def conclude(self, space: str, session: str | None, step: Step, turn: UserTurn, reply: str) -> Keys:
+        """The reply that ends the round has come whole."""
+        return self._point(space, session, {turn.paired_with(reply): step.id, _replied(step): reply})
+
+    def hold(self, space: str, session: str | None, step: Step, ids: Iterable[str]) -> Keys:
         """Note the ids under which the provider keeps the history up to this step."""
-        await self._point(space, session, map(_held, ids), step)
+        return self._point(space, session, dict.fromkeys(map(_held, ids), step.id))
 
-    async def _point(self, space: str, session: str | None, names: Iterable[str], step: Step) -> None:
-        await self._pointers.put(space, {derived_id(session, name): step.id for name in names})
+    def forget(self, space: str) -> None:
+        self._pointers.forget(space)
+
+    def _point(self, space: str, session: str | None, pointers: Mapping[str, str]) -> Keys:
+        return self._pointers.note(space, {derived_id(session, name): value for name, value in pointers.items()})
 
 
-class _Pointers:
-    """Those that one request has looked up, from a name to the id of a step."""
+class _Lookups:
+    """Those of one request. A pointer leads from a name to the id of a step, or to the mark of a reply."""
 
-    def __init__(self, records: Records[str], space: str, session: str | None) -> None:
-        self._records, self._space, self._session = records, space, session
-        self._ids: dict[str, str | None] = {}
+    def __init__(
+        self, steps: Records[Step], pointers: Records[str], space: str, session: str | None, *, offline: bool
+    ) -> None:
+        self._steps, self._pointers = steps, pointers
+        self._space, self._session, self._offline = space, session, offline
+        self._values: dict[str, str | None] = {}
+
+    async def step(self, id: str | None) -> Step | None:
+        return (await self._steps.get(self._space, [id], offline=self._offline)).get(id) if id else None
 
     async def fetch(self, names: Iterable[str]) -> None:
         scoped = {name: derived_id(self._session, name) for name in names}
-        stored = await self._records.get(self._space, scoped.values())
-        self._ids |= {name: stored.get(key) for name, key in scoped.items()}
+        stored = await self._pointers.get(self._space, scoped.values(), offline=self._offline)
+        self._values |= {name: stored.get(key) for name, key in scoped.items()}
+
+    async def value(self, name: str) -> str | None:
+        await self.fetch([name])
+        return self._values[name]
 
     def has(self, names: Iterable[str]) -> bool:
-        return all(name in self._ids for name in names)
+        return all(name in self._values for name in names)
 
     def first(self, names: Iterable[str]) -> str | None:
-        return next(filter(None, map(self._ids.get, names)), None)
+        return next(filter(None, map(self._values.get, names)), None)
+
+
+async def _walk(turns: Sequence[UserTurn], known: _Lookups) -> dict[int, Step]:
+    found: dict[int, Step] = {}
+    expected, strangers = None, 0
+    for position in reversed(range(len(turns))):
+        turn, step = turns[position], await known.step(expected)
+        if step is None or step.said != turn.said:
+            if not known.has(turn.known_as):
+                batch = turns[max(0, position + 1 - _STRANGERS + strangers) : position + 1]
+                await known.fetch([name for each in batch for name in each.known_as])
+            step = await known.step(known.first(turn.known_as))
+        if step:
+            found[turn.index], expected, strangers = step, step.parent, 0
+        elif (strangers := strangers + 1) == _STRANGERS:
+            break
+    return found
 
 
 def _followed(step: Step) -> str:
     return f"followed {step.turn}"
+
+
+def _replied(step: Step) -> str:
+    return f"replied {step.id}"
 
 
 def _held(id: str) -> str:

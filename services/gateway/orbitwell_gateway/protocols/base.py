@@ -38,12 +38,16 @@ class Call(NamedTuple):
 
 
 class Message(NamedTuple):
-    """One item of a request's history. `plain` says that it holds nothing but text."""
+    """One item of a request's history. `plain` says that it holds nothing but text.
+
+    `attached` is the text of its tool results and documents.
+    """
 
     role: Literal["system", "user", "assistant", "tool"]
     text: str
     calls: tuple[Call, ...] = ()
     plain: bool = True
+    attached: str = ""
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,10 @@ class Protocol(ABC):
     @abstractmethod
     def error_event(self, kind: str, message: str) -> Event: ...
 
+    def instructions(self, body: Json) -> str:
+        """The system text that stands outside the history."""
+        return ""
+
     def items(self, body: Json) -> list[Json]:
         items: list[Json] = body[self.history_field]
         return items
@@ -152,6 +160,13 @@ def require_history(items: object, field: str) -> None:
 
 def joined(texts: Iterable[str | None]) -> str:
     return "\n".join(text for text in texts if text)
+
+
+def text_within(content: object) -> str:
+    """Of a tool's result, which is a text or a list of parts."""
+    parts = content if isinstance(content, list) else [content]
+    texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+    return joined(text for text in texts if isinstance(text, str))
 
 
 def error_type(status: int) -> str:

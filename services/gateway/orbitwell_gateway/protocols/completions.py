@@ -176,7 +176,9 @@ def _message(item: Item) -> Message:
     if item.role == "user":
         plain = not isinstance(item.content, list) or all(part.type == "text" for part in item.content)
         return Message("user", item.text, plain=plain)
-    return Message("tool", "") if item.role in ("tool", "function") else Message("system", item.text)
+    return (
+        Message("tool", "", attached=item.text) if item.role in ("tool", "function") else Message("system", item.text)
+    )
 
 
 def _reply(id: str, said: Said, usage: Json | None) -> Reply:

@@ -19,6 +19,7 @@ from orbitwell_gateway.protocols.base import (
     joined,
     require_history,
     shaped,
+    text_within,
 )
 
 THINKING = ("thinking", "redacted_thinking")
@@ -118,6 +119,9 @@ class Messages(Protocol):
         require_history(items, "messages")
         return [_message(item) for item in items]
 
+    def instructions(self, body: Json) -> str:
+        return text_within(body.get("system"))
+
     def reply(self, body: Json) -> Reply:
         whole = msgspec.convert(body, Whole)
         return _reply(whole.id, whole.content, whole.usage)
@@ -184,7 +188,14 @@ def _message(item: Item) -> Message:
     if item.role == "assistant":
         return Message("assistant", text_of(blocks), _calls(blocks))
     plain = all(block.type == "text" for block in blocks)
-    return Message("user" if item.role == "user" else "system", text_of(blocks), plain=plain)
+    attached = joined(map(_attached, blocks))
+    return Message("user" if item.role == "user" else "system", text_of(blocks), (), plain, attached)
+
+
+def _attached(block: Block) -> str:
+    if isinstance(source := block.source, dict) and source.get("type") == "text":
+        return text_within(source.get("data"))
+    return text_within(block.content)
 
 
 def _reply(id: str, blocks: list[Block], usage: Json | None) -> Reply:

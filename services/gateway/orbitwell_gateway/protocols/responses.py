@@ -16,6 +16,7 @@ from orbitwell_gateway.protocols.base import (
     joined,
     require_history,
     shaped,
+    text_within,
 )
 from orbitwell_gateway.protocols.completions import COMPLETIONS
 
@@ -35,6 +36,7 @@ class _Item(Struct):
     name: str | None = None
     arguments: Any = None
     input: Any = None
+    output: Any = None
 
 
 class _Request(Struct):
@@ -69,6 +71,9 @@ class Responses(Protocol):
         require_history(request.input or request.prompt or held_history(body), "input")
         items = [_Item(role="user", content=request.input)] if isinstance(request.input, str) else request.input
         return [_message(item) for item in items or ()]
+
+    def instructions(self, body: Json) -> str:
+        return text_within(body.get("instructions"))
 
     def items(self, body: Json) -> list[Json]:
         if isinstance(body.get("input"), str):
@@ -107,7 +112,7 @@ def _message(item: _Item) -> Message:
     if item.role:
         return Message("assistant" if item.role == "assistant" else "system", text)
     if kind.endswith(("_output", "_response")):
-        return Message("tool", "")
+        return Message("tool", "", attached=text_within(item.output))
     calls = (Call(item.call_id, item.name or kind, item.arguments or item.input),) if item.call_id else ()
     return Message("assistant", "", calls)
 

@@ -139,16 +139,17 @@ def _assistant(blocks: list[Block], *, with_reasoning: bool, with_tools: bool) -
     if calls:
         message["tool_calls"] = calls
     # Providers want reasoning back only where tools are in play, and some refuse it elsewhere.
+    thoughts: dict[str, list[str]] = {}
     for block in blocks if with_reasoning and (calls or with_tools) else ():
         if block.type in THINKING:
             provenance = provenance_of(block) or Provenance("reasoning_content" if calls and block.thinking else None)
             if provenance.field in ("reasoning_content", "reasoning"):
-                message[provenance.field] = message.get(provenance.field, "") + (block.thinking or "")
+                thoughts.setdefault(provenance.field, []).append(block.thinking or "")
             if provenance.details:
                 message["reasoning_details"] = provenance.details
             for call, extra in zip(calls, provenance.extras, strict=False):
                 call |= {"extra_content": extra} if extra else {}
-    return message
+    return message | {field: "".join(pieces) for field, pieces in thoughts.items()}
 
 
 def _user(blocks: list[Block], place: str) -> list[Json]:

@@ -1,7 +1,7 @@
 """A Chat Completions request, rewritten for a provider of Messages."""
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from typing import Any
 
 import msgspec
@@ -13,7 +13,7 @@ from orbitwell_gateway.protocols.completions import Item, Part
 from orbitwell_gateway.translation.thoughts import as_thinking
 
 _LEAST_BUDGET = 1024
-_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,", re.IGNORECASE)
+_DATA_URL = re.compile(r"data:([^;,]{1,255}+)[^,]{0,1000};base64,", re.IGNORECASE)
 _CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 
 
@@ -151,7 +151,7 @@ class _CallIds:
 
     def __init__(self) -> None:
         self._uses: Counter[str] = Counter()
-        self._open: dict[str | None, list[str]] = {}
+        self._open: dict[str | None, deque[str]] = {}
 
     def start_message(self) -> None:
         self._open = {}
@@ -160,11 +160,11 @@ class _CallIds:
         safe = re.sub(r"[^A-Za-z0-9_-]", "_", id or "call")
         self._uses[safe] += 1
         unique = safe if self._uses[safe] == 1 else f"{safe}-again{self._uses[safe]}"
-        self._open.setdefault(id, []).append(unique)
+        self._open.setdefault(id, deque()).append(unique)
         return unique
 
     def of_result(self, id: str | None) -> str:
-        return waiting.pop(0) if (waiting := self._open.get(id)) else id or ""
+        return waiting.popleft() if (waiting := self._open.get(id)) else id or ""
 
 
 def _history(items: list[Item]) -> tuple[list[Json], list[Json]]:
