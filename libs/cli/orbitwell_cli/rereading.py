@@ -26,13 +26,10 @@ async def named_in_full(settings: Settings) -> Settings:
 async def as_logged(host: Host) -> Host:
     """Settings that give an embedder's bare name mean the full one that the log, or the plan of a reindex, has."""
     (_, active), plan = await generations.active(host), await generations.read_plan(host)
+    settings = host.settings
     for model in filter(None, (active and active.model, plan.next)):
-        settings = replace(host.settings, embedder=model.embedder)
-        if bare_name(model.embedder) == host.settings.embedder and settings.passage_prefix in (
-            "",
-            model.passage_prefix,
-        ):
-            return dataclasses.replace(host, settings=settings)
+        if bare_name(model.embedder) == settings.embedder and settings.passage_prefix in ("", model.passage_prefix):
+            return dataclasses.replace(host, settings=replace(settings, embedder=model.embedder))
     return host
 
 

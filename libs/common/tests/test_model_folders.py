@@ -55,6 +55,7 @@ async def test_the_pooling_is_read_where_the_modules_put_it(embedder_of):
     }
     moved, usual = embedder_of({}, files), embedder_of({"pooling_mode": "max"})
     assert await moved.embed_query("rye") == pytest.approx(await usual.embed_query("rye"))
+    assert await moved.embed_query("rye") != pytest.approx(await embedder_of({}).embed_query("rye"))
 
 
 async def test_the_folders_prompts_are_used_unless_the_settings_give_prefixes(embedder_of):

@@ -1,18 +1,16 @@
 """An index server that is busy or failing for a while, played on loopback. Recall waits, and loses nothing."""
 
 import asyncio
-import json
 import socket
-import threading
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import numpy as np
 import pytest
 from qdrant_client import AsyncQdrantClient
 
+from benchmarks.index_server import JSON, index_server, rate_limited
 from orbitwell_cli import embedded, wiring
 from orbitwell_cli.broker import free_port
 from orbitwell_common.errors import Unavailable
@@ -32,23 +30,10 @@ from orbitwell_recall.indexes.postings import PostingsIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex
 from orbitwell_recall.store import Catalogue
 
-JSON = {"Content-Type": "application/json"}
-LIMITED = b'{"status": {"error": "Rate limit exceeded"}}'
-COLLECTION = {
-    "status": "green",
-    "optimizer_status": "ok",
-    "segments_count": 1,
-    "payload_schema": {},
-    "config": {
-        "params": {"vectors": {"size": 4, "distance": "Dot"}},
-        "hnsw_config": {"m": 0, "ef_construct": 100, "full_scan_threshold": 10_000},
-        "optimizer_config": {"default_segment_number": 0, "flush_interval_sec": 5},
-    },
-}
 FAULTS = {
-    "429 with a time": (429, JSON | {"Retry-After": "0"}, LIMITED),
-    "429 with a date": (429, JSON | {"Retry-After": "Wed, 04 Mar 2026 07:28:00 GMT"}, LIMITED),
-    "429": (429, JSON, LIMITED),
+    "429 with a time": rate_limited("0"),
+    "429 with a date": rate_limited("Wed, 04 Mar 2026 07:28:00 GMT"),
+    "429": rate_limited(None),
     "500": (500, JSON, b"{}"),
     "a proxy's 503": (503, {"Content-Type": "text/html"}, b"<html>"),
     "a proxy's 404": (404, JSON, b'{"error": "no route"}'),
@@ -58,65 +43,11 @@ FAULTS = {
 }
 
 
-class Server(ThreadingHTTPServer):
-    """`faults` are the next replies. `held` has the keys whose writes it has accepted."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
-        self.faults, self.held, self.refused_items, self.collection = [], set(), 0, False
-
-    def answer(self, path, body):
-        if path.endswith("/exists"):
-            return {"result": {"exists": self.collection}}
-        if path == "/collections/test":
-            made, self.collection = not self.collection, True
-            return {"result": True if made else COLLECTION}
-        if path.endswith("/points"):
-            self.held.update(json.loads(body)["batch"]["ids"])
-        if path.endswith(("/points", "/index")):
-            return {"result": {"status": "completed"}}
-        if path.endswith("/_bulk"):
-            return {"items": [self.store(json.loads(line)["index"]["_id"]) for line in body.splitlines()[::2]]}
-        return {"result": True, "acknowledged": True, "found": False}
-
-    def store(self, key):
-        if self.refused_items:
-            self.refused_items -= 1
-            return {"index": {"status": 429}}
-        self.held.add(key)
-        return {"index": {"status": 201}}
-
-
-class Handler(BaseHTTPRequestHandler):
-    def respond(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if not self.server.faults:
-            reply = 200, JSON, json.dumps(self.server.answer(self.path.partition("?")[0], body)).encode()
-        elif (reply := self.server.faults.pop()) is None:
-            return
-        self.send_response_only(reply[0])
-        for name, value in (reply[1] | {"Content-Length": len(reply[2])}).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(reply[2])
-
-    do_GET = do_PUT = do_POST = respond
-
-
-@pytest.fixture(scope="module")
-def running_server():
-    with Server() as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
 @pytest.fixture
-def server(running_server, monkeypatch):
+def server(monkeypatch):
     monkeypatch.setattr(follower, "_RETRY_SECONDS", 0.01)
-    running_server.faults, running_server.held, running_server.collection = [], set(), False
-    return running_server
+    with index_server() as server:
+        yield server
 
 
 @pytest.fixture
@@ -172,7 +103,7 @@ async def test_qdrant_is_left_alone_for_as_long_as_it_asks(host, server, monkeyp
     pauses, sleep = [], asyncio.sleep
     async with following(host, "qdrant", server) as store:
         monkeypatch.setattr(asyncio, "sleep", lambda seconds: pauses.append(seconds) or sleep(0))
-        server.faults = [(429, JSON | {"Retry-After": "7"}, LIMITED)]
+        server.faults = [rate_limited("7")]
         assert await store("m") in server.held
     assert 7 in pauses
 
