@@ -1,26 +1,35 @@
 """The vault's rules, with its rounds run by the test."""
 
+import re
 import shutil
 from contextlib import AsyncExitStack, asynccontextmanager
+from zoneinfo import ZoneInfo
 
+import msgspec
 import pytest
 import pytest_asyncio
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orbitwell_cli import restoring, wiring
+from orbitwell_common.events.memories import MemoryRemembered
 from orbitwell_common.events.spaces import SpaceErased
-from orbitwell_common.ids import partition_of
+from orbitwell_common.ids import derived_id, new_id, partition_of
 from orbitwell_common.log import backup
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.upkeep import Scrub
+from orbitwell_common.records import Memory
 from orbitwell_common.settings import Settings
+from orbitwell_common.text.secrets import without_private
 from orbitwell_common.worker import background
-from orbitwell_gateway.vault.folder import PROBLEMS, folder_name
+from orbitwell_gateway.vault import merging, unstored
+from orbitwell_gateway.vault.folder import PROBLEMS, Folder, folder_name
 from orbitwell_gateway.vault.mirror import Patience
 from orbitwell_gateway.vault.service import Vault
+from orbitwell_gateway.vault.state import StateFile
+from orbitwell_importing.markdown import VERSION, write_note
 from tests.imports.conftest import BusSpace
 from tests.imports.samples import RYE, write
 from tests.support import files_holding
@@ -390,3 +399,140 @@ def test_each_space_has_a_folder_of_its_own_inside_the_vault(spaces):
     names = [folder_name(space) for space in spaces]
     assert len({name.casefold() for name in names}) == len(spaces)
     assert all(set(name).isdisjoint("./\\:\0") and len(name.encode()) < 255 for name in names)
+
+
+PRIVATE = "<private>I have zqxgout.\nNote: since May.</private>"
+
+
+@on_the_loop
+async def test_a_private_passage_is_never_stored_and_never_leaves_its_file(stores, space, notes):
+    head = "# Mine.\ndoctor: <private>Dr zqxwho</private>\nimportance: 7 # for now\n"
+    body = f"Saw the doctor. {PRIVATE} Then lunch.\n"
+    file = write(notes.folder / "day.md", f"---\n{head}---\n{body}")
+    whole = write(notes.folder / "all.md", PRIVATE)
+    await notes.sync()
+    (memory,) = await space.memories()
+    await space.ask(writes.EditMemory(id=memory.id, tags=("health",)))
+    await notes.sync()
+    assert {*head.splitlines(), "- health"} <= {*file.read_text().splitlines()} and file.read_text().endswith(body)
+
+    edit(file, "lunch", "tea")
+    await notes.sync()
+    assert (await space.get(memory.id)).text.split() == ["Saw", "the", "doctor.", "Then", "tea."]
+    await space.ask(writes.EditMemory(id=memory.id, text="Stayed in.", importance=2))
+    await notes.sync()
+    assert file.read_text().endswith(f"Stayed in.\n\n{PRIVATE}\n") and "# for now" in file.read_text()
+    assert await space.texts() == ["Stayed in."] and not notes.problems() and whole.read_text() == PRIVATE
+
+    await space.ask(writes.ForgetMemory(memory.id))
+    await notes.sync()
+    assert PRIVATE in file.read_text() and "private passages" in notes.problems()
+    assert files_holding(stores.settings.data, "zqxgout") == files_holding(stores.settings.data, "zqxwho") == []
+    await space.ask(writes.ForgetMemory(memory.id, erase=True))
+    await notes.vault.scrub(space.name, Scrub())
+    await notes.sync()
+    (left,) = set(notes.files()) - {whole}
+    assert left.read_text() == f"<private>Dr zqxwho</private>\n\n{PRIVATE}\n" and await space.texts() == []
+
+
+_PIECES = st.sampled_from(["Tea.", " ", "\n", "猫", "a: b", "# c", "<private>one</private>", PRIVATE])
+_VALUES = st.sampled_from(["x", "x # why", "<private>two</private>", "y <private>3\nk: 4</private>", "[a, b]"])
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.dictionaries(st.sampled_from(["title", "mood", "tags"]), _VALUES), st.lists(_PIECES), st.booleans())
+def test_a_rewritten_file_says_what_its_memory_does_and_keeps_every_passage(keys, pieces, same_text):
+    old = "---\nsource: me\n" + "".join(f"{key}: {value}\n" for key, value in keys.items()) + "---\n" + "".join(pieces)
+    text = without_private("".join(pieces)).strip() if same_text else "Other."
+    new = f"---\ntitle: x\nimportance: 9\n---\n{text}\n"
+    written = unstored.carried_over(old, new)
+    assert merging.file_side(written, ZoneInfo("UTC")).marks == merging.file_side(new, ZoneInfo("UTC")).marks
+    assert all(passage in written for passage in re.findall("(?s)<private>.*?</private>", old))
+    assert ("# why" in written) == ("# why" in old)
+
+
+@on_the_loop
+async def test_a_secret_goes_to_its_file_and_back_unmasked(space, notes):
+    told = "The key is " + "sk-" + "proj-" + "Zq7Xw2Lm9Rt4Vb8Nc3Hd6Jf1Kg5Ps0Ya" * 2 + " until March."
+    id = await space.remember(told)
+    await notes.sync()
+    edit(notes.of(id), "March", "May")
+    await notes.sync()
+    assert (await space.get(id)).text == told.replace("March", "May")
+
+
+@on_the_loop
+@pytest.mark.parametrize("change", ["tags in the file", "memory", "forgotten", "deleted"])
+async def test_a_vault_from_when_tags_and_private_passages_were_stored_as_typed_has_no_conflict(
+    stores, space, notes, change
+):
+    await space.remember("Another.")
+    now, text = stores.clock(), "Paid on the 25th." + ("" if change == "forgotten" else f" {PRIVATE} Monthly.")
+    old = Memory(id=new_id(), text=text, at=now, created=now, updated=now)
+    msgspec.structs.force_setattr(old, "tags", ("#private", "a, b"))
+    sealed = stores.seal(space.name, MemoryRemembered(old, ((0, len(text)),)))
+    await stores.log.append(Subject("facts", partition_of(space.name), "ingest"), [sealed])
+    await notes.sync()
+    # The file and the state, as they were written then.
+    state = StateFile(folder := Folder(notes.folder))
+    state.load()
+    ((version, marks),) = (filed := state.state.filed[old.id]).versions.items()
+    file = write(notes.of(old.id), write_note(old, ZoneInfo("UTC"), {VERSION: version}))
+    folder.scan()
+    filed.digest = folder.files[file.name].digest
+    marks |= {name: derived_id(msgspec.json.encode(getattr(old, name)))[:12] for name in ("text", "tags")}
+    state.save()
+
+    if change == "tags in the file":
+        edit(file, "a, b", "money")
+        edit(file, "25th", "26th")
+    elif change == "memory":
+        await space.ask(writes.EditMemory(id=old.id, tags=("private", "money"), text="Paid on the 26th."))
+    elif change == "forgotten":
+        await space.ask(writes.ForgetMemory(old.id))
+    else:
+        file.unlink()
+    await notes.sync()
+
+    assert not notes.problems()
+    if change in ("forgotten", "deleted"):
+        assert await space.texts() == ["Another."] and len(notes.files()) == 1
+    else:
+        memory = await space.get(old.id)
+        assert (memory.tags, "26th" in memory.text) == (("private", "money"), True)
+        assert file.read_text().count(PRIVATE) == 1 and "26th" in file.read_text() and len(notes.files()) == 2
+
+
+@on_the_loop
+async def test_an_erased_note_stays_erased_when_another_device_brings_it_back(stores, space, tmp_path):
+    async with opened(stores, tmp_path / "vault", space) as notes:
+        file = write(notes.folder / "code.md", "The code is zqxjvw.")
+        await notes.sync()
+        stale, (memory,) = file.read_text(), await space.memories()
+        await space.ask(writes.ForgetMemory(memory.id, erase=True))
+        await notes.sync()
+        write(file, "The code is zqxjvw.")
+        await notes.sync()
+        assert await space.texts() == [] and "has been erased" in notes.problems()
+        write(file, "A new code.").rename(notes.folder / "new code.md")
+        await notes.sync()
+        assert await space.texts() == ["A new code."]
+    await space.ask(erasing.EraseSpace(erase=True))
+    async with opened(stores, tmp_path / "vault", space) as notes:
+        write(file, stale)
+        await notes.sync()
+        assert notes.files() == [] and not notes.problems()
+
+
+def test_folders_may_be_nested_deeper_than_calls(tmp_path):
+    deep = tmp_path
+    for _ in range(1100):
+        (deep := deep / "a").mkdir()
+    (note := deep / "note.md").write_text("Deep.")
+    try:
+        (folder := Folder(tmp_path)).scan()
+        assert len(folder.files) == 1
+    finally:  # since pytest's own clearing up is recursive
+        note.unlink()
+        for each in (deep, *deep.parents)[:1100]:
+            each.rmdir()

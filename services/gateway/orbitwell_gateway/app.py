@@ -18,8 +18,10 @@ from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES, Request
 from orbitwell_common.messages.reads import GetState, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
+from orbitwell_common.runtime import liveness
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import backups, decisions, diagnosis, edge, feed, monitoring, openapi, system
+from orbitwell_gateway.access.space import Space, rule_for
 from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.compat import routes as compat
@@ -62,13 +64,14 @@ def build_app(host: Host, tokens: Tokens, proxy: Proxy) -> FastAPI:
 class Gateway:
     def __init__(self, host: Host, tokens: Tokens, proxy: Proxy) -> None:
         self._proxy = proxy
+        self._host = host
         self._bus = host.bus
         self._tokens = tokens
         self._own: Handlers = {
             CreateToken: tokens.create,
             ListTokens: tokens.list,
             RevokeToken: tokens.revoke,
-            feed.ReadEvents: partial(feed.read_events, host.log),
+            feed.ReadEvents: partial(feed.read_events, host),
             GetState: self._state,
             system.GetSystem: partial(system.report_system, host),
             diagnosis.GetDiagnosis: partial(diagnosis.diagnose, host, proxy),
@@ -87,10 +90,10 @@ class Gateway:
         if route.in_space:
             limits.check_space(space)
             caller.require_space(space)
-            caller.require("write" if route.request.writes else "read")
+            rule_for(caller, route.request)  # refused before its body is read
         else:
             caller.require_owner()
-        return await self.ask(space, edge.permitted(caller, await parse(route, http)))
+        return await Space(space, caller, self.ask, self._host.clock).ask(await parse(route, http))
 
     async def ask(self, space: str, request: Request[Any]) -> Any:
         return await self._own.get(type(request), self._bus.ask)(space, request)
@@ -102,6 +105,8 @@ class Gateway:
         return await self._bus.ask(space, request)
 
     async def health(self, _http: HttpRequest) -> Response:
+        if problem := liveness.stopped(self._host):
+            return json_reply(Failure(Problem("stopped", problem)), 503)
         return json_reply(Health())
 
     async def readiness(self, http: HttpRequest) -> Response:
@@ -117,8 +122,9 @@ class Gateway:
         answers = await asyncio.gather(*map(self._readiness_of, STORES))
         ready = {service: answer.ready for service, answer in zip(STORES, answers, strict=True)}
         config, outbox = self._proxy.settings.current, self._proxy.outbox
-        body = {
-            "status": "ok",
+        stopped = liveness.stopped(self._host)
+        body: dict[str, object] = {
+            "status": "stopped" if stopped else "ok",
             "ready": all(ready.values()),
             "services": ready,
             "upstream_ready": bool(config.upstreams),
@@ -126,7 +132,7 @@ class Gateway:
         with suppress(OrbitwellError):
             (await edge.identify(self._tokens, http)).require_owner()
             body |= {"gateway": config, "omissions": dict(outbox.omissions), "waiting_writes": outbox.waiting}
-        return json_reply(body)
+        return json_reply(body, 503 if stopped else 200)
 
     async def _readiness_of(self, service: str) -> Readiness:
         try:

@@ -22,7 +22,7 @@ from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.dashboard.serving import Dashboard
 from orbitwell_gateway.mcp import PATHS
-from orbitwell_gateway.mcp.tool import Space
+from orbitwell_gateway.mcp.space import Space
 from orbitwell_gateway.replies import error_reply
 from orbitwell_gateway.tokens import Tokens
 
@@ -76,7 +76,7 @@ class Connectors:
             refused = 'error="invalid_token", ' if secret else ""
             reply.headers["WWW-Authenticate"] = f'Bearer {refused}resource_metadata="{metadata}"'
             return reply
-        space = Space(self._host, edge.visit_by(caller, http))
+        space = Space.of(self._host, edge.visit_by(caller, http))
         answered: Response = await (await self._module("mcp.server")).answer(tools, space, http)
         return answered
 

@@ -1,25 +1,29 @@
 """The gate's past decisions, pieced together from the observations: why it spoke, or stayed silent."""
 
+import asyncio
 from collections import Counter
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Annotated, get_args
 
 from msgspec import Meta, Struct
 
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.errors import NotFound
-from orbitwell_common.events import Envelope, decode
+from orbitwell_common.events import Envelope, Event, decode
 from orbitwell_common.events.chat import ContextInjected, RoundCompleted
 from orbitwell_common.events.gate import BlockWritten, ContextAdmitted, GateDecision
 from orbitwell_common.ids import partition_of
 from orbitwell_common.log.reading import logged_recall
 from orbitwell_common.messages.ambient import Slot
 from orbitwell_common.messages.base import Request
-from orbitwell_common.messages.reads import Live
 from orbitwell_common.messages.surveys import Peek
 from orbitwell_common.records import Layer
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.text.secrets import mask
+from orbitwell_gateway.access.asking import showable
 from orbitwell_gateway.feed import newest_first
 
 Place = Annotated[int, Meta(ge=1, le=2**62)]
@@ -31,7 +35,7 @@ _LONGEST_ROUND = timedelta(minutes=15)
 class Decision(Struct, frozen=True, kw_only=True):
     """`seq` is its place among the observations. `cards` counts the block's cards by slot.
 
-    `prompt` is null if it had no candidate, and so was never logged, or has been erased.
+    `prompt` is null if it was never logged or has been erased, and for a read-only token.
     """
 
     seq: int
@@ -59,7 +63,7 @@ class ListDecisions(Request[Decisions], frozen=True, kw_only=True):
 
 
 class Considered(Struct, frozen=True, kw_only=True):
-    """`reason` is its slot, or why it got none. `text` is how it starts today, and null once forgotten or erased."""
+    """`reason` is its slot, or why it got none. `text` is how it starts today, and null once it is hidden."""
 
     id: str
     reason: str
@@ -71,7 +75,7 @@ class Considered(Struct, frozen=True, kw_only=True):
 
 
 class Account(Struct, frozen=True, kw_only=True):
-    """`block` is what the model was given, and null once anything that it quotes is forgotten or erased.
+    """`block` is what the model was given, and null once anything that it quotes is hidden or erased.
 
     A round of the chat gateway also has its `model`, and in `block` what was added besides memories.
     """
@@ -113,12 +117,13 @@ class Records:
         if not (envelope and envelope.space == space and isinstance(event := envelope.event, GateDecision)):
             raise NotFound(f"This space has no decision {request.seq}. Observations are kept only for a time.")
         items = await self._ask(space, Peek(tuple(each.id for each in event.judgements)))
+        shown = await showable(partial(self._ask, space), items)
         candidates = tuple(
             Considered(
                 id=each.id,
                 reason=each.reason,
                 layer=item.layer if (item := items.get(each.id)) else None,
-                text=item.text if item and not item.forgotten else None,
+                text=item.text if item and each.id in shown else None,
                 confidence=each.confidence,
                 score=each.score,
                 signals=each.signals,
@@ -135,7 +140,7 @@ class Records:
             seq=seq,
             time=envelope.time,
             recall_id=event.recall_id,
-            prompt=recall.query or None if recall else None,
+            prompt=await _masked(recall.query) or None if recall else None,
             route=event.route,
             reason=event.reason,
             cards=dict(Counter(each.reason for each in event.judgements if each.reason in get_args(Slot))),
@@ -145,25 +150,29 @@ class Records:
         """The block, and the chat's model."""
         block: str | None = None if isinstance(decision, ContextAdmitted) else ""
         model, sources, injected = None, tuple[str, ...](), dict[str, ContextInjected]()
-        for event in await self._following(seq, envelope):
-            if isinstance(event, BlockWritten) and event.recall_id == decision.recall_id:
-                block, sources = event.text, event.sources
-            elif isinstance(event, ContextInjected):
-                injected[event.step] = event
-            elif isinstance(event, RoundCompleted) and event.recall_id == decision.recall_id:
-                model = event.model
-                if whole := injected.get(event.step):
-                    block, sources = whole.dynamic, whole.sources
-                break
-        live = await self._ask(envelope.space, Live(sources, others=True)) if sources else ()
-        return block if set(live) >= set(sources) else None, model
+        async with aclosing(self._following(seq, envelope)) as events:
+            async for event in events:
+                if isinstance(event, BlockWritten) and event.recall_id == decision.recall_id:
+                    block, sources = event.text, event.sources
+                elif isinstance(event, ContextInjected):
+                    injected[event.step] = event
+                elif isinstance(event, RoundCompleted) and event.recall_id == decision.recall_id:
+                    model = event.model
+                    if whole := injected.get(event.step):
+                        block, sources = whole.dynamic, whole.sources
+                    break
+        shown = await showable(partial(self._ask, envelope.space), sources)
+        return await _masked(block) if shown.issuperset(sources) else None, model
 
-    async def _following(self, seq: int, start: Envelope) -> tuple[object, ...]:
-        events: tuple[object, ...] = ()
+    async def _following(self, seq: int, start: Envelope) -> AsyncGenerator[Event, None]:
         async with aclosing(self._log.read("observations", seq, partition=partition_of(start.space))) as batches:
             async for batch in batches:
-                envelopes = [decode(body) for _, body in batch if body]
-                events += tuple(each.event for each in envelopes if each.space == start.space)
-                if envelopes and envelopes[-1].time > start.time + _LONGEST_ROUND:
-                    break
-        return events
+                for envelope in (decode(body) for _, body in batch if body):
+                    if envelope.time > start.time + _LONGEST_ROUND:
+                        return
+                    if envelope.space == start.space:
+                        yield envelope.event
+
+
+async def _masked(text: str | None) -> str | None:
+    return text and await asyncio.to_thread(mask, text)

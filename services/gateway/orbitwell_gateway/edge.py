@@ -3,23 +3,19 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from time import perf_counter
-from typing import TypeVar
 
-from msgspec.structs import replace
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from orbitwell_common import limits, telemetry
 from orbitwell_common.errors import Invalid, Malformed, OrbitwellError, Overloaded
-from orbitwell_common.messages.base import Request
 from orbitwell_common.overload import running_errand
 from orbitwell_common.telemetry import metrics, traces
 from orbitwell_gateway.lanes import Lane, lane_of, places_for
 from orbitwell_gateway.replies import error_reply
 from orbitwell_gateway.tokens import Caller, Tokens
 
-R = TypeVar("R")
 Endpoint = Callable[[HttpRequest], Awaitable[Response]]
 
 LOGGED_IN = "orbitwell.logged_in"
@@ -116,16 +112,6 @@ def secret_of(http: HttpRequest) -> str | None:
     scheme, _, secret = http.headers.get("authorization", "").partition(" ")
     bearer = secret.strip() if scheme.lower() == "bearer" else None
     return bearer or http.headers.get("x-api-key")
-
-
-def permitted(caller: Caller, request: Request[R]) -> Request[R]:
-    """An active search moves the field, so a caller who may not write gets a passive one."""
-    caller.require("write" if request.writes else "read")
-    if request.reveals:
-        caller.require("read")
-    if "passive" in request.__struct_fields__ and not caller.may("write"):
-        return replace(request, passive=True)
-    return request
 
 
 async def visit(tokens: Tokens, http: HttpRequest) -> Visit:

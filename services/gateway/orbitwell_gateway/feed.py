@@ -4,21 +4,30 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from orbitwell_common.events import Envelope, decode
+from orbitwell_common.events import Envelope, Event, decode
+from orbitwell_common.events.chat import ContextInjected
+from orbitwell_common.events.gate import BlockWritten
 from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Log, Stream
 from orbitwell_common.messages.base import PageSize, Request
+from orbitwell_common.runtime.host import Host
+from orbitwell_gateway.access.asking import showable
+from orbitwell_gateway.access.masking import masked
 
 _FIRST_STRETCH, _LONGEST_STRETCH = 256, 8192
 
 
 class LoggedEvent(Struct, frozen=True, kw_only=True):
-    """`about` names what a content event belongs to. Its `data` is null unless content was asked for."""
+    """`about` names what a content event belongs to. Its `data` is null unless content was asked for.
+
+    Secrets are masked. A block that quotes what is now hidden has no `data`.
+    """
 
     seq: int
     id: str
@@ -47,19 +56,19 @@ class ReadEvents(Request[EventPage], frozen=True, kw_only=True):
     content: bool = False
 
 
-async def read_events(log: Log, space: str, request: ReadEvents) -> EventPage:
-    items: list[LoggedEvent] = []
+async def read_events(host: Host, space: str, request: ReadEvents) -> EventPage:
+    items: list[tuple[int, Envelope]] = []
     position = request.after
 
     async def collect(*, follow: bool) -> None:
         nonlocal position
         async with aclosing(
-            log.read(request.stream, position, partition=partition_of(space), follow=follow)
+            host.log.read(request.stream, position, partition=partition_of(space), follow=follow)
         ) as batches:
             async for batch in batches:
                 for position, body in batch:
                     if body and (envelope := decode(body)).space == space:
-                        items.append(_shown(position, envelope, request.content))
+                        items.append((position, envelope))
                     if len(items) == request.limit:
                         return
                 if items and follow:
@@ -70,7 +79,21 @@ async def read_events(log: Log, space: str, request: ReadEvents) -> EventPage:
         with suppress(TimeoutError):
             async with asyncio.timeout(request.wait):
                 await collect(follow=True)
-    return EventPage(tuple(items), position)
+    quoted = {id for _, envelope in items for id in _quoted_in(envelope.event)} if request.content else set()
+    hidden = quoted - await showable(partial(host.bus.ask, space), quoted)
+
+    def page() -> tuple[LoggedEvent, ...]:
+        return tuple(
+            _shown(seq, envelope, request.content and hidden.isdisjoint(_quoted_in(envelope.event)))
+            for seq, envelope in items
+        )
+
+    return EventPage(await asyncio.to_thread(page), position)
+
+
+def _quoted_in(event: Event) -> tuple[str, ...]:
+    """What a block that a model was given quotes."""
+    return event.sources if isinstance(event, BlockWritten | ContextInjected) else ()
 
 
 async def newest_first(
@@ -96,6 +119,7 @@ async def newest_first(
 def _shown(seq: int, envelope: Envelope, content: bool) -> LoggedEvent:
     event = envelope.event
     fields = {name: value for name, value in msgspec.structs.asdict(event).items() if not isinstance(value, bytes)}
+    shown = (content or not event.content_of()) and not event.sealed
     return LoggedEvent(
         seq=seq,
         id=envelope.id,
@@ -104,5 +128,5 @@ def _shown(seq: int, envelope: Envelope, content: bool) -> LoggedEvent:
         cause=envelope.cause,
         trace=envelope.trace,
         about=event.content_of(),
-        data=msgspec.to_builtins(fields) if (content or not event.content_of()) and not event.sealed else None,
+        data=masked(msgspec.to_builtins(fields, builtin_types=(bytes,))) if shown else None,
     )

@@ -29,7 +29,7 @@ Access = Literal["full", "read", "write"]
 
 
 class Token(Struct, frozen=True, kw_only=True):
-    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to writing."""
+    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding."""
 
     id: str
     name: str

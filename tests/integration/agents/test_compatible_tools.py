@@ -210,3 +210,30 @@ async def reminders_and_darkroom(call, space):
     assert "Nothing was deleted" in await call.refusal("darkroom_delete", room_id=first["room_id"])
     await call("darkroom_delete", room_id=first["room_id"], confirm="DELETE")
     assert (await call("darkroom_rooms", visibility="all"))["total"] == 0
+
+
+async def test_no_tool_brings_up_what_is_excluded_or_secret_unless_it_is_asked_for(instance, space):
+    key = "sk-" + "proj-" + "Zq7Xw2Lm9Rt4Vb8Nc3Hd6Jf1Kg5Ps0Ya" * 2
+    cat = space.remember(CAT)
+    sorts = [{"kind": kind} for kind in ("note", "task", "value", "intention", "commitment", "whisper", "self")]
+    for number, fields in enumerate([*sorts, {"pinned": True}, {"source": "style"}]):
+        fields = fields | {"at": "2026-03-14", "links": [{"target": cat}]}
+        hidden = space.remember(f"My cat has zqxitis {number}.", title="zqxitis", tags=["health"], **fields)
+        space.remember(f"Locker {number} opens with {key} for now.", **fields)
+    space.call("POST", f"memories/{hidden}/comments", text="zqxitis worries me.", kind="feel")
+    space.call("POST", "feedback", query="cat", used=[cat, hidden])
+    space.call("PATCH", "settings", excluded_tags=["health"])
+    breaths = [{}, {"date": "2026-03-14"}, {"domain": "feel"}, {"domain": "self_anchor"}, {"is_session_start": True}]
+    async with tools_at(instance, "/mcp/companion", space) as call:
+        told = [await call("breath", **arguments) for arguments in breaths]
+        told += [await call(name) for name in ("pulse", "introspection", "list_buckets_light")]
+        told += [await call("breath", query="Komugi", max_results=1, related_per_memory=10)]
+        told += [await call(name, content=f"My cat has a cough, {name}.") for name in ("hold", "grow")]
+        assert "zqxitis" in str(await call("breath", query="zqxitis"))
+        assert key in str(await call("breath", query="locker"))
+    async with tools_at(instance, "/mcp/agent", space) as call:
+        aspects = (await call.offered())["reflect"].input_schema["properties"]["aspect"]["enum"]
+        told += [await call("reflect", aspect=aspect) for aspect in aspects]
+        told += [await call("explore", query="cat", mode=mode) for mode in ("serendipity", "dormant")]
+    assert [each for each in told if "zqxitis" in str(each) or key[:20] in str(each)] == []
+    assert all("opens with [secret]" in str(told[index]) for index in (0, 1, 2, 3, 5, 6, 8))

@@ -13,6 +13,7 @@ from orbitwell_cli.broker import free_port
 from orbitwell_common.text.tokens import estimate_tokens
 from tests.agents import ASK_CAT, CAT, Tools, claude, filled_in, lines, tools_at
 
+KEY = "sk-" + "proj-" + "Zq7Xw2Lm9Rt4Vb8Nc3Hd6Jf1Kg5Ps0Ya" * 2
 serve_only = pytest.mark.parametrize("topology", ["serve"], indirect=True)
 
 
@@ -92,6 +93,53 @@ async def test_bad_arguments_are_named_and_write_nothing(instance, space):
         for body in (b"{", b"[" * 9999, b" " * (9 << 20))
     ]
     assert (statuses, instance.http.get("/mcp").status_code) == ([400, 400, 413], 405)
+
+
+@serve_only
+@pytest.mark.parametrize(
+    ("written", "tags"),
+    [('["private","money"]', ["private", "money"]), ("food, bread", ["food", "bread"]), ("#a #b", ["a", "b"])],
+)
+async def test_a_list_may_be_written_as_one_text(instance, space, written, tags):
+    space.call("PATCH", "settings", excluded_tags=tags[:1])
+    async with tools_at(instance, "/mcp", space) as call:
+        id = (await call("remember", text=CAT, tags=written))["id"]
+        assert space.call("GET", f"memories/{id}")["tags"] == tags
+        assert await call("ambient_recall", prompt=ASK_CAT) == "Nothing in memory bears on that."
+        recalled = await call("recall", query=ASK_CAT, tags=written)
+        await call("feedback", recall_id=recalled["recall_id"], used=json.dumps([recalled["hits"][0]["id"]]))
+        for work, kept in (("Ask Mika, then ship", ["Ask Mika, then ship"]), ('["a, b", "c"]', ["a, b", "c"])):
+            assert (await call("set_status", unfinished_work=work))["agent"]["unfinished_work"] == kept
+        assert "20,000 characters" in await call.refusal("remember", text=CAT, tags="a," * 500_000)
+
+
+@serve_only
+async def test_a_secret_is_kept_with_a_word_and_its_mask_is_never_written_over_it(instance, space):
+    told = f"The staging key is {KEY} until March."
+    async with tools_at(instance, "/mcp", space) as call:
+        stored = await call("remember", text=told)
+        assert (stored["secret"], "holds a secret" in stored["note"]) == (True, True)
+        assert "nothing to store" in await call.refusal("remember", text="<private>I have gout.</private>")
+        [listed] = space.call("GET", "memories")["items"]
+        assert "stands for a secret" in await call.refusal(
+            "edit", id=stored["id"], text=listed["text"].replace("March", "May")
+        )
+        assert [hit["text"] for hit in (await call("recall", query="staging key"))["hits"]] == [told]
+        await call("set_status", last_activity=told)
+        assert (await call("status"))["agent"]["last_activity"] == listed["text"] != told
+
+
+@serve_only
+async def test_erasing_can_be_previewed_spares_a_pinned_memory_and_says_what_stays(instance, space):
+    [turn] = space.record("c", [{"role": "user", "text": CAT}])
+    pinned = space.remember("The cat sleeps on the printer.", sources=[turn], pinned=True)
+    drawn = space.remember("The user has a cat.", sources=[turn])
+    async with tools_at(instance, "/mcp", space) as call:
+        plan = await call("forget", id=turn, erase=True, preview=True)
+        assert ({each["id"] for each in plan["goes"]}, space.state()["turns"]) == ({turn, drawn}, 1)
+        done = await call("forget", id=turn, erase=True)
+    assert [[each["id"] for each in done[part]] for part in ("also_erased", "stays")] == [[drawn], [pinned]]
+    assert ([each["id"] for each in space.call("GET", "memories")["items"]], "cat" in str(done)) == ([pinned], False)
 
 
 @serve_only

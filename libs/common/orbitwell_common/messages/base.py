@@ -35,8 +35,6 @@ class Request(Struct, Generic[R], frozen=True, kw_only=True, forbid_unknown_fiel
     service: ClassVar[str]
     writes: ClassVar[bool] = False
     """Changes the space. Such a request goes to the partition's writer; any replica may answer the others."""
-    reveals: ClassVar[bool] = False
-    """It writes, and its reply may hold what was stored before. So it takes the right to read as well."""
     patience: ClassVar[float] = 30.0
     """Seconds to wait for the reply."""
 

@@ -60,7 +60,6 @@ class SurfaceDream(Request[Surfaced], frozen=True, kw_only=True):
     """Let a dream surface, if one resonates with the query or the mood. Each does so once."""
 
     service, writes = "dream", True
-    reveals = True
 
     query: str = ""
     mood: Mood | None = None

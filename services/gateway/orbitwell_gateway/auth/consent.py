@@ -16,7 +16,7 @@ from orbitwell_gateway.auth.logins import address_of
 from orbitwell_gateway.auth.password import Password
 
 _PAGE = jinja2.Template(files(__package__).joinpath("consent.html").read_text(encoding="utf-8"), autoescape=True)
-_MEANINGS = {"read write": "read, write and erase", "read": "only read", "write": "only write and erase"}
+_MEANINGS = {"read write": "read, write and erase", "read": "only read", "write": "only add"}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; frame-ancestors 'none'",

@@ -67,6 +67,9 @@ class Password:
         if (entry := await self._kv.get(_KEY)) is None:
             raise Conflict("No password has been set. Run `orbitwell password` where Orbitwell runs.")
         attempt = self._count(address)
+        # Normalising takes quadratic time on combining marks, and other threads wait. Decomposed, a password is longer.
+        if len(password) > 4 * _LONGEST:
+            raise Unauthorised(f"That is not the password, which has at most {_LONGEST:,} characters.")
         stored = msgspec.json.decode(entry.value, type=_Hashed)
         async with self._hashing:
             digest = await asyncio.to_thread(stored.of, password)

@@ -6,9 +6,10 @@ from msgspec import Meta, Struct
 from starlette.requests import Request as HttpRequest
 from starlette.responses import PlainTextResponse, Response
 
-from orbitwell_common.bus.typed import Bus
 from orbitwell_common.messages.reflection import Handoff
+from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import edge
+from orbitwell_gateway.access.space import Space
 from orbitwell_gateway.compat.reading import clamped, fields_of, loosely
 from orbitwell_gateway.tokens import Tokens
 
@@ -19,9 +20,8 @@ class _Asked(Struct):
     max_tokens: int = 1200
 
 
-async def breath_hook(bus: Bus, tokens: Tokens, http: HttpRequest) -> Response:
+async def breath_hook(host: Host, tokens: Tokens, http: HttpRequest) -> Response:
     visit = await edge.visit(tokens, http)
-    visit.caller.require("read")
     asked = loosely(await fields_of(http), _Asked)
     request = Handoff(max_tokens=clamped(asked.max_tokens, 0, 1600), session_id=asked.session_id or visit.session)
-    return PlainTextResponse((await bus.ask(visit.space, request)).text)
+    return PlainTextResponse((await Space.of(host, visit).ask(request)).text)

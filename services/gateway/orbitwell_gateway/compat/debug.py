@@ -1,5 +1,6 @@
 """`/api/debug/injections` and `/api/debug/upstream-usage`, read from the observations."""
 
+import asyncio
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
@@ -11,8 +12,10 @@ from orbitwell_common.events import Envelope
 from orbitwell_common.events.chat import ContextInjected, ProviderAnswered, RoundCompleted
 from orbitwell_common.log.port import Log
 from orbitwell_common.log.reading import events_of
+from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.tokens import estimate_tokens
-from orbitwell_gateway.chat.keeping import Keeper
+from orbitwell_gateway.access.masking import masked
+from orbitwell_gateway.access.space import Space
 from orbitwell_gateway.compat.reading import clamped, loosely
 from orbitwell_gateway.edge import Visit
 from orbitwell_gateway.protocols.base import Json
@@ -32,16 +35,19 @@ class _Found(NamedTuple, Generic[E]):
     event: E
 
 
-async def injections(log: Log, keeper: Keeper, visit: Visit, fields: Json) -> Json:
+async def injections(host: Host, visit: Visit, fields: Json) -> Json:
+    """A read-only token gets no context: it has the wording of its day, and quotes the prompts of others."""
     asked = loosely(fields, _Asked)
-    rounds, texts = await _latest(log, visit, asked, RoundCompleted)
-    added = [text for _, event in rounds for text in texts[event.step]]
-    live = await keeper.live(visit.space, (id for text in added for id in text.sources))
-    items = []
-    for head, event in rounds:
-        shown = [text for text in texts[event.step] if live.issuperset(text.sources)]
-        items.append(head | {"payload": _payload(event, shown, asked.include_context)})
-    return {"items": items}
+    rounds, texts = await _latest(host.log, visit, asked, RoundCompleted)
+    quoted = (id for _, event in rounds for text in texts[event.step] for id in text.sources)
+    shown = await Space.of(host, visit).unchecked.showable(quoted)
+    with_context = asked.include_context and visit.caller.may("write")
+
+    def item(head: Json, event: RoundCompleted) -> Json:
+        added = [text for text in texts[event.step] if shown.issuperset(text.sources)]
+        return head | {"payload": _payload(event, added, with_context)}
+
+    return {"items": await asyncio.to_thread(lambda: [item(*each) for each in rounds])}
 
 
 async def usage(log: Log, visit: Visit, fields: Json) -> Json:
@@ -80,7 +86,8 @@ def _payload(event: RoundCompleted, texts: Sequence[ContextInjected], with_conte
     dynamic = "\n\n".join(text.dynamic for text in texts if text.dynamic)
     context = {"stable_context": stable, "dynamic_context": dynamic}
     context |= {name: value for text in texts for name, value in (text.detail or {}).items()}
-    return (context if with_context else {}) | {
+    shown: Json = masked(context) if with_context else {}
+    return shown | {
         "model": event.model,
         "route": event.route,
         "reason": event.reason,

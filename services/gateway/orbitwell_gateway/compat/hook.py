@@ -1,14 +1,16 @@
 """`/api/hook/recall`: ambient recall, as prompt hooks written for Ombre Brain ask for it."""
 
+import asyncio
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from orbitwell_common.bus.typed import Bus
 from orbitwell_common.errors import Malformed
 from orbitwell_common.messages.ambient import Ambient, Card
+from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.moments import reduce_query
+from orbitwell_gateway.access.space import Space
 from orbitwell_gateway.compat.reading import clamped, loosely
 from orbitwell_gateway.conversation.history import read_history
 from orbitwell_gateway.conversation.speech import spoken
@@ -32,19 +34,15 @@ class _Asked(Struct):
     include_debug: bool = False
 
 
-async def recall(bus: Bus, visit: Visit, fields: Json) -> Json:
-    visit.caller.require("read")
+async def recall(host: Host, visit: Visit, fields: Json) -> Json:
     asked = loosely(fields, _Asked)
-    turns = read_history(COMPLETIONS.read({"messages": asked.messages})).turns if asked.messages else []
-    prompts = [turn.text for turn in turns]
-    if not (query := spoken(asked.query or asked.prompt or asked.message) or (prompts.pop() if prompts else "")):
-        raise Malformed("Give the prompt in `query`.")
+    query, (*history, prompt) = await asyncio.to_thread(_prompts, asked)
     session = asked.session_id or visit.session or "hook"
     most = clamped(asked.max_notes if asked.max_cards is None else asked.max_cards, 0, 5)
     request = Ambient(
-        prompt=reduce_query(query),
+        prompt=prompt,
         session_id=session,
-        history=tuple(map(reduce_query, prompts[-4:])),
+        history=tuple(history),
         max_cards=most,
         # The gate counts a token for at most four characters.
         max_tokens=clamped(asked.max_context_chars // 4, 120, 20_000),
@@ -53,7 +51,7 @@ async def recall(bus: Bus, visit: Visit, fields: Json) -> Json:
         mode="graph" if asked.include_diffused else "bucket",
         explain=asked.include_debug,
     )
-    reminded = await bus.ask(visit.space, request)
+    reminded = await Space.of(host, visit).ask(request)
     cards = [_card(card) for card in reminded.cards]
     debug = {"reason": reminded.reason, "recall_id": reminded.recall_id, "recall_mode": asked.recall_mode}
     return {
@@ -66,6 +64,15 @@ async def recall(bus: Bus, visit: Visit, fields: Json) -> Json:
         "additional_context": reminded.block,
         "debug": debug | (msgspec.to_builtins(reminded.explanation) or {}),
     }
+
+
+def _prompts(asked: _Asked) -> tuple[str, list[str]]:
+    """What the user said, and the last prompts as the gate takes them, ending with that one."""
+    turns = read_history(COMPLETIONS.read({"messages": asked.messages})).turns if asked.messages else []
+    prompts = [turn.text for turn in turns]
+    if not (query := spoken(asked.query or asked.prompt or asked.message) or (prompts.pop() if prompts else "")):
+        raise Malformed("Give the prompt in `query`.")
+    return query, [reduce_query(each) for each in (*prompts[-4:], query)]
 
 
 def _card(card: Card) -> Json:

@@ -1,5 +1,6 @@
 """`/api/ingest-raw` and `/api/search-raw`: turns, under Ombre Brain's names."""
 
+import asyncio
 from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -10,14 +11,17 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from orbitwell_common import limits
-from orbitwell_common.bus.typed import Bus
 from orbitwell_common.clock import read_time
 from orbitwell_common.errors import Invalid, Malformed
 from orbitwell_common.ids import derived_id
 from orbitwell_common.messages.reads import SearchTurns
 from orbitwell_common.messages.writes import NewTurn, RecordTurns
 from orbitwell_common.records import Role, Turn
+from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.block import OPENING
+from orbitwell_common.text.secrets import mask
+from orbitwell_gateway.access.masking import masked
+from orbitwell_gateway.access.space import Space
 from orbitwell_gateway.compat.reading import clamped, loosely
 from orbitwell_gateway.conversation.speech import spoken
 from orbitwell_gateway.edge import Visit
@@ -59,13 +63,27 @@ class _Rejected(Exception):
     """Its argument is the reason."""
 
 
-async def ingest(bus: Bus, visit: Visit, fields: Json) -> Json:
+async def ingest(host: Host, visit: Visit, fields: Json) -> Json:
     visit.caller.require("write")
+    items, batches = await asyncio.to_thread(_batches, fields, visit.session)
+    for (source, conversation), batch in batches.items():
+        request = RecordTurns(conversation_id=conversation, turns=tuple(turn for _, turn in batch), source=source)
+        for (item, _), written in zip(batch, (await Space.of(host, visit).ask(request)).items, strict=True):
+            if written.left_out:
+                item["reason"] = written.left_out
+            else:
+                item |= {"status": "duplicate" if written.duplicate else "inserted", "id": written.id}
+    counts = Counter(item["status"] for item in items)
+    return {"ok": True, **{status: counts[status] for status in ("inserted", "duplicate", "rejected")}, "items": items}
+
+
+def _batches(fields: Json, session: str | None) -> tuple[list[Json], dict[tuple[str, str], list[tuple[Json, NewTurn]]]]:
+    """The reply's items, all rejected so far, and by source and conversation the turns with their items."""
     events = fields.get("events", [fields])
     if not isinstance(events, list):
         raise Malformed("`events` must be a list.")
     limits.check_batch(events)
-    shared = {"session_id": visit.session} | {name: fields[name] for name in _SHARED if fields.get(name)}
+    shared = {"session_id": session} | {name: fields[name] for name in _SHARED if fields.get(name)}
     loosely(shared, _Event)
     items: list[Json] = []
     batches: defaultdict[tuple[str, str], list[tuple[Json, NewTurn]]] = defaultdict(list)
@@ -79,12 +97,7 @@ async def ingest(bus: Bus, visit: Visit, fields: Json) -> Json:
             batches[event.source, event.conversation_id or event.session_id or event.source].append((item, turn))
         except _Rejected as rejected:
             item["reason"] = rejected.args[0]
-    for (source, conversation), batch in batches.items():
-        request = RecordTurns(conversation_id=conversation, turns=tuple(turn for _, turn in batch), source=source)
-        for (item, _), written in zip(batch, (await bus.ask(visit.space, request)).items, strict=True):
-            item |= {"status": "duplicate" if written.duplicate else "inserted", "id": written.id}
-    counts = Counter(item["status"] for item in items)
-    return {"ok": True, **{status: counts[status] for status in ("inserted", "duplicate", "rejected")}, "items": items}
+    return items, batches
 
 
 def _read(given: object, shared: Json) -> _Event:
@@ -104,14 +117,16 @@ def _turn(event: _Event) -> NewTurn:
         raise _Rejected("invalid_role")
     if not (text := spoken(event.text)):
         raise _Rejected("injected_context" if OPENING in event.text else "empty_text")
+    limits.check_text(text)
     at = _time(event.created_at)
-    extra = msgspec.json.encode(event.metadata).decode() if event.metadata else ""
+    extra = msgspec.json.encode(masked(event.metadata)).decode() if event.metadata else ""
     kept = {"source_event_id": str(event.source_event_id), "client": event.client, "raw_metadata": extra}
     return NewTurn(
         role=_ROLES[event.role],
         text=text,
         at=at,
-        ref=derived_id(event.source, event.source_event_id, event.role, text, at, event.session_id),
+        # A hash of the whole text would let a secret in it be guessed.
+        ref=derived_id(event.source, event.source_event_id, event.role, mask(text), at, event.session_id),
         session_id=event.session_id or None,
         metadata={name: value for name, value in kept.items() if value},
     )
@@ -128,18 +143,18 @@ def _time(given: str | float) -> str | None:
     return given.strip()[:64] or None
 
 
-async def search(bus: Bus, visit: Visit, fields: Json) -> Json:
-    visit.caller.require("read")
+async def search(host: Host, visit: Visit, fields: Json) -> Json:
+    space = Space.of(host, visit)
     asked = loosely({name: value for name, value in fields.items() if value != ""}, _Search)
     filters: dict[str, Any] = {
         name: getattr(asked, name) or None
         for name in ("source", "role", "conversation_id", "session_id", "since", "until")
     }
     query = (asked.q or asked.query).strip()
-    request = SearchTurns(q=query or None, limit=clamped(asked.limit, 1, 100), **filters)
-    page = await bus.ask(visit.space, request)
+    request = SearchTurns(q=query or None, unasked=not query, limit=clamped(asked.limit, 1, 100), **filters)
+    page = await space.ask(request)
     if query and not page.items:
-        page = await bus.ask(visit.space, replace(request, q=None, containing=query))
+        page = await space.ask(replace(request, q=None, containing=query))
     return {"ok": True, "query": query, "count": len(page.items), "items": [_item(turn) for turn in page.items]}
 
 

@@ -23,15 +23,15 @@ def endpoints(host: Host, tokens: Tokens, proxy: Proxy) -> list[tuple[str, str, 
         return json_reply(await handler(await edge.visit(tokens, http), await fields_of(http)))
 
     table: list[tuple[str, str, Handler]] = [
-        ("POST", "/api/hook/recall", partial(hook.recall, host.bus)),
-        ("POST", "/api/ingest-raw", partial(raw.ingest, host.bus)),
-        ("GET", "/api/search-raw", partial(raw.search, host.bus)),
-        ("POST", "/api/search-raw", partial(raw.search, host.bus)),
-        ("GET", "/api/debug/injections", partial(debug.injections, host.log, proxy.keeper)),
+        ("POST", "/api/hook/recall", partial(hook.recall, host)),
+        ("POST", "/api/ingest-raw", partial(raw.ingest, host)),
+        ("GET", "/api/search-raw", partial(raw.search, host)),
+        ("POST", "/api/search-raw", partial(raw.search, host)),
+        ("GET", "/api/debug/injections", partial(debug.injections, host)),
         ("GET", "/api/debug/upstream-usage", partial(debug.usage, host.log)),
         ("GET", "/api/config", partial(config.show, proxy.settings)),
         ("POST", "/api/config", partial(config.change, proxy.settings)),
     ]
     answers = [(method, path, partial(answer, handler)) for method, path, handler in table]
-    answers.append(("GET", "/breath-hook", partial(breath.breath_hook, host.bus, tokens)))
+    answers.append(("GET", "/breath-hook", partial(breath.breath_hook, host, tokens)))
     return [(method, path, edge.guarded(f"{method} {path}", each)) for method, path, each in answers]

@@ -1,15 +1,20 @@
 """The tools of `/mcp`. Their definitions are sent with every prompt, so each word in them has to earn its place."""
 
+import asyncio
 from typing import Any, Literal
 
+import msgspec
 from msgspec.structs import asdict
 
 from orbitwell_common.continuity import AgentStatus, PersonStatus, ReminderStatus
 from orbitwell_common.errors import Invalid, NotFound
 from orbitwell_common.messages import ambient, briefs, field, reads, reflection, reminders, views, writes
+from orbitwell_common.messages.erasing import PlanErasure
 from orbitwell_common.records import Importance, Share
-from orbitwell_gateway.mcp import items
-from orbitwell_gateway.mcp.tool import Space, Tool, converted
+from orbitwell_gateway.access.masking import masked
+from orbitwell_gateway.mcp import erasing, items
+from orbitwell_gateway.mcp.space import Space, converted
+from orbitwell_gateway.mcp.tool import Tool
 
 
 class _Direct(Tool, frozen=True):
@@ -74,7 +79,7 @@ class Explore(_Direct, frozen=True):
 
     async def run(self, space: Space) -> object:
         mode: Literal["serendipity", "dormant"] = "serendipity" if self.query.strip() else "dormant"
-        return items.found(await space.ask(views.Explore(**self.given(), mode=mode)))
+        return items.found(await items.showable_hits(space, await space.ask(views.Explore(**self.given(), mode=mode))))
 
 
 class Feedback(_Direct, frozen=True):
@@ -117,23 +122,29 @@ class Edit(_Direct, frozen=True):
         return await space.ask(writes.EditMemory(**self.given()))
 
 
-class Forget(_Direct, frozen=True):
-    """Hide a memory. Call it only when the user asks. `erase` destroys it for good, and is needed for a turn."""
+class Forget(Tool, frozen=True):
+    """Hide a memory. Call it only when the user asks. `erase` destroys it for good, and is needed for a turn.
+    `preview` only lists what that would take."""
 
     effect = "destroys"
 
     id: str
     erase: bool = False
+    preview: bool = False
 
     async def run(self, space: Space) -> object:
+        if self.preview:
+            return await space.ask(PlanErasure(id=self.id))
+        if self.erase:
+            return {"ok": True} | erasing.account([await erasing.erase(space, self.id)])
         try:
-            return await space.ask(writes.ForgetMemory(**self.given()))
+            return await space.ask(writes.ForgetMemory(self.id))
         except NotFound as no_memory:
             try:
                 await space.ask(reads.GetTurn(self.id))
             except NotFound:
                 raise no_memory from None
-        return await space.ask(writes.EraseTurn(**self.given()))
+        raise Invalid("A turn cannot be forgotten, only destroyed. Call again with `erase` to do that.")
 
 
 class Handoff(Tool, frozen=True):
@@ -173,7 +184,8 @@ class Status(Tool, frozen=True):
             {"id": each.id, "title": each.title, "content": each.content, "next_due_at": each.next_due_at}
             for each in active.items
         ]
-        return asdict(await space.ask(reminders.GetStatus())) | {"reminders": shown}
+        status = msgspec.to_builtins(await space.ask(reminders.GetStatus()))
+        return await asyncio.to_thread(masked, status | {"reminders": shown})
 
 
 class SetStatus(_Direct, frozen=True):

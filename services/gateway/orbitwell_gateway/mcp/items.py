@@ -3,18 +3,26 @@
 from collections.abc import AsyncIterator, Sequence
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from orbitwell_common import limits
 from orbitwell_common.messages.reads import Hit, ListMemories, MemoryView, Recalled
+from orbitwell_common.messages.views import View
+from orbitwell_common.messages.writes import Written
 from orbitwell_common.records import Layer
 from orbitwell_common.text.tokens import estimate_tokens, shorten
-from orbitwell_gateway.mcp.tool import Space
+from orbitwell_gateway.mcp.space import Space
 
 # One memory may hold 256 KiB, which is more than a client takes from a tool.
 _WHOLE_CHARACTERS = 2000
 _LABEL_TOKENS, _LEAST_TOKENS = 40, 30
+_SECRET = "It holds a secret. That is kept, and is masked wherever it has not been asked for."
+_LEFT_OUT = {
+    "private": "Nothing was stored: all of it is marked private.",
+    "erased": "Nothing was stored: the user has erased this before.",
+}
 
 
 class Item(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -98,8 +106,31 @@ def within(items: Sequence[Item], tokens: int) -> list[Item]:
     return kept
 
 
+async def unasked(space: Space, request: ListMemories, most: int) -> list[MemoryView]:
+    """The newest that the request matches and that may be told of without being asked for."""
+    return list((await space.ask(replace(request, unasked=True, limit=most))).items)
+
+
+async def showable_hits(space: Space, recalled: Recalled) -> Recalled:
+    shown = await space.showable(hit.id for hit in recalled.hits)
+    return replace(recalled, hits=tuple(hit for hit in recalled.hits if hit.id in shown))
+
+
+async def showable_rows(space: Space, view: View) -> View:
+    shown = await space.showable(item.id for row in view.rows for item in row.items)
+    return replace(view, rows=tuple(row for row in view.rows if shown.issuperset(item.id for item in row.items)))
+
+
+def stored(reply: Struct, *, secret: bool = False) -> dict[str, object]:
+    """The reply to a write, with words for what the user should be told."""
+    fields: dict[str, object] = msgspec.to_builtins(reply)
+    if isinstance(reply, Written) and reply.left_out:
+        return fields | {"note": _LEFT_OUT[reply.left_out]}
+    return fields | {"secret": True, "note": _SECRET} if secret or fields.get("secret") else fields
+
+
 async def listed(space: Space, request: ListMemories) -> AsyncIterator[MemoryView]:
-    """All that the request matches, newest first."""
+    """All that the request matches, newest first, with secrets masked."""
     offset: int | None = 0
     while offset is not None:
         page = await space.ask(replace(request, limit=limits.PAGE, offset=offset))

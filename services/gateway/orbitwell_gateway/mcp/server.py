@@ -14,8 +14,11 @@ from starlette.types import Message
 
 from orbitwell_common import limits, telemetry
 from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.messages.writes import Written
+from orbitwell_gateway.mcp.items import stored
 from orbitwell_gateway.mcp.sets import INSTRUCTIONS, SETS
-from orbitwell_gateway.mcp.tool import Space, as_text
+from orbitwell_gateway.mcp.space import Space
+from orbitwell_gateway.mcp.tool import as_text
 from orbitwell_gateway.parsing import read_again
 
 VERSION = version("orbitwell")
@@ -38,7 +41,8 @@ async def answer(tools: str, space: Space, http: HttpRequest) -> Response:
         if (tool := SETS[tools].get(params.name)) is None:
             raise MCPError(types.INVALID_PARAMS, f"This set has no such tool. It has: {', '.join(SETS[tools])}.")
         try:
-            return result(await tool.read(params.arguments or {}).run(space))
+            reply = await tool.read(params.arguments or {}).run(space)
+            return result(stored(reply) if isinstance(reply, Written) else reply)
         except OrbitwellError as error:
             return result(str(error), failed=True)
         except Exception as error:  # the SDK would log its text, which may quote a memory

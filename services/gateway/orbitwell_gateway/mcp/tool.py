@@ -3,46 +3,25 @@
 import inspect
 import re
 from abc import abstractmethod
-from dataclasses import dataclass
-from datetime import datetime
 from functools import cache
-from typing import Any, ClassVar, Literal, Self, TypeVar
-from zoneinfo import ZoneInfo
+from typing import Any, ClassVar, Literal, Self
 
 import msgspec
 from msgspec import Struct
 
 from orbitwell_common.errors import Invalid, TooLarge
-from orbitwell_common.messages.base import Request
-from orbitwell_common.messages.writes import GetSettings
-from orbitwell_common.runtime.host import Host
-from orbitwell_gateway.edge import Visit, permitted
+from orbitwell_common.text.tags import normalised
+from orbitwell_gateway.mcp.space import Space, converted
 
-R = TypeVar("R")
+COMMAS = "Separated by commas."
+"""The description of an argument that is a list in one text."""
+# The items of these lists may hold a comma or begin with #.
+_PROSE = ("unfinished_work", "source_filter")
+# Room for the most tags, or ids, at their longest.
+_LIST_CHARACTERS = 20_000
 
 # They are enforced all the same. In a schema they would cost tokens in every prompt and tell a model nothing.
 _UNSAID = ("title", "minLength", "maxLength", "maxItems", "examples", "pattern")
-
-
-@dataclass(frozen=True)
-class Space:
-    """The caller's space, with the caller's rights."""
-
-    host: Host
-    visit: Visit
-
-    async def ask(self, request: Request[R]) -> R:
-        # Building a struct does not check the limits of its fields.
-        checked = converted(msgspec.to_builtins(request), type(request))
-        return await self.host.bus.ask(self.visit.space, permitted(self.visit.caller, checked))
-
-    @property
-    def now(self) -> datetime:
-        return self.host.clock()
-
-    async def zone(self) -> ZoneInfo:
-        """Whatever the caller's rights, since a write may name a date too."""
-        return (await self.host.bus.ask(self.visit.space, GetSettings())).zone
 
 
 class Signature(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -72,16 +51,32 @@ class Signature(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     @classmethod
     def read(cls, arguments: dict[str, Any]) -> Self:
-        """Models write null for what they mean to leave out, a number in quotes, and one item for a list."""
+        """Models write null for what they mean to leave out, a number in quotes, and a list as one text."""
         shapes = cls.definition()["inputSchema"]["properties"]
         if unknown := sorted(set(arguments) - set(shapes)):
             raise Invalid(f"There is no argument `{unknown[0][:64]}`. It takes: {', '.join(shapes) or 'none'}.")
-        given = {
-            name: [value] if isinstance(value, str) and shapes[name].get("type") == "array" else value
-            for name, value in arguments.items()
-            if value is not None and not (value == "" and shapes[name].get("type") == "array")
-        }
-        return converted(given, cls)
+        given = {name: _eased(name, value, shapes[name]) for name, value in arguments.items()}
+        return converted({name: value for name, value in given.items() if value is not None}, cls)
+
+
+def _eased(name: str, value: object, shape: dict[str, Any]) -> object:
+    if isinstance(value, list) and shape.get("description") == COMMAS and all(isinstance(each, str) for each in value):
+        return ",".join(value)
+    if not isinstance(value, str) or shape.get("type") != "array":
+        return value
+    if name not in _PROSE:
+        return labels(value) or None
+    try:
+        return msgspec.json.decode(value, type=list[str])
+    except msgspec.DecodeError:
+        return [value] if value else None
+
+
+def labels(text: str) -> tuple[str, ...]:
+    """Tags or ids that were written as one text."""
+    if len(text) > _LIST_CHARACTERS:
+        raise TooLarge(f"A list written as one text has at most {_LIST_CHARACTERS:,} characters.")
+    return normalised((text,))
 
 
 class Tool(Signature, frozen=True):
@@ -92,14 +87,6 @@ class Tool(Signature, frozen=True):
 
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else msgspec.json.encode(value).decode()
-
-
-def converted(fields: object, kind: type[R]) -> R:
-    try:
-        return msgspec.convert(fields, kind, strict=False)
-    except msgspec.ValidationError as error:
-        message = str(error).replace("`$.", "`")[:500] + "."
-        raise (TooLarge if isinstance(error.__cause__, TooLarge) else Invalid)(message) from None
 
 
 def _plain(schema: dict[str, Any]) -> dict[str, Any]:

@@ -6,13 +6,15 @@ import stat
 import time
 import unicodedata
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from orbitwell_common.disk import MIB
-from orbitwell_common.errors import Malformed, TooLarge
+from orbitwell_common.errors import Malformed, OrbitwellError, TooLarge
 from orbitwell_common.ids import derived_id
 from orbitwell_common.text.decoding import decode_text
+from orbitwell_gateway.vault import unstored
 from orbitwell_importing.markdown import id_in
 
 OWN = ".orbitwell"
@@ -62,7 +64,7 @@ class Folder:
 
     def scan(self) -> None:
         found = {}
-        for name in self._names(self.path, ""):
+        for name in self._names():
             if (now := signature(self.path / name)) is None:
                 continue
             before = self.files.get(name)
@@ -72,22 +74,26 @@ class Folder:
                 continue
         self.files = found
 
-    def _names(self, folder: Path, prefix: str) -> Iterator[str]:
+    def _names(self) -> Iterator[str]:
+        waiting = [""]
+        while waiting:
+            for entry in self._entries(prefix := waiting.pop()):
+                if entry.name.startswith(".") and (not self._everywhere or entry.name == ".git"):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    waiting.append(f"{prefix}{entry.name}/")
+                elif self._is_note(prefix + entry.name):
+                    yield prefix + entry.name
+
+    def _entries(self, prefix: str) -> list[os.DirEntry[str]]:
         try:
-            entries = list(os.scandir(folder))
+            return list(os.scandir(self.path / prefix))
         except (FileNotFoundError, NotADirectoryError):
-            return
+            return []
         except PermissionError:
             if self._everywhere and prefix:  # such as lost+found
-                return
+                return []
             raise
-        for entry in entries:
-            if entry.name.startswith(".") and (not self._everywhere or entry.name == ".git"):
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from self._names(Path(entry.path), f"{prefix}{entry.name}/")
-            elif self._is_note(prefix + entry.name):
-                yield prefix + entry.name
 
     def _is_note(self, name: str) -> bool:
         return ".md" in name.lower() if self._everywhere else name.lower().endswith(".md") and name != PROBLEMS
@@ -160,9 +166,25 @@ class Folder:
     def drop_draft(self) -> None:
         (self.path / OWN / "draft").unlink(missing_ok=True)
 
-    def remove(self, file: Seen, *, regardless: bool = False) -> None:
-        if not regardless and signature(self.path / file.name) != file.signature:
+    def remove(self, file: Seen) -> None:
+        if signature(self.path / file.name) != file.signature:
             raise FileChanged
+        self._unlink(file)
+
+    def bury(self, file: Seen) -> None:
+        """Delete a file of an erased memory, whatever it holds now.
+
+        Its private passages were never part of the memory, so they are left in a note of their own. Those of a copy in
+        a bin, or of an editor's backup, are not.
+        """
+        name = PurePosixPath(file.name)
+        if name.suffix.lower() == ".md" and not any(part.startswith(".") for part in name.parts):
+            with suppress(FileNotFoundError, PermissionError, OrbitwellError, FileChanged):
+                if text := "\n\n".join(unstored.passages(decode_text(self._bytes(file.name), "It"))):
+                    self.write(str(name.with_name(f"Private passages {derived_id(text)[:8]}.md")), f"{text}\n")
+        self._unlink(file)
+
+    def _unlink(self, file: Seen) -> None:
         (self.path / file.name).unlink(missing_ok=True)
         self.files.pop(file.name, None)
 

@@ -11,6 +11,8 @@ from orbitwell_common.ids import derived_id
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.writes import AddComment, Advance, EditMemory
 from orbitwell_common.records import Memory
+from orbitwell_common.text.tags import normalised
+from orbitwell_gateway.vault import unstored
 from orbitwell_importing.building import favourite_of
 from orbitwell_importing.fields import TIMES, Fields
 from orbitwell_importing.items import checked
@@ -24,6 +26,7 @@ _EDITABLE = (
     *(name for name in EditMemory.__struct_fields__ if name in Memory.__struct_fields__ and name != "id"),
     "progress",
 )
+_WORDED = ("text", "title", "tags", "domain", "source", "favourite", "context", "extra")
 
 
 class Side(NamedTuple):
@@ -42,9 +45,11 @@ class Merge(NamedTuple):
 
 
 def file_side(text: str, zone: ZoneInfo) -> Side:
-    note = read_note(text, "", Reading(Options(time_zone=zone.key)))
+    note = read_note(unstored.public(text), "", Reading(Options(time_zone=zone.key)))
     fields = {name: value for name, value in note.fields.items() if name != "updated" and value is not None}
     fields |= {name: read_time(fields[name], zone, name).isoformat() for name in TIMES if name in fields}
+    if "tags" in fields:
+        fields["tags"] = list(normalised(tuple(fields["tags"])))
     stated = {name: value for name, value in fields.items() if value != DEFAULTS.get(name) and value != []}
     marks = {name: derived_id(msgspec.json.encode(value, order="sorted"))[:12] for name, value in stated.items()}
     unset = {*_EDITABLE} - fields.keys() | ({"at"} if fields.get("at") == fields.get("created") else set())
@@ -54,6 +59,15 @@ def file_side(text: str, zone: ZoneInfo) -> Side:
 
 def memory_side(memory: Memory, zone: ZoneInfo) -> Side:
     return file_side(write_note(memory, zone), zone)
+
+
+def respelled(agreed: Marks, unchanged: Marks) -> Marks:
+    """What was agreed, as a side that has not changed since is read today.
+
+    Older versions hashed tags as they were typed, and text with its private passages.
+    """
+    kept = {name: mark for name, mark in agreed.items() if name not in _WORDED}
+    return kept | {name: mark for name, mark in unchanged.items() if name in _WORDED}
 
 
 def merge(file: Side, memory: Marks, agreed: Marks | None) -> Merge:
@@ -68,8 +82,8 @@ def merge(file: Side, memory: Marks, agreed: Marks | None) -> Merge:
 
 def requests(id: str, file: Side, taken: list[str]) -> list[Request[Any]]:
     """A key that was removed goes back to its default."""
-    if not file.fields["text"]:
-        raise Invalid("It has no text. To forget the memory, delete the file.")
+    if not file.fields["text"] and "text" in taken:
+        raise Invalid("It has no text that may be stored. To forget the memory, delete the file.")
     changes = {
         name: file.fields.get(name, DEFAULTS.get(name)) for name in taken if name in file.fields or name in DEFAULTS
     }

@@ -10,10 +10,12 @@ from pathlib import Path, PurePosixPath
 from zoneinfo import ZoneInfo
 
 import structlog
+from msgspec.structs import replace
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.errors import Conflict, Malformed
 from orbitwell_common.messages.writes import GetSettings, Remember, RememberMany, Written, WrittenItems
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.text.secrets import without_private
 from orbitwell_gateway.vault import merging
 from orbitwell_gateway.vault.changes import Changes
 from orbitwell_gateway.vault.folder import FileChanged, Folder, Seen
@@ -31,6 +33,7 @@ logger = structlog.get_logger()
 # An erasure waits for the round that is under way, so each is short.
 _ROUND_MEMORIES, _ROUND_NEW_FILES = 200, 32
 _LATELY = timedelta(minutes=10)
+_ERASED_BEFORE = "A note of this name, or with this `ref`, has been erased. Delete it, or if it is new, change that."
 
 
 @dataclass(frozen=True)
@@ -89,14 +92,17 @@ class Mirror:
         await self._changes.catch_up()
         self._latest = dict(self._changes.spaces[self._space].latest)
         files, filed = self.folder.files.values(), self._file.state.filed
-        return await asyncio.to_thread(survey, files, filed, self._latest, self._changes.erased)
+        # One that is in the log again has come back with a backup.
+        earlier = self._file.state.erased - self._latest.keys()
+        return await asyncio.to_thread(lambda: survey(files, filed, self._latest, earlier | self._changes.erased))
 
     def _bury(self, found: Survey) -> None:
         for file in found.erased:
-            self.folder.remove(file, regardless=True)
+            self.folder.bury(file)
         filed = self._file.state.filed
         for id in [id for id in filed if id in self._changes.erased]:
             del filed[id]
+            self._file.state.erased.add(id)
         self.folder.drop_draft()
 
     def _save(self, found: Survey) -> None:
@@ -134,7 +140,7 @@ class Mirror:
         if filed.event and filed.event not in self._changes.spaces[self._space].events:
             # The log has been restored to before they agreed, so the file may be all that is left of a later version.
             filed.event, filed.versions = "", {}
-        return Pairing(self._host.bus.ask, self._space, zone, self.folder, id, filed)
+        return Pairing(self._host.bus.ask, self._changes, self._space, zone, self.folder, id, filed)
 
     async def _settle(self, found: Survey, zone: ZoneInfo) -> bool:
         waiting = [id for id in found.changed if not self._is_refused(found.files.get(id), id)]
@@ -161,19 +167,26 @@ class Mirror:
             return self._host.bus.ask(self._space, RememberMany(tuple(some)))
 
         outcomes = await each_of([request for _, _, request in notes], send)
-        for (file, side, _), outcome in zip(notes, outcomes, strict=True):
+        for (file, side, request), outcome in zip(notes, outcomes, strict=True):
             with self._trying(file):
                 if not isinstance(outcome, Written):
                     raise outcome
-                await asyncio.to_thread(self._adopt, file, side, outcome.id)
+                if outcome.left_out:
+                    raise Conflict(_ERASED_BEFORE if outcome.left_out == "erased" else "")
+                id = outcome.id
+                if outcome.duplicate:  # someone has written it anew, which brings back what is forgotten
+                    id = (await self._host.bus.ask(self._space, replace(request, restore=True))).id
+                await asyncio.to_thread(self._adopt, file, side, id)
         return bool(notes)
 
     def _read_new(self, file: Seen, zone: ZoneInfo) -> tuple[merging.Side, Remember]:
         side = merging.file_side(self.folder.read(file), zone)
         if not side.fields["text"]:
-            raise Malformed("")  # a note that has just been begun is no problem
-        stem = printable(PurePosixPath(file.name).stem)
-        return side, remember_request({"title": stem, "at": day_in(stem)} | side.fields, restore=True)
+            raise Malformed("")  # a note that has just been begun, or is all private, is no problem
+        stem = without_private(printable(PurePosixPath(file.name).stem)).strip()
+        request = remember_request({"title": stem or None, "at": day_in(stem)} | side.fields)
+        # Another device may still have the file as it was before it got its id.
+        return side, replace(request, origin=f"vault:{file.place}")
 
     def _adopt(self, file: Seen, side: merging.Side, id: str) -> None:
         """If the text is a memory that has a file already, this becomes a copy, which erasure will find by its id."""

@@ -10,7 +10,8 @@ from orbitwell_common.messages.reads import GetMemory
 from orbitwell_common.messages.writes import ForgetMemory, RestoreMemory
 from orbitwell_common.records import Memory
 from orbitwell_common.text.moments import clip
-from orbitwell_gateway.vault import merging
+from orbitwell_gateway.vault import merging, unstored
+from orbitwell_gateway.vault.changes import Changes
 from orbitwell_gateway.vault.folder import Folder, Seen
 from orbitwell_gateway.vault.state import Filed
 from orbitwell_importing.asking import Ask
@@ -23,8 +24,11 @@ _STEM_BYTES = 200
 class Pairing:
     """`filed` is brought up to date at each step, so that a step that fails is not mistaken for an edit later."""
 
-    def __init__(self, ask: Ask, space: str, zone: ZoneInfo, folder: Folder, id: str, filed: Filed) -> None:
+    def __init__(
+        self, ask: Ask, changes: Changes, space: str, zone: ZoneInfo, folder: Folder, id: str, filed: Filed
+    ) -> None:
         self._ask = ask
+        self._changes = changes
         self._space = space
         self._zone = zone
         self._folder = folder
@@ -38,8 +42,10 @@ class Pairing:
             return
         text = await asyncio.to_thread(self._folder.read, file)
         side = await asyncio.to_thread(merging.file_side, text, self._zone)
+        if file.digest == self._filed.digest:
+            self._respell(side.version, side.marks)
         if forgotten and not self._filed.deleted:
-            await self._withdraw(file, side)
+            await self._withdraw(file, text, side)
             return
         if forgotten:  # it is back from the bin
             await self._ask(self._space, RestoreMemory(self._id))
@@ -49,7 +55,7 @@ class Pairing:
     async def file_deleted(self, *, forgotten: bool) -> None:
         """A memory that has changed since the file was written is not the one that the person threw away."""
         if not forgotten:
-            memory, marks = await self._current()
+            memory, marks = await self._as_last_agreed()
             if marks != next(reversed(self._filed.versions.values()), None):
                 await asyncio.to_thread(self._write, memory, None, _new_version())
                 return
@@ -63,14 +69,32 @@ class Pairing:
         memory = await self._memory()
         return memory, (await asyncio.to_thread(merging.memory_side, memory, self._zone)).marks
 
-    async def _withdraw(self, file: Seen, side: merging.Side) -> None:
+    async def _as_last_agreed(self) -> tuple[Memory, merging.Marks]:
+        """As `_current`. If the memory has not changed since they agreed, it also says how to read that agreement."""
+        memory, marks = await self._current()
+        version = next(reversed(self._filed.versions), None)
+        if version is not None and marks != self._filed.versions[version] and await self._is_unchanged():
+            self._respell(version, marks)
+        return memory, marks
+
+    async def _is_unchanged(self) -> bool:
+        await self._changes.catch_up()
+        return self._changes.spaces[self._space].latest.get(self._id) == self._filed.event
+
+    def _respell(self, version: str, unchanged: merging.Marks) -> None:
+        if version in self._filed.versions:
+            self._filed.versions[version] = merging.respelled(self._filed.versions[version], unchanged)
+
+    async def _withdraw(self, file: Seen, text: str, side: merging.Side) -> None:
+        if await asyncio.to_thread(unstored.passages, text):
+            raise Conflict("Its memory is forgotten, but it has private passages, which are nowhere else. Delete it.")
         if side.marks != self._filed.versions.get(side.version):
             raise Conflict(f"Its memory is forgotten, but it has edits. Delete it, or `orbitwell restore {self._id}`.")
         await asyncio.to_thread(self._folder.remove, file)
         self._filed.place = ""
 
     async def _merge(self, file: Seen, text: str, side: merging.Side) -> None:
-        memory, marks = await self._current()
+        memory, marks = await self._as_last_agreed()
         taken, clashes = merging.merge(side, marks, self._filed.versions.get(side.version))
         if requests := merging.requests(self._id, side, taken):
             for request in requests:
@@ -89,6 +113,10 @@ class Pairing:
     def _write(self, memory: Memory, over: Seen | None, version: str) -> None:
         text = write_note(memory, self._zone, {VERSION: version})
         marks, name = merging.file_side(text, self._zone).marks, over.name if over else file_name(memory)
+        if over and (whole := unstored.carried_over(self._folder.read(over), text)) != text:
+            if merging.file_side(whole, self._zone).marks != marks:
+                raise Conflict("It cannot be brought up to date around its private passages and comments. Move those.")
+            text = whole
         if over is None and name in self._folder.files:
             name = f"{name.removesuffix('.md')} {version}.md"
         written = self._folder.write(name, text, over)

@@ -139,7 +139,7 @@ class Vault:
     def _sweep(self) -> None:
         self._everywhere.scan()
         for file in [file for file in self._everywhere.files.values() if file.id in self.changes.erased]:
-            self._everywhere.remove(file, regardless=True)
+            self._everywhere.bury(file)
 
     @asynccontextmanager
     async def _held(self) -> AsyncIterator[None]:

@@ -34,6 +34,8 @@ class Filed(Struct, array_like=True):
 class State(Struct):
     filed: dict[str, Filed] = {}
     deletions: list[datetime] = []
+    erased: set[str] = set()
+    """The memories that had a file. The log loses their tombstones when the whole space is erased."""
 
 
 class StateFile:

@@ -12,7 +12,8 @@ from orbitwell_common.text.phrases import listed
 from orbitwell_common.text.terms import fold
 from orbitwell_gateway.mcp import items
 from orbitwell_gateway.mcp.agent.reflecting import InheritPersona, Reflect
-from orbitwell_gateway.mcp.tool import Space, Tool
+from orbitwell_gateway.mcp.space import Space
+from orbitwell_gateway.mcp.tool import Tool
 
 TopK = Annotated[int, Meta(ge=1, le=limits.HITS)]
 Few = Annotated[tuple[str, ...], Meta(max_length=8)]
@@ -101,6 +102,8 @@ class Explore(_Search, frozen=True, kw_only=True):
         extras = await self.beside(space, route=self.auto_route)
         asked = views.Explore(query=self.query, mode=self.mode, diversity=self.diversity, k=self.top_k)
         answers = [await space.ask(replace(asked, tags=tags)) for tags in _each_alone(self.tag_filter)]
+        if not self.tag_filter:  # naming a tag is asking for it
+            answers = [await items.showable_hits(space, each) for each in answers]
         return asdict(_best(answers, self.top_k)) | extras
 
 
@@ -148,8 +151,8 @@ class Prefetch(Tool, frozen=True, kw_only=True):
     tag_filter: Few = ()
 
     async def run(self, space: Space) -> object:
-        tag_sets = _each_alone(self.tag_filter)
-        answers = [await space.ask(reads.Recall(query=self.query, k=self.top_k, tags=tags)) for tags in tag_sets]
+        asked = reads.Recall(query=self.query, k=self.top_k, unasked=True)
+        answers = [await space.ask(replace(asked, tags=tags)) for tags in _each_alone(self.tag_filter)]
         return {"hits": len(_best(answers, self.top_k).hits)}
 
 

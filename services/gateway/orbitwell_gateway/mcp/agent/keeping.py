@@ -1,8 +1,9 @@
 """Writing memories, linking them, and keeping them in order."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import UNSET, Meta
 
@@ -10,11 +11,13 @@ from orbitwell_common import limits
 from orbitwell_common.errors import NotFound
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages import reads, views, writes
-from orbitwell_common.messages.base import Request
+from orbitwell_common.messages.erasing import PlanErasure
 from orbitwell_common.records import Share
-from orbitwell_gateway.mcp import items
-from orbitwell_gateway.mcp.tool import Space, Tool, as_text
+from orbitwell_gateway.mcp import erasing, items
+from orbitwell_gateway.mcp.space import Space
+from orbitwell_gateway.mcp.tool import Tool, as_text
 
+T = TypeVar("T")
 Emotion = Annotated[float, Meta(ge=-1, le=1)]
 NodeIds = Annotated[tuple[str, ...], Meta(min_length=1, max_length=limits.HITS)]
 
@@ -34,7 +37,7 @@ class Remember(Tool, frozen=True):
     certainty: Share = 1
 
     async def run(self, space: Space) -> object:
-        written = await space.ask(
+        return await space.remember(
             writes.Remember(
                 text=self.content,
                 kind=next((name for name, kind in KINDS.items() if name == self.source and kind.evidence), None),
@@ -43,11 +46,9 @@ class Remember(Tool, frozen=True):
                 ttl_seconds=self.ttl_seconds,
                 emotion=self.emotion or None,
                 certainty=self.certainty,
-            )
+            ),
+            remark=self.context or "",
         )
-        if self.context and self.context.strip():
-            await space.ask(writes.AddComment(id=written.id, text=self.context, author="agent"))
-        return written
 
 
 class GetNode(Tool, frozen=True):
@@ -94,16 +95,24 @@ class Revalidate(Tool, frozen=True):
 
 
 class Forget(Tool, frozen=True):
-    """Hide memories until they are restored, or with `hard` destroy them. Call it when the user asks."""
+    """Hide memories until they are restored, or with `hard` destroy them. Call it when the user asks. `preview`
+    only lists what `hard` would take."""
 
     effect = "destroys"
 
     node_ids: NodeIds
     hard: bool = False
+    preview: bool = False
 
     async def run(self, space: Space) -> object:
-        unknown = await _unknown(space, {id: writes.ForgetMemory(id, self.hard) for id in self.node_ids})
-        return {"erased" if self.hard else "forgotten": _others(self.node_ids, unknown), "not_found": unknown}
+        if self.preview:
+            plans, unknown = await _each(self.node_ids, lambda id: space.ask(PlanErasure(id=id)))
+            return {"would_erase": plans, "not_found": unknown}
+        if self.hard:
+            plans, unknown = await _each(self.node_ids, partial(erasing.erase, space))
+            return {"erased": [*plans], "not_found": unknown} | erasing.account([*plans.values()])
+        done, unknown = await _each(self.node_ids, lambda id: space.ask(writes.ForgetMemory(id)))
+        return {"forgotten": [*done], "not_found": unknown}
 
 
 class Restore(Tool, frozen=True):
@@ -114,23 +123,19 @@ class Restore(Tool, frozen=True):
     node_ids: NodeIds
 
     async def run(self, space: Space) -> object:
-        unknown = await _unknown(space, {id: writes.RestoreMemory(id) for id in self.node_ids})
-        return {"restored": _others(self.node_ids, unknown), "not_found": unknown}
+        done, unknown = await _each(self.node_ids, lambda id: space.ask(writes.RestoreMemory(id)))
+        return {"restored": [*done], "not_found": unknown}
 
 
-async def _unknown(space: Space, requests: Mapping[str, Request[Any]]) -> list[str]:
-    """One wrong id does not stop the others."""
-    unknown = []
-    for id, request in requests.items():
+async def _each(ids: Iterable[str], act: Callable[[str], Awaitable[T]]) -> tuple[dict[str, T], list[str]]:
+    """The outcomes, and the ids that are unknown. One wrong id does not stop the others."""
+    done, unknown = {}, []
+    for id in dict.fromkeys(ids):
         try:
-            await space.ask(request)
+            done[id] = await act(id)
         except NotFound:
             unknown.append(id)
-    return unknown
-
-
-def _others(ids: tuple[str, ...], unknown: list[str]) -> list[str]:
-    return [id for id in ids if id not in unknown]
+    return done, unknown
 
 
 class Relate(Tool, frozen=True):
@@ -214,7 +219,7 @@ class Compact(Tool, frozen=True):
             # Closed work is expired too, and is the record of what was done.
             memories = items.listed(space, reads.ListMemories(state="expired"))
             expired = [each.id async for each in memories if each.progress not in ("completed", "abandoned")]
-            await _unknown(space, {id: writes.ForgetMemory(id) for id in expired})
+            await _each(expired, lambda id: space.ask(writes.ForgetMemory(id)))
         merges: list[writes.Merged] = []
         if self.auto_merge:
             for row in (await space.ask(views.GetView("duplicates", limits.PAGE))).rows:

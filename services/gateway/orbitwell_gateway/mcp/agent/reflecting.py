@@ -1,5 +1,6 @@
 """Looking at the space as a whole, and at a conversation for what is worth saving."""
 
+import asyncio
 import re
 from collections import Counter
 from typing import Annotated, Literal
@@ -8,11 +9,13 @@ from msgspec import Meta
 from msgspec.structs import asdict
 
 from orbitwell_common import limits
+from orbitwell_common.errors import TooLarge
 from orbitwell_common.messages import candidates, reflection, views
 from orbitwell_common.messages.base import PageSize
 from orbitwell_common.messages.reads import ListMemories, MemoryView, SearchTurns
 from orbitwell_gateway.mcp import items
-from orbitwell_gateway.mcp.tool import Space, Tool, converted
+from orbitwell_gateway.mcp.space import Space, converted
+from orbitwell_gateway.mcp.tool import Tool
 
 Aspect = Literal[
     "summary",
@@ -47,6 +50,7 @@ _LISTS: dict[Aspect, tuple[ListMemories, ...]] = {
     "values": (ListMemories(kind="value"),),
 }
 _PERSONA_ITEMS = 20
+_MOST_LABELS = limits.BATCH_ITEMS + 1
 
 
 class Reflect(Tool, frozen=True):
@@ -61,20 +65,27 @@ class Reflect(Tool, frozen=True):
 
     async def run(self, space: Space) -> object:
         if self.aspect in _LISTS:
-            found = [memory for request in _LISTS[self.aspect] async for memory in items.listed(space, request)]
+            found = [
+                each for request in _LISTS[self.aspect] for each in await items.unasked(space, request, self.limit)
+            ]
             return [items.of_memory(memory) for memory in found[: self.limit]]
         if self.aspect == "persona":
             return await InheritPersona().run(space)
         if self.aspect not in ("summary", "relations") and not (self.aspect == "connections" and self.bucket):
-            return await space.ask(
-                converted({"name": self.aspect.replace("_", "-"), "limit": self.limit}, views.GetView)
-            )
-        memories = {memory.id: memory async for memory in items.listed(space, ListMemories())}
+            asked = converted({"name": self.aspect.replace("_", "-"), "limit": limits.PAGE}, views.GetView)
+            view = await items.showable_rows(space, await space.ask(asked))
+            return views.View(view.measure, view.rows[: self.limit])
+        memories = {memory.id: memory async for memory in items.listed(space, ListMemories(unasked=True))}
         if self.aspect == "connections":
-            ties = await space.ask(views.GetView("connections", limits.PAGE))
+            ties = await items.showable_rows(space, await space.ask(views.GetView("connections", limits.PAGE)))
             rows = [row for row in ties.rows if _bucket([memories.get(item.id) for item in row.items]) == self.bucket]
             return views.View(ties.measure, tuple(rows[: self.limit]))
         links = {link.id: link for memory in memories.values() for link in memory.relations}
+        shown = await space.showable(
+            {end for link in links.values() for end in (link.source, link.target)} - {*memories}
+        )
+        shown.update(memories)
+        links = {id: link for id, link in links.items() if {link.source, link.target} <= shown}
         if self.aspect == "relations":
             latest = sorted(links.values(), key=lambda link: link.created, reverse=True)[: self.limit]
             return {"types": Counter(link.type for link in links.values()), "latest": latest}
@@ -107,7 +118,7 @@ class InheritPersona(Tool, frozen=True):
         for aspect in aspects:
             view[aspect] = await Reflect(aspect=aspect, limit=_PERSONA_ITEMS).run(space)
         # These two have no kind of their own: they go by their source, such as `relationship:Mika`.
-        memories = [memory async for memory in items.listed(space, ListMemories())]
+        memories = [memory async for memory in items.listed(space, ListMemories(unasked=True))]
         for name, source in (("style", "style"), ("relationships", "relationship")):
             own = [memory for memory in memories if memory.source.partition(":")[0] == source]
             view[name] = [items.of_memory(memory, memory.source) for memory in own[:_PERSONA_ITEMS]]
@@ -125,9 +136,8 @@ class AutoRemember(Tool, frozen=True):
     include_reasons: bool = True
 
     async def run(self, space: Space) -> object:
-        asked = candidates.SaveCandidates(
-            messages=_said(self.transcript), limit=self.max_candidates, include_persona=False
-        )
+        said = await asyncio.to_thread(_said, self.transcript)
+        asked = candidates.SaveCandidates(messages=said, limit=self.max_candidates, include_persona=False)
         return _shown(await space.ask(asked), reasons=self.include_reasons)
 
 
@@ -142,7 +152,7 @@ class SaveCandidates(Tool, frozen=True):
     include_persona: bool = True
 
     async def run(self, space: Space) -> object:
-        said, persona = _said(self.transcript), self.include_persona
+        said, persona = await asyncio.to_thread(_said, self.transcript), self.include_persona
         found = await space.ask(
             candidates.SaveCandidates(messages=said, limit=self.max_candidates, include_persona=persona)
         )
@@ -151,7 +161,9 @@ class SaveCandidates(Tool, frozen=True):
 
 def _said(transcript: str) -> tuple[candidates.Said, ...]:
     """What has no label is the user's."""
-    pieces = ["user", *re.split(r"(?im)^\[?(user|assistant)[\]:]", transcript)]
+    pieces = ["user", *re.split(r"(?im)^\[?(user|assistant)[\]:]", transcript, maxsplit=_MOST_LABELS)]
+    if len(pieces) > 2 * _MOST_LABELS:
+        raise TooLarge(f"The transcript has over {limits.BATCH_ITEMS:,} messages. Send only its end.")
     said = [{"role": role.lower(), "text": text} for role, text in zip(pieces[::2], pieces[1::2], strict=True)]
     return tuple(converted(each, candidates.Said) for each in said if each["text"].strip())
 

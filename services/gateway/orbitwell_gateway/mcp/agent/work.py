@@ -7,8 +7,11 @@ from msgspec import Meta
 from orbitwell_common.kinds import KindName
 from orbitwell_common.messages import writes
 from orbitwell_common.records import Share
+from orbitwell_gateway.access.masking import holds_secret
+from orbitwell_gateway.mcp import items
 from orbitwell_gateway.mcp.agent.keeping import Emotion
-from orbitwell_gateway.mcp.tool import Space, Tool
+from orbitwell_gateway.mcp.space import Space
+from orbitwell_gateway.mcp.tool import Tool
 
 Deadline = Annotated[float, Meta(gt=0, description="Seconds from now, after which it expires.")]
 
@@ -106,7 +109,7 @@ class Complete(Tool, frozen=True):
 
     async def run(self, space: Space) -> object:
         done = writes.Advance(id=self.task_id, progress="completed", outcome=self.outcome, emotion=self.emotion)
-        return await space.ask(done)
+        return items.stored(await space.ask(done), secret=await holds_secret(self.outcome))
 
 
 class Abandon(Tool, frozen=True):
@@ -118,7 +121,8 @@ class Abandon(Tool, frozen=True):
     reason: writes.Remark
 
     async def run(self, space: Space) -> object:
-        return await space.ask(writes.Advance(id=self.task_id, progress="abandoned", outcome=self.reason))
+        given_up = writes.Advance(id=self.task_id, progress="abandoned", outcome=self.reason)
+        return items.stored(await space.ask(given_up), secret=await holds_secret(self.reason))
 
 
 TOOLS = (DeclareValue, DeclareIntention, DeclareCommitment, Commit, Start, Depend, Complete, Abandon)

@@ -9,11 +9,12 @@ from msgspec import Meta
 from orbitwell_common.errors import Invalid
 from orbitwell_common.text.dates import find_periods
 from orbitwell_common.text.terms import fold
-from orbitwell_gateway.mcp.tool import Space
+from orbitwell_gateway.mcp.space import Space
+from orbitwell_gateway.mcp.tool import COMMAS
 
 Level = Annotated[float, Meta(ge=-1, le=1, description="From 0 to 1; -1 is not given.")]
 Flag = Annotated[int, Meta(ge=-1, le=1, description="0 or 1; -1 is not given.")]
-Commas = Annotated[str, Meta(description="Separated by commas.")]
+Commas = Annotated[str, Meta(description=COMMAS)]
 Date = Annotated[str, Meta(description="Such as 2026-03-14, 2026.03.14, 2026年3月14日 or 3月14日.")]
 
 SELF_ANCHOR = frozenset({"自我", "self_anchor", "first_person_anchor", "first-person-anchor"})
@@ -22,10 +23,6 @@ SELF_ANCHOR = frozenset({"自我", "self_anchor", "first_person_anchor", "first-
 
 def given(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value not in (-1, "", None, ())}
-
-
-def split(commas: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, re.split("[,，、]", commas))))
 
 
 async def days(space: Space, text: str, name: str) -> tuple[str | None, str | None]:

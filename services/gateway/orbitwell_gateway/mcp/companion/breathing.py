@@ -1,5 +1,6 @@
 """Bringing memories to mind."""
 
+import asyncio
 from contextlib import suppress
 from typing import Annotated, Literal
 
@@ -12,11 +13,14 @@ from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages import ambient, dreams, reads, reflection
 from orbitwell_common.messages.base import Offset, PageSize
 from orbitwell_common.records import Mood, Share
+from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import fold
 from orbitwell_gateway.mcp import items
-from orbitwell_gateway.mcp.companion.arguments import SELF_ANCHOR, Commas, Date, Level, days, given, split
+from orbitwell_gateway.mcp.companion.arguments import SELF_ANCHOR, Commas, Date, Level, days, given
 from orbitwell_gateway.mcp.items import Item
-from orbitwell_gateway.mcp.tool import Space, Tool
+from orbitwell_gateway.mcp.space import Space
+from orbitwell_gateway.mcp.tool import Tool, labels
 
 _WHOLE_CHARACTERS = {"auto": 2000, "compact": 0, "full": limits.TEXT_BYTES}
 
@@ -62,11 +66,11 @@ class Breath(Tool, frozen=True):
             block = (await space.ask(replace(gated, max_tokens=min(self.max_tokens, gated.max_tokens)))).block
             return block or "Nothing in memory bears on that."
         since, until = await days(space, self.date, "date")
-        domains = set(map(fold, split(self.domain)))
+        domains = set(map(fold, labels(self.domain)))
         if "daily_impression" in domains:
             journal = await space.ask(reflection.ReadJournal(kind="impressions", date=since, limit=self.max_results))
             return {"impressions, which are not evidence": journal.items}
-        period = reads.ListMemories(since=since, until=until)
+        period = reads.ListMemories(since=since, until=until, unasked=True)
         if domains & {"feel", "whisper"}:
             found = await self._feelings(space, period, with_comments="feel" in domains)
         elif domains & SELF_ANCHOR:
@@ -75,7 +79,8 @@ class Breath(Tool, frozen=True):
             found = await self._search(space, period, domains)
         else:
             found = await self._unprompted(space, period, domains)
-        return {"memories": items.within(found, self.max_tokens)} | given(dream=await self._dream(space))
+        fitting = await asyncio.to_thread(items.within, found, self.max_tokens)
+        return {"memories": fitting} | given(dream=await self._dream(space))
 
     async def _search(self, space: Space, period: reads.ListMemories, domains: set[str]) -> list[Item]:
         asked = reads.Recall(query=self.query, since=period.since, until=period.until, mood=self._mood())
@@ -96,10 +101,11 @@ class Breath(Tool, frozen=True):
                 for link in links
                 if link.confidence >= self.edge_min_confidence
             }
-            for other in [other for other in others if other not in found][:wanted]:
-                with suppress(NotFound):  # it is forgotten
+            shown = await space.showable(others.keys() - found.keys()) if wanted else set()
+            for other in [other for other in others if other in shown][:wanted]:
+                with suppress(NotFound):  # it has just been forgotten
                     note = f"not evidence; linked with {id} by {others[other].type}"
-                    found[other] = items.of_memory(await space.ask(reads.GetMemory(other)), note)
+                    found[other] = await asyncio.to_thread(_unasked, await space.ask(reads.GetMemory(other)), note)
         return list(found.values())
 
     async def _unprompted(self, space: Space, period: reads.ListMemories, domains: set[str]) -> list[Item]:
@@ -144,8 +150,11 @@ class Breath(Tool, frozen=True):
                 for each in memory.comments
                 if each.kind == "feel"
             ]
-        words = fold(self.query).split()
-        matching = (item for item in found if all(word in fold(item.text or "") for word in words))
+        return await asyncio.to_thread(self._latest_matching, found)
+
+    def _latest_matching(self, found: list[Item]) -> list[Item]:
+        words = set(fold(reduce_query(self.query)).split())
+        matching = (item for item in found if all(map(fold(item.text or "").__contains__, words)))
         return sorted(matching, key=lambda item: item.at, reverse=True)[: self.max_results]
 
     def _mood(self) -> Mood | None:
@@ -155,12 +164,18 @@ class Breath(Tool, frozen=True):
     async def _dream(self, space: Space) -> str:
         """A dream surfaces only once, which makes that a write. Memories do not wait for one."""
         start = self.is_session_start or self.mode == "handoff"
-        if space.visit.caller.may("write") and (start or self.query.strip() or self._mood()):
+        if space.caller.may("write") and (start or self.query.strip() or self._mood()):
             with suppress(Unavailable):
                 return (
                     await space.ask(dreams.SurfaceDream(query=self.query, mood=self._mood(), session_start=start))
                 ).text
         return ""
+
+
+def _unasked(memory: reads.MemoryView, note: str) -> Item:
+    """Masked before it is cut, which could leave half a secret."""
+    title, tags = memory.title and mask(memory.title), tuple(map(mask, memory.tags))
+    return items.of_memory(replace(memory, text=mask(memory.text), title=title, tags=tags), note)
 
 
 def _in(memory: reads.MemoryView, domains: set[str]) -> bool:
@@ -187,7 +202,7 @@ class Introspection(Tool, frozen=True):
         zone = await space.zone()
         ordinary = [
             memory
-            async for memory in items.listed(space, reads.ListMemories())
+            async for memory in items.listed(space, reads.ListMemories(unasked=True))
             if KINDS[memory.kind].evidence and not (memory.pinned or memory.protected)
             if (first or "") <= memory.created.astimezone(zone).date().isoformat() <= (last or "9999")
         ]

@@ -2,14 +2,18 @@
 
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from orbitwell_common.errors import Forbidden, Invalid, NotFound, Unavailable
 from orbitwell_common.messages import briefs, reads, reflection, writes
 from orbitwell_common.messages.base import Offset, PageSize
 from orbitwell_common.records import Claim, Importance, Share
 from orbitwell_common.text.moments import clip
+from orbitwell_gateway.access.masking import holds_secret
 from orbitwell_gateway.mcp import items
-from orbitwell_gateway.mcp.companion.arguments import SELF_ANCHOR, Commas, Date, Flag, Level, given, moment, split
-from orbitwell_gateway.mcp.tool import Space, Tool, converted
+from orbitwell_gateway.mcp.companion.arguments import SELF_ANCHOR, Commas, Date, Flag, Level, given, moment
+from orbitwell_gateway.mcp.space import Space, converted
+from orbitwell_gateway.mcp.tool import Tool, labels
 
 _AUTHOR = "agent"
 _FLAGS = ("resolved", "pinned", "anchor", "digested", "protected")
@@ -42,24 +46,22 @@ class Hold(Tool, frozen=True):
             return await CommentBucket(bucket_id=self.source_bucket, content=self.content, kind="feel", **emotion).run(
                 space
             )
-        at, is_self = await moment(space, self.date, "date"), SELF_ANCHOR & {*split(self.tags), *split(self.domain)}
+        at, is_self = await moment(space, self.date, "date"), SELF_ANCHOR & {*labels(self.tags), *labels(self.domain)}
         kind = "whisper" if self.feel or self.whisper else "self" if is_self else None
-        fields = given(tags=split(self.tags), domain=split(self.domain), title=self.title, at=at, kind=kind)
-        written = await space.ask(
-            writes.Remember(
-                text=self.content, source=_AUTHOR, importance=self.importance, pinned=self.pinned, **fields, **emotion
-            )
+        fields = given(tags=labels(self.tags), domain=labels(self.domain), title=self.title, at=at, kind=kind)
+        request = writes.Remember(
+            text=self.content, source=_AUTHOR, importance=self.importance, pinned=self.pinned, **fields, **emotion
         )
-        nearest = None
-        if kind is None:
-            with suppress(Unavailable):  # it is stored, and tags are a courtesy
-                await space.ask(reflection.Enrich(written.id))
-            with suppress(Unavailable, Forbidden):
-                (alike,) = await space.ask(briefs.Alike((self.content,)))
-                nearest = next(
-                    ({"id": each.id, "text": clip(each.text, 200)} for each in alike if each.id != written.id), None
-                )
-        return {"id": written.id, "duplicate": written.duplicate} | given(nearest=nearest)
+        written = await space.remember(request, enrich=kind is None)
+        nearest = await self._nearest(space, written.id) if kind is None and not written.left_out else None
+        return items.stored(written) | given(nearest=nearest)
+
+    async def _nearest(self, space: Space, id: str) -> dict[str, str] | None:
+        with suppress(Unavailable, Forbidden):
+            (alike,) = await space.ask(briefs.Alike((self.content,)))
+            shown = await space.showable(each.id for each in alike if each.id != id)
+            return next(({"id": each.id, "text": clip(each.text, 200)} for each in alike if each.id in shown), None)
+        return None
 
 
 class Grow(Tool, frozen=True):
@@ -75,7 +77,10 @@ class Grow(Tool, frozen=True):
 
     async def run(self, space: Space) -> object:
         fields = given(source=self.source, title=self.title)
-        return await space.ask(reflection.Grow(text=self.content, auto=self.auto, **fields))
+        grown = await space.ask(reflection.Grow(text=self.content, auto=self.auto, **fields))
+        if grown.nearest and not await space.showable([grown.nearest.id]):
+            grown = replace(grown, nearest=None)
+        return items.stored(grown)
 
 
 class ReadBucket(Tool, frozen=True):
@@ -99,9 +104,8 @@ class ListBucketsLight(Tool, frozen=True):
     offset: Offset = 0
 
     async def run(self, space: Space) -> object:
-        memories = [
-            each async for each in items.listed(space, reads.ListMemories()) if self.include_archive or not each.faded
-        ]
+        listed = items.listed(space, reads.ListMemories(unasked=True))
+        memories = [each async for each in listed if self.include_archive or not each.faded]
         return {"buckets": [_light(memory) for memory in memories[self.offset :][: self.limit]], "total": len(memories)}
 
 
@@ -114,7 +118,9 @@ class Pulse(Tool, frozen=True):
 
     async def run(self, space: Space) -> object:
         memories = [memory async for memory in items.listed(space, reads.ListMemories())]
-        shown = [memory for memory in memories if self.include_archive or not memory.faded][:_CATALOGUE]
+        listed = [memory for memory in memories if self.include_archive or not memory.faded]
+        showable = await space.showable(memory.id for memory in listed)
+        shown = [memory for memory in listed if memory.id in showable][:_CATALOGUE]
         return {
             "memories": len(memories),
             "archived": sum(memory.faded for memory in memories),
@@ -143,7 +149,8 @@ class CommentBucket(Tool, frozen=True):
 
     async def run(self, space: Space) -> object:
         fields = given(kind=self.kind, valence=self.valence, arousal=self.arousal)
-        return await space.ask(writes.AddComment(id=self.bucket_id, text=self.content, author=_AUTHOR, **fields))
+        comment = await space.ask(writes.AddComment(id=self.bucket_id, text=self.content, author=_AUTHOR, **fields))
+        return items.stored(comment, secret=await holds_secret(comment.text))
 
 
 class DeleteBucketComment(Tool, frozen=True):
@@ -190,8 +197,8 @@ class Trace(Tool, frozen=True):
         changes = given(
             title=self.name,
             text=self.content,
-            tags=split(self.tags),
-            domain=split(self.domain),
+            tags=labels(self.tags),
+            domain=labels(self.domain),
             at=await moment(space, self.date, "date"),
             **{name: getattr(self, name) for name in ("valence", "arousal", "importance", *_FLAGS)},
         )
@@ -225,7 +232,8 @@ class ProfileFact(Tool, frozen=True):
 
     async def run(self, space: Space) -> object:
         parts = given(subject=self.subject, predicate=self.predicate, object=self.object_value, kind=self.profile_kind)
-        written = await space.ask(
+        remarks = given(Moment=self.evidence_moment_id, Evidence=self.evidence_context, Reflection=self.reflection)
+        return await space.remember(
             writes.Remember(
                 text=self.fact,
                 kind="profile",
@@ -233,13 +241,9 @@ class ProfileFact(Tool, frozen=True):
                 certainty=self.confidence,
                 claim=Claim(**parts),
                 links=(writes.NewLink(self.evidence_bucket_id, "evidenced_by"),),
-            )
+            ),
+            remark="\n".join(f"{name}: {remark}" for name, remark in remarks.items()),
         )
-        remarks = given(Moment=self.evidence_moment_id, Evidence=self.evidence_context, Reflection=self.reflection)
-        if remarks:
-            text = "\n".join(f"{name}: {remark}" for name, remark in remarks.items())
-            await space.ask(writes.AddComment(id=written.id, text=text, author=_AUTHOR))
-        return written
 
 
 TOOLS = (Hold, Grow, ReadBucket, ListBucketsLight, Pulse, CommentBucket, DeleteBucketComment, Trace, ProfileFact)

@@ -6,8 +6,9 @@ from orbitwell_common.continuity import Visibility
 from orbitwell_common.errors import Invalid
 from orbitwell_common.messages import dreams
 from orbitwell_common.messages.base import PageSize
-from orbitwell_gateway.mcp.companion.arguments import Commas, given, split
-from orbitwell_gateway.mcp.tool import Space, Tool
+from orbitwell_gateway.mcp.companion.arguments import Commas, given
+from orbitwell_gateway.mcp.space import Space
+from orbitwell_gateway.mcp.tool import Tool, labels
 
 
 class DarkroomEnter(Tool, frozen=True):
@@ -27,7 +28,7 @@ class DarkroomEnter(Tool, frozen=True):
 
     async def run(self, space: Space) -> object:
         room = None if self.new_room or self.mode == "single" else "latest"
-        fields = given(mood=self.mood, tags=split(self.tags), source=self.source, lock_for=self.lock_for)
+        fields = given(mood=self.mood, tags=labels(self.tags), source=self.source, lock_for=self.lock_for)
         return await space.ask(dreams.WriteDraft(note=self.note, room_id=room, visibility=self.visibility, **fields))
 
 

@@ -8,7 +8,8 @@ from orbitwell_common.continuity import RepeatRule
 from orbitwell_common.messages import reminders
 from orbitwell_common.messages.base import PageSize
 from orbitwell_gateway.mcp.companion.arguments import given
-from orbitwell_gateway.mcp.tool import Space, Tool, converted
+from orbitwell_gateway.mcp.space import Space, converted
+from orbitwell_gateway.mcp.tool import Tool
 
 
 class ReminderCreate(Tool, frozen=True):
