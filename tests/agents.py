@@ -71,6 +71,11 @@ def claude(role, content, **more):
     return {"type": role, "message": {"role": role, "content": content}, "isSidechain": False} | more
 
 
+def queued(prompt, origin="human", **more):
+    attachment = {"type": "queued_command", "commandMode": "prompt", "prompt": prompt, "origin": {"kind": origin}}
+    return {"type": "attachment", "attachment": attachment} | more
+
+
 def claude_hook_output(text, field="content"):
     return {"type": "attachment", "attachment": {"type": "hook_success", "hookName": "UserPromptSubmit", field: text}}
 

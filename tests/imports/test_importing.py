@@ -1,10 +1,10 @@
 import asyncio
+import zlib
 from datetime import UTC, datetime
 
 import pytest
 import yaml
 
-from orbitwell_client.hooks import handlers, transcript
 from orbitwell_common.errors import Conflict, Unavailable
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages import reads, writes
@@ -112,11 +112,22 @@ async def test_a_turn_belongs_to_the_local_day_on_which_it_was_said(space, load,
 
 
 async def test_what_the_hooks_recorded_is_not_imported_again(space, load, tmp_path):
-    records = [agents.claude("user", "Her name?", sessionId="s1", uuid="u1"), agents.claude("assistant", "Komugi.")]
-    turns = tuple(writes.NewTurn(**turn) for turn in handlers._finished_turn(list(map(transcript.speech, records))))
+    """With the refs that the first release gave, which knew neither queued prompts nor teammates."""
+    records = [
+        agents.claude("user", "Her name?", sessionId="s1", uuid="u1"),
+        agents.queued("And her age?", uuid="u2"),
+        agents.claude("assistant", "Komugi."),
+        agents.claude("user", '<teammate-message teammate_id="vet">She is three.</teammate-message>', uuid="u3"),
+        agents.claude("assistant", "Three."),
+    ]
+    turns = (
+        writes.NewTurn(role="user", text="Her name?", ref="u1"),
+        writes.NewTurn(role="assistant", text="Komugi.", ref=f"u1:reply:{zlib.crc32(b'Komugi.'):08x}"),
+        writes.NewTurn(role="assistant", text="Three.", ref=f"u3:reply:{zlib.crc32(b'Three.'):08x}"),
+    )
     await space.ask(writes.RecordTurns(conversation_id="claude-code:s1", turns=turns))
     report = await load(write(tmp_path / "s1.jsonl", json_lines(records)))
-    assert (report.turns.new, report.turns.duplicate) == (0, 2)
+    assert (report.turns.new, report.turns.duplicate) == (1, 3)
 
 
 async def test_one_item_that_the_instance_refuses_costs_no_other(space, load, tmp_path):

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from orbitwell_cli.agents import jsonc
 from orbitwell_cli.agents.launch import for_windows
-from orbitwell_cli.bridge.ingest import chunks
 from orbitwell_cli.commands.agents import connect
+from orbitwell_client.parts import chunks
 from orbitwell_common.errors import OrbitwellError
 from tests.agents import Home
 

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from orbitwell_client.hooks import frames, transcript, wire
+from orbitwell_client.speech import spoken
 from tests.agents import block, claude, claude_hook_output, codex, codex_completed, codex_item, lines
 
 CLAUDE = [
@@ -98,12 +99,12 @@ def test_no_line_hides_the_good_ones_around_it(rubbish):
 @given(st.lists(st.tuples(st.text("ab 猫\n>/"), st.sampled_from([frames.MEMORY, frames.HANDOFF, "system-reminder"]))))
 def test_frames_go_and_the_words_between_them_stay(pieces):
     text = "".join(f"{words}<{name}>added <command-name> too</{name}>" for words, name in pieces)
-    assert frames.spoken(text) == "".join(words for words, _ in pieces).strip()
+    assert spoken(text) == "".join(words for words, _ in pieces).strip()
 
 
 def test_a_tag_that_someone_only_mentions_stays():
     mention = "What are </system-reminder> and <orbitwell-memory> for?"
-    assert frames.spoken(f"{mention}\n\n{block('a1')}") == mention
+    assert spoken(f"{mention}\n\n{block('a1')}") == mention
 
 
 @given(st.text("a猫😀\n", max_size=300), st.integers(60, 200))

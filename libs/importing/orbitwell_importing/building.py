@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from orbitwell_common import limits
+from orbitwell_client.parts import named_parts
 from orbitwell_common.errors import Invalid
 from orbitwell_common.messages.writes import NewTurn, Past, Remember
 from orbitwell_common.records import tagged_favourite
@@ -12,39 +12,14 @@ from orbitwell_importing import values
 from orbitwell_importing.fields import Fields
 from orbitwell_importing.items import LinkItem, MemoryItem, TurnItem, checked
 
-PART_CHARACTERS = 60_000
-"""Of four bytes each at the most, so that a part stays within the limit of one text."""
-_BREAKS = (r"\n(?=#)", r"\n\s*\n", r"\n", r"[。！？]|[.!?]\s", r"\s")
 _REASON = re.compile(rf"(?im)^#{{2,6}} *(?:{'|'.join(word_list('orbitwell_importing', 'reason'))}) *\n\s*([^#\s].*)")
-_REF_CHARACTERS, _LABEL_CHARACTERS, _REMARK_CHARACTERS = 1000, 256, 16_384
-
-
-def chunks(text: str, size: int) -> Iterator[str]:
-    """Each ends at the strongest break in its second half: a heading, a paragraph, a line, a sentence, a word."""
-    start = 0
-    while start < len(text):
-        end = start + size
-        if end < len(text):
-            breaks = (
-                match.end()
-                for pattern in _BREAKS
-                for match in list(re.finditer(pattern, text[start + size // 2 : end]))[-1:]
-            )
-            end = start + size // 2 + next(breaks, size - size // 2)
-        if chunk := text[start:end].strip():
-            yield chunk
-        start = end
+_LABEL_CHARACTERS, _REMARK_CHARACTERS = 256, 16_384
 
 
 def _parts(text: str, ref: str | None) -> Iterator[tuple[str, str | None]]:
-    """A text that is over the limit comes in parts, each with a ref of its own."""
     if not text.strip():
         raise Invalid("It has no text.")
-    if len(text.encode()) <= limits.TEXT_BYTES:
-        yield text, ref
-    else:
-        for number, part in enumerate(chunks(text, PART_CHARACTERS), 1):
-            yield part, f"{(ref or '')[:_REF_CHARACTERS]}#{number}"
+    return named_parts(text, ref)
 
 
 def remember_request(fields: Fields, *, restore: bool = False) -> Remember:
@@ -72,6 +47,7 @@ def turn_items(place: str, conversation: str, source: str, fields: Fields) -> It
     for text, ref in _parts(fields.get("text") or "", fields["ref"]):
         turn = checked(NewTurn, fields | {"text": text, "ref": ref})
         yield TurnItem(place, conversation[:_LABEL_CHARACTERS], source[:_LABEL_CHARACTERS], turn)
+        fields = fields | {"follows": [ref] if "follows" in fields else None}
 
 
 def link_item(place: str, source: object, target: object, stated: Mapping[str, object]) -> LinkItem:

@@ -2,10 +2,11 @@
 
 import shutil
 import sqlite3
-import tempfile
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 
 from orbitwell_common.disk import require_room
 from orbitwell_common.errors import Malformed
@@ -15,6 +16,9 @@ from orbitwell_importing.streams import ITEM_CHARACTERS
 
 MAGIC = b"SQLite format 3\0"
 Row = dict[str, object]
+
+_COPIES = "orbitwell-import-"
+_ABANDONED_SECONDS = 60
 
 
 class Database:
@@ -55,7 +59,7 @@ def _text(raw: bytes) -> str:
 def opened(file: File, beside: Sequence[File], reading: Reading) -> Iterator[Database]:
     """Its latest writes may still be in a `-wal` file `beside` it."""
     with ExitStack() as stack:
-        path = file.path or _unpacked(file, beside, Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        path = file.path or _unpacked(file, beside, Path(stack.enter_context(TemporaryDirectory(prefix=_COPIES))))
         # Even to read, SQLite would leave files of its own beside it, unless told that nobody writes.
         mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
         try:
@@ -63,9 +67,21 @@ def opened(file: File, beside: Sequence[File], reading: Reading) -> Iterator[Dat
             connection.text_factory = _text
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, ITEM_CHARACTERS)
             connection.execute("PRAGMA trusted_schema = OFF")
-            yield Database(connection, file, reading)
+            database = Database(connection, file, reading)
+            if file.path is None:
+                # SQLite has the copy open by now, and one without a name goes with this process however that ends.
+                shutil.rmtree(path.parent, ignore_errors=True)
+            yield database
         except sqlite3.Error as error:
             raise Malformed(f"SQLite cannot read it: {error}.") from None
+
+
+def remove_abandoned_copies() -> None:
+    """Those of an import that was killed while it unpacked. One that is still being written has a recent time."""
+    for folder in Path(gettempdir()).glob(f"{_COPIES}*"):
+        with suppress(OSError):  # another user's, or gone meanwhile
+            if max(each.stat().st_mtime for each in (folder, *folder.iterdir())) < time.time() - _ABANDONED_SECONDS:
+                shutil.rmtree(folder)
 
 
 def _unpacked(file: File, beside: Sequence[File], folder: Path) -> Path:

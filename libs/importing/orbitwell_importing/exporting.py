@@ -21,7 +21,7 @@ async def run_export(folder: Path, space: str, ask: Ask) -> int:
     for state in ("live", "expired", "merged"):
         offset: int | None = 0
         while offset is not None:
-            page = await ask(space, ListMemories(state=state, limit=limits.PAGE, offset=offset))
+            page = await ask(space, ListMemories(state=state, limit=limits.PAGE, offset=offset, reveal=True))
             await asyncio.to_thread(_write, folder, page.items, zone)
             written |= {memory.id for memory in page.items}
             offset = page.next_offset

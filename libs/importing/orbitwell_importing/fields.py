@@ -13,6 +13,7 @@ from orbitwell_common.errors import Invalid
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.writes import Past, Remember
 from orbitwell_common.text.lists import word_entries
+from orbitwell_common.text.tags import normalised
 from orbitwell_importing import values
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.times import Ambiguous, Times
@@ -113,7 +114,8 @@ def memory_fields(record: Record) -> Fields:
     readers: dict[str, Callable[[object], object]] = {
         **dict.fromkeys(("title", "ref", "source"), values.text),
         "kind": values.plain,
-        **dict.fromkeys(("tags", "domain"), values.labels),
+        "tags": lambda given: list(normalised(tuple(values.labels(given)))),
+        "domain": values.labels,
         **dict.fromkeys(("valence", "arousal", "certainty"), values.number),
         **dict.fromkeys(("context", "claim"), values.same),
         **dict.fromkeys(FLAGS, values.flag),

@@ -67,7 +67,7 @@ def files_at(path: Path) -> Iterator[list[File | Skip]]:
         yield folder_files(path)
     elif not path.is_file():
         raise NotFound(f"{printable(str(path))} is not a file or a folder.")
-    elif (file := _on_disk(path, path.name)).start(4) not in (b"PK\3\4", b"PK\5\6"):
+    elif (file := on_disk(path, path.name)).start(4) not in (b"PK\3\4", b"PK\5\6"):
         yield [file]
     elif file.suffix in (".xlsx", ".ods", ".numbers", ".docx", ".odt"):
         raise Malformed(f"{file.name} is an office document. Save it as CSV or as text first.")
@@ -98,7 +98,7 @@ def folder_files(root: Path, prefix: str = "") -> list[File | Skip]:
                 if path.is_symlink() and not Path(os.path.realpath(path)).is_relative_to(inside):
                     found.append(Skip(name_of(path), "It is a link that leads out of the folder."))
                 elif stat.S_ISREG(path.stat().st_mode):
-                    found.append(_on_disk(path, name_of(path)))
+                    found.append(on_disk(path, name_of(path)))
             except OSError as error:
                 unreadable(error)
         _check_count(len(found))
@@ -130,7 +130,7 @@ def _check_count(files: int) -> None:
         raise TooLarge(f"It holds more than {_MOST_FILES:,} files, which is the limit. Import it in parts.")
 
 
-def _on_disk(path: Path, name: str) -> File:
+def on_disk(path: Path, name: str) -> File:
     status = path.stat()
     modified = datetime.fromtimestamp(status.st_mtime, UTC).isoformat(timespec="seconds")
     return File(printable(name), status.st_size, modified, lambda: path.open("rb"), path)

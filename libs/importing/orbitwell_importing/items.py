@@ -23,10 +23,13 @@ class MemoryItem(Struct, frozen=True):
 
 
 class TurnItem(Struct, frozen=True):
+    """A reply may name the `prompt` that it answers."""
+
     place: str
     conversation: str
     source: str
     turn: NewTurn
+    prompt: NewTurn | None = None
 
 
 class LinkItem(Struct, frozen=True):
@@ -55,9 +58,10 @@ class Skip(Struct, frozen=True):
 
 
 class LeftOut(Struct, frozen=True):
-    """Something that is not memory, such as a tool's output. These are counted, and not listed."""
+    """Something that is not memory, such as a tool's output. These are counted, and listed if they have a `place`."""
 
     cause: str
+    place: str | None = None
 
 
 Item = MemoryItem | TurnItem | LinkItem | ReminderItem | Skip | LeftOut

@@ -15,10 +15,12 @@ from orbitwell_common.messages import writes
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.reminders import ChangeReminder, ListReminders
 from orbitwell_common.records import MERGED_INTO
+from orbitwell_common.text import secrets
 from orbitwell_importing.asking import REFUSALS, Ask, each_of, patiently, together
 from orbitwell_importing.items import Item, LeftOut, LinkItem, MemoryItem, ReminderItem, Skip, TurnItem
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.report import LISTED_SKIPS, Report
+from orbitwell_importing.screening import PRIVATE
 
 R = TypeVar("R")
 
@@ -26,6 +28,9 @@ R = TypeVar("R")
 # So many two-turn conversations fill one of its steps.
 REQUESTS_AT_ONCE = 32
 _MOST_LINKS = 64
+ERASED = "memories and turns that were erased here"
+PRIVATE_MEMORIES = "memories that are private from start to end"
+_SECRET = "This memory holds a secret. It is kept, and is masked wherever it has not been asked for."
 
 
 class Loader:
@@ -37,6 +42,7 @@ class Loader:
         self._on_skip = on_skip
         self._room = asyncio.Semaphore(REQUESTS_AT_ONCE)
         self._ids: dict[str, str] = {}
+        self._erased: set[str] = set()
         self._profiles: list[MemoryItem] = []
         self._links: list[LinkItem] = []
         self._reminders: list[ReminderItem] = []
@@ -47,6 +53,12 @@ class Loader:
         self._report.skipped += 1
         self._report.skips += [skip] if len(self._report.skips) < LISTED_SKIPS else []
         self._on_skip(skip)
+
+    def _leave_out(self, cause: str, place: str | None) -> None:
+        self._report.left_out[cause] = self._report.left_out.get(cause, 0) + 1
+        self._report.erased += cause == ERASED
+        if place and len(self._report.withheld) < LISTED_SKIPS:
+            self._report.withheld.append(Skip(place, cause))
 
     async def store(self, window: Sequence[Item]) -> None:
         """Windows are given in order, and two may be under way. What needs others' ids waits for `finish`."""
@@ -64,8 +76,8 @@ class Loader:
                     self._reminders.append(item)
                 case Skip(place, cause):
                     self.skip(place, cause)
-                case LeftOut(cause):
-                    self._report.left_out[cause] = self._report.left_out.get(cause, 0) + 1
+                case LeftOut(cause, where):
+                    self._leave_out(cause, where)
         earlier, self._latest = self._latest, {}
         await together(
             [self._remember(memories), *(self._in_order(turns, earlier) for turns in conversations.values())]
@@ -87,18 +99,25 @@ class Loader:
         async with self._room:
             return await patiently(self._ask, self._space, request)
 
-    async def _write(self, request: writes.RememberMany | writes.RecordTurns, size: int) -> writes.WrittenItems:
-        if self._report.dry_run:
-            return writes.WrittenItems(tuple(writes.Written(str(at), False, False) for at in range(size)))
-        return await self._send(request)
-
     async def _remember(self, items: Sequence[MemoryItem]) -> None:
         async def send(some: Sequence[MemoryItem]) -> writes.WrittenItems:
-            return await self._write(writes.RememberMany(tuple(item.request for item in some)), len(some))
+            if self._report.dry_run:
+                return writes.WrittenItems(tuple(_as_if(at, item.request.text) for at, item in enumerate(some)))
+            return await self._send(writes.RememberMany(tuple(item.request for item in some)))
 
         for item, outcome in zip(items, await each_of(items, send), strict=True):
-            if isinstance(outcome, writes.Written):
+            if isinstance(outcome, writes.Written) and outcome.left_out:
+                # Only these are told to `restore`, which would also bring back those that are forgotten.
+                if self._reading.options.restore_erased and not item.request.restore:
+                    await self._remember([replace(item, request=replace(item.request, restore=True))])
+                else:
+                    self._leave_out(ERASED if outcome.left_out == "erased" else PRIVATE_MEMORIES, item.place)
+                    self._erased.update(item.keys)
+            elif isinstance(outcome, writes.Written):
                 self._report.memories.count(outcome.duplicate)
+                if outcome.secret:
+                    self._report.secrets += 1
+                    self._reading.notice(_SECRET, item.place)
                 self._ids |= {key: outcome.id for key in item.keys if key not in self._ids}
             elif item.request.anchor:
                 await self._remember([replace(item, request=replace(item.request, anchor=False, protected=True))])
@@ -116,28 +135,41 @@ class Loader:
     def _in_order(
         self, turns: list[TurnItem], earlier: dict[str, tuple[str | None, asyncio.Event]]
     ) -> Coroutine[Any, Any, None]:
-        """Turns of the same time keep the order of the log, so these may have to wait for the last window's."""
+        """These wait for the last window's if they name one of those, or have its time and so go by the log's order."""
         at, before = earlier.get(turns[0].conversation, (None, None))
         self._latest[turns[0].conversation] = turns[-1].turn.at, (done := asyncio.Event())
-        return self._record(turns, before if at == turns[0].turn.at else None, done)
+        tied = at == turns[0].turn.at or turns[0].prompt or turns[0].turn.follows
+        return self._record(turns, before if tied else None, done)
 
     async def _record(self, turns: list[TurnItem], before: asyncio.Event | None, done: asyncio.Event) -> None:
         async def send(some: Sequence[TurnItem]) -> writes.WrittenItems:
-            said = tuple(item.turn for item in some)
-            request = writes.RecordTurns(conversation_id=some[0].conversation, source=some[0].source, turns=said)
-            return await self._write(request, len(some))
+            if self._report.dry_run:
+                return writes.WrittenItems(tuple(_as_if(at, "") for at in range(len(some))))
+            # The instance keeps out of a reply what it repeats of an erased prompt, if it is shown that prompt.
+            earlier = (some[0].prompt,) if some[0].prompt else ()
+            request = writes.RecordTurns(
+                conversation_id=some[0].conversation,
+                source=some[0].source,
+                turns=(*earlier, *(item.turn for item in some)),
+                restore=self._reading.options.restore_erased,
+            )
+            return writes.WrittenItems((await self._send(request)).items[len(earlier) :])
 
         if before:
             await before.wait()
         for item, outcome in zip(turns, await each_of(turns, send), strict=True):
             if isinstance(outcome, OrbitwellError):
                 self.skip(item.place, outcome)
+            elif outcome.left_out:
+                self._leave_out(ERASED if outcome.left_out == "erased" else PRIVATE, item.place)
             else:
                 self._report.turns.count(outcome.duplicate)
         done.set()
 
     async def _relate(self, link: LinkItem) -> None:
         source, target = self._ids.get(link.source), self._ids.get(link.target)
+        if link.source in self._erased or link.target in self._erased:
+            return
         try:
             if source is None or target is None or link.source == link.target:
                 raise Invalid("This relation does not join two memories that were imported.")
@@ -169,6 +201,11 @@ class Loader:
                 self.skip(item.place, error)
             else:
                 self._report.reminders.count(known[wording] >= 0)
+
+
+def _as_if(place: int, text: str) -> writes.Written:
+    """What a dry run takes for the instance's answer."""
+    return writes.Written(str(place), False, False, secret=bool(secrets.find(secrets.without_private(text))))
 
 
 def _joining(link: LinkItem, source: str, target: str) -> Request[Any]:

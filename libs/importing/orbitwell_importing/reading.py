@@ -31,6 +31,8 @@ class Options(Struct, frozen=True, kw_only=True):
     encoding: str | None = None
     """Of files that have no byte order mark."""
     dry_run: bool = False
+    restore_erased: bool = False
+    """Store again what has been erased here. What is only forgotten stays so."""
     ask_zone: bool = False
     """Raise ZoneNeeded for a time without an offset, if neither `time_zone` nor the space names a zone."""
 

@@ -32,6 +32,11 @@ class Report(Struct, kw_only=True):
     skips: list[Skip] = []
     """The first LISTED_SKIPS of them."""
     left_out: dict[str, int] = {}
+    withheld: list[Skip] = []
+    """The first LISTED_SKIPS of what was left out because it is private, or has been erased here."""
+    erased: int = 0
+    secrets: int = 0
+    """How many of the memories hold a secret."""
     notices: dict[str, int] = {}
 
     @property

@@ -14,13 +14,14 @@ from pathlib import Path
 from orbitwell_common.errors import Forbidden
 from orbitwell_common.messages.writes import GetSettings
 from orbitwell_common.worker import Worker
-from orbitwell_importing import detection
+from orbitwell_importing import databases, detection
 from orbitwell_importing.asking import Ask, ended
 from orbitwell_importing.files import files_at
 from orbitwell_importing.items import Item, MemoryItem, Skip, TurnItem
 from orbitwell_importing.loading import Loader
 from orbitwell_importing.reading import Options, Reading
 from orbitwell_importing.report import Report
+from orbitwell_importing.screening import screened
 
 # A second or two of the embedder's work. With a second window in flight, it need not wait for the next.
 _WINDOW_TEXTS, _WINDOW_CHARACTERS, _WINDOW_ITEMS = 256, 128 * 1024, 5000
@@ -75,10 +76,11 @@ async def run_import(
 
 
 def _opened(path: Path, reading: Reading, report: Report, held: ExitStack) -> Iterator[Item]:
+    databases.remove_abandoned_copies()
     parts, said = detection.plan(path, held.enter_context(files_at(path)), reading)
     report.formats = list(dict.fromkeys(part.format for part in parts))
     report.total_bytes = sum(file.size for part in parts for file in part.files)
-    return chain(said, held.enter_context(closing(detection.items(parts, reading))))
+    return chain(said, screened(held.enter_context(closing(detection.items(parts, reading)))))
 
 
 def _window(items: Iterator[Item]) -> list[Item]:

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from orbitwell_common.errors import OrbitwellError
 from orbitwell_common.records import Memory
+from orbitwell_common.text.tags import normalised
 from orbitwell_importing import objects, streams
 from orbitwell_importing.markdown import file_name, read_note, write_note
 from orbitwell_importing.reading import Options, Reading
@@ -167,7 +168,7 @@ def test_any_words_stay_words_in_a_file_and_its_name(text, title, tags, extra):
         "1234567e89",
         original.text,
         title,
-        tags,
+        list(normalised(tuple(tags))),
     )
     assert (
         set(name := file_name(original)).isdisjoint('/\\:*?"<>|#[]\n') and name[0] != "." and len(name.encode()) < 200

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.agents import ASK_CAT, CAT, DECISION, claude, claude_hook_output, codex, codex_item
+from tests.support import eventually, files_holding
 
 pytestmark = pytest.mark.parametrize("topology", ["serve"], indirect=True)
 
@@ -98,6 +100,15 @@ def test_nothing_is_recorded_unless_that_was_asked_for(home, space):
     home.hook("stop", {"session_id": "s", "transcript": f"[user] {DECISION}\n\n[assistant] Noted."})
     assert "migrations" in home.hook("prompt", {"session_id": "s", "prompt": "thanks"})
     assert (space.state()["turns"], space.state()["memories"]) == (0, 0)
+
+
+@pytest.mark.parametrize("options", [[], ["--record"]])
+def test_a_prompt_is_logged_only_with_record(home, space, instance, options):
+    space.remember(CAT)
+    fire, word = registered(home, "claude-code", *options), f"zq{secrets.token_hex(5)}"
+    assert CAT in fire("UserPromptSubmit", prompt=f"{ASK_CAT} {word}")
+    eventually(lambda: space.call("GET", "decisions")["items"])
+    assert bool(files_holding(instance.data, word)) == bool(options)
 
 
 def test_the_opencode_plugin_under_node(home, space):

@@ -22,7 +22,7 @@ class Launch:
     record: bool = False
 
     def hook(self, name: str, *flags: str) -> list[str]:
-        return [*self.program, "hook", name, *flags, *self._place(), *["--record"] * (self.record and name == "stop")]
+        return [*self.program, "hook", name, *flags, *self._place(), *["--record"] * self.record]
 
     def bridge(self) -> list[str]:
         return [*self.program, "mcp", *self._place()]

@@ -3,19 +3,27 @@
 import os
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, to_builtins
 
 from orbitwell_client.connection import Connection
 from orbitwell_client.hooks import transcript
+from orbitwell_client.parts import PART_CHARACTERS, chunks
 from orbitwell_common import limits
 from orbitwell_common.errors import Invalid, Malformed, NotFound, OrbitwellError, TooLarge
 from orbitwell_common.ids import derived_id
 from orbitwell_common.text.decoding import decode_text
 from orbitwell_gateway.mcp.tool import Signature
-from orbitwell_importing.building import PART_CHARACTERS, chunks
+from orbitwell_importing.building import turn_items
+from orbitwell_importing.files import on_disk
+from orbitwell_importing.formats.transcripts import Session
+from orbitwell_importing.items import Item, Skip, TurnItem
+from orbitwell_importing.objects import objects
+from orbitwell_importing.reading import Reading
+from orbitwell_importing.screening import screened
 
 _FILES, _FILE_BYTES = 2000, 64 << 20
 # Of four bytes each at the most, so that a batch stays within its limit.
@@ -44,16 +52,23 @@ class Ingest(Signature, frozen=True):
             try:
                 if file.stat().st_size > _FILE_BYTES:
                     raise TooLarge(f"It is over the limit of {_FILE_BYTES >> 20} MiB.")
-                written += (self._turns if file.suffix.lower() == ".jsonl" else self._text)(instance, file, name)
+                written += (
+                    self._turns(instance, file) if file.suffix.lower() == ".jsonl" else self._text(instance, file, name)
+                )
             except (OrbitwellError, OSError) as error:
                 skipped[name] = error.strerror if isinstance(error, OSError) else str(error)
-        duplicates = sum(item["duplicate"] for item in written)
+        kept = [item for item in written if not item.get("left_out")]
+        duplicates = sum(item["duplicate"] for item in kept)
+        rarer = {
+            "left_out_as_erased_or_private": len(written) - len(kept),
+            "holding_a_secret": sum(bool(item.get("secret")) for item in kept),
+        }
         return {
             "files": len(files) - len(skipped),
-            "stored": len(written) - duplicates,
+            "stored": len(kept) - duplicates,
             "duplicates": duplicates,
             "skipped": skipped,
-        }
+        } | {name: count for name, count in rarer.items() if count}
 
     def _files(self) -> list[Path]:
         """Hidden files and folders are left out, and links to folders are not followed."""
@@ -72,29 +87,30 @@ class Ingest(Signature, frozen=True):
         return sorted(found)
 
     def _text(self, instance: Connection, file: Path, name: str) -> Iterator[dict[str, Any]]:
-        shared = {"ref": name[-1024:], "title": Path(name).stem[:512], "source": self.source}
+        shared = {"ref": name[-1024:], "title": Path(name).stem[:512], "source": self.source, "restore": False}
         memories = [shared | {"text": text} for text in chunks(decode_text(file.read_bytes(), name), self.chunk_size)]
         for batch in _batches(memories):
             yield from instance.in_space("POST", "memories", "batch", memories=batch)["items"]
 
-    def _turns(self, instance: Connection, file: Path, name: str) -> Iterator[dict[str, Any]]:
-        turns = []
-        for record in reversed(list(transcript.records(transcript.read_tail(str(file), _FILE_BYTES)))):
-            output = transcript.tool_output(record) if self.include_tool_results else None
-            turns += [
-                {"role": message.role, "speaker": speaker, "text": text, "at": message.at}
-                for message, speaker in ((transcript.speech(record), None), (output, "tool"))
-                if message
-                for text in chunks(message.text.encode(errors="replace").decode(), PART_CHARACTERS)
-            ]
+    def _turns(self, instance: Connection, file: Path) -> Iterator[dict[str, Any]]:
+        """Under the names that the hooks and `import` give them, so that each is held once and stays erased."""
+        turns = [item for item in screened(self._said(file)) if isinstance(item, TurnItem)]
         if not turns:
             raise Malformed("It holds no message of a Claude Code or Codex transcript.")
-        for turn in turns:  # not by position, which `include_tool_results` changes
-            turn["ref"] = derived_id(turn["role"], turn["at"], turn["text"])
-        for batch in _batches(turns):
-            yield from instance.in_space("POST", "turns", conversation_id=name[-256:], turns=batch, source=self.source)[
-                "items"
-            ]
+        for conversation, items in groupby(turns, lambda item: item.conversation):
+            for batch in _batches([to_builtins(item.turn) for item in items]):
+                fields = {"conversation_id": conversation, "turns": batch, "source": self.source}
+                yield from instance.in_space("POST", "turns", **fields)["items"]
+
+    def _said(self, path: Path) -> Iterator[Item]:
+        file, reading = on_disk(path, path.name), Reading()
+        session = Session(file, reading)
+        for place, line in (found for found in objects(file, reading) if not isinstance(found, Skip)):
+            yield from session.read(place, line)
+            if self.include_tool_results and (output := transcript.tool_output(line)):
+                fields = {"role": output.role, "speaker": "tool", "text": output.text, "at": output.at}
+                ref = derived_id(output.role, output.at, output.text)
+                yield from turn_items(place, session.conversation, self.source, fields | {"ref": ref})
 
 
 def _batches(items: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

@@ -1,6 +1,7 @@
 """Commands that bring memory in from files, and write it out to them."""
 
 import asyncio
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _QUIET_SECONDS = 10
 _AGAIN = "Run the same command again to go on; nothing is stored twice."
 _INTERRUPTED = 130
+_PLACES = 20
 
 
 def import_(
@@ -35,12 +37,22 @@ def import_(
     time_zone: Annotated[str | None, Option(help="Of times without an offset.", show_default="the space's")] = None,
     dates: Annotated[DateOrder | None, Option(help="How to read 01/02/2024.", case_sensitive=False)] = None,
     encoding: Annotated[str | None, Option(help="Such as cp932 or big5. Detected if left out.")] = None,
+    restore_erased: Annotated[bool, Option("--restore-erased", help="Also store what has been erased here.")] = False,
     space: Space = "default",
     data: Data = None,
     as_json: Json = False,
 ) -> None:
     """Import notes, an Ombre Brain vault, a ChatGPT or Claude export, transcripts, CSV, JSON Lines or GaOTTT."""
-    options = Options(format=format, time_zone=time_zone, dates=dates, encoding=encoding, dry_run=dry_run)
+    options = Options(
+        format=format,
+        time_zone=time_zone,
+        dates=dates,
+        encoding=encoding,
+        dry_run=dry_run,
+        restore_erased=restore_erased,
+    )
+    # As Ctrl-C does, so that an unpacked copy is removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with _asking(data, space) as ask:
             report = _run(path, space, ask, options, quietly=as_json)
@@ -53,7 +65,7 @@ def import_(
         print_json(msgspec.to_builtins(report))
     else:
         _summarise(report, space)
-    if report.skipped and not report.found:
+    if report.skipped and not report.found and not report.withheld:
         raise Invalid(f"Nothing could be imported. {report.skips[0].cause}")
 
 
@@ -138,12 +150,21 @@ def _summarise(report: Report, space: str) -> None:
             print_line(f"  {name}: {tally.new:,}")
         elif tally.new or tally.duplicate:
             print_line(f"  {name}: {tally.new:,} new, {tally.duplicate:,} already there")
-    if not report.found:
+    if not report.found and not report.withheld:
         print_line("  No memory or turn was found.")
     if report.relations:
         print_line(f"  Relations: {report.relations:,}")
     print_line(f"  Skipped: {report.skipped:,}")
     for cause, count in report.left_out.items():
         print_line(f"  Left out {cause}: {count:,}")
+        places = [each.place for each in report.withheld if each.cause == cause]
+        for place in places[:_PLACES]:
+            print_line(f"    {place}")
+        if count > _PLACES and places:
+            print_line(f"    and {count - _PLACES:,} more, which --json lists")
+    if report.erased:
+        print_line("  What was erased stays erased, unless you add --restore-erased.")
+    if report.secrets:
+        print_line(f"  Memories that hold a secret: {report.secrets:,}")
     for notice, count in report.notices.items():
         print_line(f"Note: {notice}{f' ({count:,} times)' if count > 1 else ''}")

@@ -3,12 +3,17 @@
 Each returns the context to add, which may be empty. None means that the instance was not asked, and so proves nothing.
 """
 
+import time
 from itertools import islice
 
 from orbitwell_client.hooks import frames, notes, transcript
-from orbitwell_client.hooks.options import HookFailed, Options
+from orbitwell_client.hooks.deadline import within
+from orbitwell_client.hooks.options import HookFailed, Options, explained
+from orbitwell_client.hooks.recording import Recording
 from orbitwell_client.hooks.transcript import Message
 from orbitwell_client.hooks.wire import ask
+from orbitwell_client.parts import ends, may_hold_a_secret
+from orbitwell_client.speech import spoken
 
 Payload = dict[str, object]
 
@@ -16,25 +21,36 @@ Payload = dict[str, object]
 ROOM = 9_900
 # Someone waits for the prompt hook. The stop hook has to reach back past all the tool output of one turn.
 _PROMPT_TAIL_BYTES, _STOP_TAIL_BYTES = 4 << 20, 32 << 20
-# Four bytes each still fit the limit of one turn.
-_TEXT_CHARACTERS = 64_000
-_SCANNED_MESSAGES = 4
+_QUERY_CHARACTERS = 64_000
+_SCANNED_MESSAGES, _EARLIER_MESSAGES = 4, 60
+# For sending the turns that have waited, while someone waits for the hook.
+_CATCH_UP_SECONDS = 1.5
 
 
 def prompt(options: Options, payload: Payload) -> str | None:
     if not isinstance(submitted := payload.get("prompt"), str):
         raise HookFailed("bad_input", "The payload has no `prompt`.")
-    if f"<{frames.MEMORY}>" in submitted or not (said := frames.spoken(submitted)):
-        return None
+    said = spoken(submitted)
+    recording = _recording(options, payload) if options.record else None
+    if recording:
+        recording.prompted(said)
+    block = _recalled(options, payload, said) if said and f"<{frames.MEMORY}>" not in submitted else None
+    if recording and recording.owes:
+        _catch_up(options, recording)
+    return block
+
+
+def _recalled(options: Options, payload: Payload, said: str) -> str:
     tail = transcript.read_tail(payload.get("transcript_path"), _PROMPT_TAIL_BYTES)
     request: Payload = {
-        "prompt": _ends(said),
+        "prompt": ends(said, _QUERY_CHARACTERS),
         "history": _history(payload.get("history"), tail, said, options.history),
         "recently_surfaced": _surfaced(payload.get("recently_surfaced"), tail, options.novelty),
         "max_cards": options.max_cards,
         "max_tokens": options.max_tokens,
         "exclude_tags": options.exclude_tags,
         "exclude_conversation": _conversation(options, payload),
+        "record": options.record,
     }
     block = _block(ask(options, "ambient", request), "block", frames.MEMORY)
     session = _session(options, payload)
@@ -46,38 +62,71 @@ def prompt(options: Options, payload: Payload) -> str | None:
 
 
 def start(options: Options, payload: Payload) -> str | None:
-    if payload.get("source") == "resume":
-        return None  # the conversation comes back with the handoff that it began with
-    return _block(ask(options, "handoff"), "text", frames.HANDOFF)
+    recording = _recording(options, payload)
+    # A resumed conversation comes back with the handoff that it began with, and may have gone on without hooks.
+    resumed = payload.get("source") == "resume"
+    if recording and resumed:
+        recording.pause()
+    handoff = None if resumed else _block(ask(options, "handoff"), "text", frames.HANDOFF)
+    if recording and options.record:
+        _catch_up(options, recording)
+    return handoff
 
 
 def stop(options: Options, payload: Payload) -> str | None:
-    said = _latest_messages(payload)
-    conversation, session = _conversation(options, payload), _session(options, payload)
-    if not conversation or not session:
+    reply = Message("assistant", transcript.text_of(payload.get("last_assistant_message")))
+    said = _latest_messages(payload, reply)
+    recording, session = _recording(options, payload), _session(options, payload)
+    if not recording or not session:
         raise HookFailed("bad_input", "The payload has no `session_id`.")
-    if turns := _finished_turn(said) if options.record else []:
-        ask(options, "turns", {"conversation_id": conversation, "turns": turns, "source": options.client})
+    if not options.record:
+        recording.pause()
+        return "" if _suggest(options, session, said) else None
+    recording.reply = reply
+    recording.stopped()
+    asked = [recording.send(), _suggest(options, session, said)]
+    _catch_up(options, recording)
+    return "" if any(asked) else None
+
+
+def _catch_up(options: Options, recording: Recording) -> None:
+    """What does not get through in time waits for the next hook, and costs this one nothing of its output."""
+
+    def send() -> None:
+        recording.send()
+        if options.hook != "prompt":
+            recording.send_for_others()
+
+    failure = within(min(_CATCH_UP_SECONDS, (options.deadline - time.monotonic()) / 2), send)
+    if isinstance(failure, Exception) and not isinstance(failure, HookFailed):
+        notes.note_failure(options.data, options.client, options.hook, *explained(failure))
+
+
+def _suggest(options: Options, session: notes.Session, said: list[Message]) -> bool:
+    """Leave save candidates for the next prompt. True if the instance was asked for them."""
     scanned = session.scanned()
     fresh = [message for message in said[-_SCANNED_MESSAGES:] if notes.mark(message.text) not in scanned]
-    if fresh and options.candidates:
-        messages = [{"role": message.role, "text": _ends(message.text)} for message in fresh]
-        reply = ask(options, "save-candidates", {"messages": messages, "limit": options.candidates})
-        block = _block(reply, "block", frames.SAVE_CANDIDATES)
-        session.leave(block, scanned + [notes.mark(message.text) for message in fresh])
-        return ""
-    return "" if turns else None
+    # Candidates wait in a file, and a reply may repeat a secret in words that do not show it to be one.
+    if any(message.role == "user" and may_hold_a_secret(message.text) for message in said):
+        fresh = [message for message in fresh if message.role == "user"]
+    if not fresh or not options.candidates:
+        return False
+    messages = [{"role": message.role, "text": ends(message.text, _QUERY_CHARACTERS)} for message in fresh]
+    reply = ask(options, "save-candidates", {"messages": messages, "limit": options.candidates})
+    block = _block(reply, "block", frames.SAVE_CANDIDATES)
+    session.leave(block, scanned + [notes.mark(message.text) for message in fresh])
+    return True
 
 
 def _history(given: object, tail: bytes, said: str, count: int) -> list[str]:
     if isinstance(given, list):
-        prompts = (frames.spoken(text) for text in reversed(given) if isinstance(text, str))
+        prompts = (spoken(text) for text in reversed(given) if isinstance(text, str))
     else:
         prompts = (message.text for message in transcript.messages(tail, prompts_only=True))
     earlier: list[str] = []
     while len(earlier) < count and (text := next(prompts, None)) is not None:
         if text and (earlier or text != said):  # the client may have written this prompt down already
-            earlier.insert(0, _ends(text))
+            earlier.insert(0, ends(text, _QUERY_CHARACTERS))
     return earlier
 
 
@@ -87,37 +136,29 @@ def _surfaced(given: object, tail: bytes, blocks: int) -> dict[str, int]:
     return transcript.surfaced(tail, blocks)
 
 
-def _latest_messages(payload: Payload) -> list[Message]:
-    """Oldest first: the last few, and at least all since the last prompt."""
-    tail = b""
+def _given_messages(payload: Payload) -> list[Message] | None:
     match payload.get("transcript"):
         case list(records):
-            newest = (message for message in map(transcript.speech, reversed(records)) if message)
+            return list(filter(None, map(transcript.message_in, records)))
         case str(text):
-            newest = (message for message in reversed(transcript.labelled(text)))
-        case _:
-            tail = transcript.read_tail(payload.get("transcript_path"), _STOP_TAIL_BYTES)
-            newest = (message for message in transcript.messages(tail))
-    said = list(islice(newest, _SCANNED_MESSAGES))
-    reply = Message("assistant", transcript.text_of(payload.get("last_assistant_message")))
-    if tail and reply.text and not said:
-        raise HookFailed("bad_input", "No message in the transcript has a shape that is known.")
-    if all(message.role != "user" for message in said):
-        said += islice((message for message in newest if message.role == "user"), 1)
-    said.reverse()
-    # The hook may run before the client has written the reply to the transcript.
-    written = said and said[-1].role == "assistant" and reply.text.endswith(said[-1].text)
-    return [*said, reply] if reply.text and not written else said
+            return transcript.labelled(text)
+    return None
 
 
-def _finished_turn(said: list[Message]) -> list[Payload]:
-    """The last prompt and the final reply to it. Their refs make a second recording a duplicate."""
-    asked = next((message for message in reversed(said) if message.role == "user"), None)
-    if asked is None:
-        return []
-    ref = (asked.ref or f"{asked.at or ''}:{notes.mark(asked.text)}")[:200]
-    refs = {asked: ref, said[-1]: f"{ref}:reply:{notes.mark(said[-1].text)}" if said[-1] is not asked else ref}
-    return [{"role": each.role, "text": _ends(each.text), "ref": ref, "at": each.at} for each, ref in refs.items()]
+def _latest_messages(payload: Payload, reply: Message) -> list[Message]:
+    """Oldest first."""
+    if (given := _given_messages(payload)) is None:
+        tail = transcript.read_tail(payload.get("transcript_path"), _STOP_TAIL_BYTES)
+        given = list(islice(transcript.messages(tail), _EARLIER_MESSAGES))[::-1]
+        if tail and reply.text and not given and not any(map(transcript.message_in, transcript.records(tail))):
+            raise HookFailed("bad_input", "No message in the transcript has a shape that is known.")
+    return transcript.with_reply([message for message in given if message.text][-_EARLIER_MESSAGES:], reply)
+
+
+def _recording(options: Options, payload: Payload) -> Recording | None:
+    if conversation := _conversation(options, payload):
+        return Recording.of(options, conversation, payload.get("transcript_path"), _given_messages(payload))
+    return None
 
 
 def _conversation(options: Options, payload: Payload) -> str | None:
@@ -135,9 +176,3 @@ def _block(reply: Payload, field: str, frame: str) -> str:
     if not isinstance(text, str) or (text.strip() and not frames.is_framed(text.strip(), frame)):
         raise HookFailed("unreachable", "What answers at the hook's address is not Orbitwell.")
     return frames.fitted(text.strip(), ROOM)
-
-
-def _ends(text: str) -> str:
-    """In a long paste, the person's own words are at the start or the end."""
-    half = _TEXT_CHARACTERS // 2
-    return text if len(text) <= _TEXT_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"

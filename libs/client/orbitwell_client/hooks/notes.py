@@ -36,29 +36,36 @@ def mark(text: str) -> str:
     return f"{zlib.crc32(text.encode(errors='replace')):08x}"
 
 
+def file_name(id: str) -> str:
+    return "".join(letter for letter in id[:64] if letter.isascii() and letter.isalnum()) + f"-{mark(id)}"
+
+
 def discard_waiting(data: str) -> None:
     """Save candidates quote a conversation and name no source, so any erasure takes them all."""
-    sessions = os.path.join(folder(data), "sessions")
-    for name in os.listdir(sessions) if os.path.isdir(sessions) else ():
-        if ".waiting" in name:
-            _take(os.path.join(sessions, name))
+    for home in (data, *_listed(os.path.join(data, "clients"))):
+        for file in _listed(os.path.join(folder(home), "sessions")):
+            if ".waiting" in os.path.basename(file):
+                take(file)
+
+
+def _listed(path: str) -> list[str]:
+    return [os.path.join(path, name) for name in os.listdir(path)] if os.path.isdir(path) else []
 
 
 class Session:
     def __init__(self, data: str, id: str) -> None:
         self._folder = os.path.join(folder(data), "sessions")
-        name = "".join(letter for letter in id[:64] if letter.isascii() and letter.isalnum())
-        self._waiting = os.path.join(self._folder, f"{name}-{mark(id)}.waiting")
-        self._scanned = os.path.join(self._folder, f"{name}-{mark(id)}.scanned")
+        self._waiting = os.path.join(self._folder, f"{file_name(id)}.waiting")
+        self._scanned = os.path.join(self._folder, f"{file_name(id)}.scanned")
 
     def scanned(self) -> list[str]:
         """The marks of the messages that have been looked through for save candidates."""
-        return _read(self._scanned).split()
+        return read(self._scanned).split()
 
     def leave(self, block: str, scanned: list[str]) -> None:
         if block:
-            _replace(self._waiting, block)
-        _replace(self._scanned, " ".join(scanned[-64:]))
+            replace(self._waiting, block)
+        replace(self._scanned, " ".join(scanned[-64:]))
         for entry in os.scandir(self._folder):
             try:
                 if entry.stat().st_mtime < time.time() - KEPT_SECONDS:
@@ -67,14 +74,14 @@ class Session:
                 continue  # another session's hook was first
 
     def waiting(self) -> str:
-        return _read(self._waiting)
+        return read(self._waiting)
 
     def take(self) -> bool:
         """True for one caller only."""
-        return _take(self._waiting)
+        return take(self._waiting)
 
 
-def _take(file: str) -> bool:
+def take(file: str) -> bool:
     try:
         os.unlink(file)
     except FileNotFoundError:
@@ -82,7 +89,7 @@ def _take(file: str) -> bool:
     return True
 
 
-def _read(file: str) -> str:
+def read(file: str) -> str:
     try:
         with open(file, "rb") as opened:
             return opened.read().decode(errors="replace")
@@ -90,7 +97,7 @@ def _read(file: str) -> str:
         return ""
 
 
-def _replace(file: str, text: str) -> None:
+def replace(file: str, text: str) -> None:
     _write(draft := f"{file}.{os.getpid()}", text.encode(errors="replace"), os.O_TRUNC)
     os.replace(draft, file)
 

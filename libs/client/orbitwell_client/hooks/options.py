@@ -1,8 +1,10 @@
 """What a hook was told, on its command line and in `ORBITWELL_HOOK_*` variables."""
 
 import os
+import time
 
 from orbitwell_client.discovery import data_folder_name
+from orbitwell_client.errors import RequestFailed
 
 HOOKS = ("prompt", "start", "stop")
 
@@ -15,6 +17,12 @@ class HookFailed(Exception):
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code
+
+
+def explained(error: Exception) -> tuple[str, str]:
+    """A code and a message. Only our own errors are sure not to quote what was said."""
+    ours = isinstance(error, HookFailed | RequestFailed)
+    return (vars(error)["code"], str(error)) if ours else ("internal", type(error).__name__)
 
 
 class Options:
@@ -34,6 +42,7 @@ class Options:
         self.disabled = self._switch("DISABLED")
         self.debug = self._switch("DEBUG")
         self.seconds = self._number("SECONDS", 3 if self.hook == "stop" else 6, 0.01, 600)
+        self.deadline = time.monotonic() + self.seconds
         self.history = int(self._number("HISTORY", 2, 0, 20))
         self.novelty = int(self._number("NOVELTY", 5, 0, 50))
         self.candidates = int(self._number("CANDIDATES", 3, 0, 10))

@@ -1,12 +1,11 @@
 """The life of a hook's process. Whatever happens, it ends with status 0 by its deadline."""
 
-import _thread
 import json
 import os
 
-from orbitwell_client.errors import RequestFailed
 from orbitwell_client.hooks import handlers, notes
-from orbitwell_client.hooks.options import HookFailed, Options
+from orbitwell_client.hooks.deadline import within
+from orbitwell_client.hooks.options import HookFailed, Options, explained
 
 _HANDLERS = {"prompt": handlers.prompt, "start": handlers.start, "stop": handlers.stop}
 _EVENTS = {"prompt": "UserPromptSubmit", "start": "SessionStart"}
@@ -17,29 +16,10 @@ def run(arguments: list[str]) -> None:
     try:
         options = Options(arguments)
         if not options.disabled:
-            _report(options, _within_deadline(options))
+            _report(options, within(options.seconds, lambda: _handle(options)))
     finally:
         # Past the deadline the worker is still blocked, and a closed stdout or a full disk has no one to be told to.
         os._exit(0)
-
-
-def _within_deadline(options: Options) -> str | Exception | None:
-    """A thread, because no socket timeout covers a name lookup, a reply that drips, or a stdin that stays open."""
-    outcomes: list[str | Exception | None] = []
-    done = _thread.allocate_lock()
-    done.acquire()
-
-    def work() -> None:
-        try:
-            outcomes.append(_handle(options))
-        except Exception as error:
-            outcomes.append(error)
-        done.release()
-
-    _thread.start_new_thread(work, ())
-    if done.acquire(timeout=options.seconds):
-        return outcomes[0]
-    return HookFailed("too_slow", f"It had not finished after {options.seconds:g} s.")
 
 
 def _handle(options: Options) -> str | None:
@@ -68,9 +48,7 @@ def _report(options: Options, outcome: str | Exception | None) -> None:
         notes.note_success(options.data, options.client, options.hook)
         summary = f"added {len(outcome)} characters"
     else:
-        # Only our own errors are sure not to quote what was said.
-        ours = isinstance(outcome, HookFailed | RequestFailed)
-        code, summary = (vars(outcome)["code"], str(outcome)) if ours else ("internal", type(outcome).__name__)
+        code, summary = explained(outcome)
         notes.note_failure(options.data, options.client, options.hook, code, summary)
     if options.debug:
         _print(2, f"orbitwell hook {options.hook}: {summary}")

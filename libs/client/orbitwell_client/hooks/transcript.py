@@ -1,11 +1,12 @@
-"""Reading the end of a Claude Code or Codex transcript, newest first. What cannot be read is passed over."""
+"""Reading the records of a Claude Code or Codex transcript, newest first. What cannot be read is passed over."""
 
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from orbitwell_client.hooks import frames
+from orbitwell_client.speech import answered, spoken
 
 # As events, and as the items that newer versions write in their place.
 _CODEX_ROLES = {
@@ -18,13 +19,19 @@ _COMPACTIONS = (b'"compact_boundary"', b'"compacted"')
 
 
 class Message:
-    """`ref` is the client's own id for it, and `at` the time as the client wrote it."""
+    """`text` is what was said, and is empty if the client or another agent wrote what is `written`.
 
-    def __init__(self, role: str, text: str, ref: object = None, at: object = None) -> None:
+    `ref` is the client's own id for it, and `at` the time as the client wrote it. One that is `queued` was typed while
+    the agent worked.
+    """
+
+    def __init__(self, role: str, written: str, ref: object = None, at: object = None, *, queued: bool = False) -> None:
         self.role = role
-        self.text = frames.spoken(text)
+        self.written = written
+        self.text = spoken(written) if role == "user" else answered(written)
         self.ref = ref if isinstance(ref, str) else None
         self.at = at if isinstance(at, str) else None
+        self.queued = queued
 
 
 def read_tail(path: object, size: int) -> bytes:
@@ -44,12 +51,12 @@ def read_tail(path: object, size: int) -> bytes:
     return tail if b"\n" in tail else tail.replace(b"\r", b"\n")
 
 
-def records(tail: bytes, *, prompts_only: bool = False) -> Iterator[object]:
+def records(tail: bytes, wanted: Callable[[bytes], bool] = bool) -> Iterator[object]:
     end = len(tail)
     while end > 0:
         start = tail.rfind(b"\n", 0, end) + 1
         line, end = tail[start:end], start - 1
-        if prompts_only and not _may_be_a_prompt(line):
+        if not wanted(line):
             continue
         try:
             yield json.loads(line.decode(errors="replace").strip().lstrip("\ufeff"), strict=False)
@@ -60,24 +67,35 @@ def records(tail: bytes, *, prompts_only: bool = False) -> Iterator[object]:
 def messages(tail: bytes, *, prompts_only: bool = False) -> Iterator[Message]:
     """A message that is written twice in a row, in two shapes, counts once."""
     last = None
-    for record in records(tail, prompts_only=prompts_only):
+    for record in records(tail, _may_be_a_prompt if prompts_only else may_be_a_message):
         message = speech(record)
         if message and (message.role == "user" or not prompts_only) and last != (message.role, message.text):
             last = message.role, message.text
             yield message
 
 
-def _may_be_a_prompt(line: bytes) -> bool:
+def may_be_a_message(line: bytes) -> bool:
     """Tools fill most of a transcript, and parsing is slow. Inside a JSON string these quotes would be escaped."""
+    tools = b'"tool_result"' in line or b'"tool_use"' in line or b'"function_call_output"' in line
+    return not tools or b'"text"' in line
+
+
+def _may_be_a_prompt(line: bytes) -> bool:
     if b'"tool_result"' in line:
         return b'"text"' in line
-    return b'"user"' in line or b'"user_message"' in line or b'"UserMessage"' in line
+    return b'"user"' in line or b'"user_message"' in line or b'"UserMessage"' in line or b'"queued_command"' in line
 
 
 def speech(record: object) -> Message | None:
     """What the user or the agent said, if this record holds that."""
+    return message if (message := message_in(record)) and message.text else None
+
+
+def message_in(record: object) -> Message | None:
+    """A text in the role of the user or the agent, whoever wrote it."""
     if not isinstance(record, dict) or any(map(record.get, ("isMeta", "isSidechain", "isCompactSummary"))):
         return None
+    about = record
     match record:
         case {
             "type": "event_msg",
@@ -85,6 +103,8 @@ def speech(record: object) -> Message | None:
             | {"type": "item_completed", "item": {"type": str(kind), "content": content}},
         } if kind in _CODEX_ROLES:
             role = _CODEX_ROLES[kind]
+        case {"type": "attachment", "attachment": {"type": "queued_command", "prompt": content}}:
+            role, about = "user", record["attachment"]
         case {"type": "user" | "assistant" as role, "message": {"content": content}} | {
             "role": "user" | "assistant" as role,
             "content": content,
@@ -92,8 +112,22 @@ def speech(record: object) -> Message | None:
             pass
         case _:
             return None
-    message = Message(role, text_of(content), record.get("uuid"), record.get("timestamp"))
-    return message if message.text else None
+    message = Message(role, text_of(content), record.get("uuid"), record.get("timestamp"), queued=about is not record)
+    if role == "user" and not _is_typed(about):
+        message.text = ""
+    return message if message.written else None
+
+
+def with_reply(said: list[Message], reply: Message) -> list[Message]:
+    """The stop hook may run before the client has written the reply to the transcript."""
+    written = said and said[-1].role == "assistant" and said[-1].text and reply.text.endswith(said[-1].text)
+    return [*said, reply] if reply.text and not written else said
+
+
+def _is_typed(about: dict[str, object]) -> bool:
+    """Newer versions of Claude Code say where a prompt came from."""
+    kind = origin.get("kind") if isinstance(origin := about.get("origin"), dict) else None
+    return kind in (None, "human") and about.get("commandMode") in (None, "prompt") and not about.get("isMeta")
 
 
 def text_of(content: object) -> str:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from orbitwell_client.hooks.frames import spoken
+from orbitwell_client.hooks.turns import marked
+from orbitwell_client.speech import answered, spoken
 from orbitwell_common.errors import Invalid, Malformed
 from orbitwell_common.ids import derived_id
 from orbitwell_importing.building import turn_items
-from orbitwell_importing.items import Item, LeftOut, Skip
+from orbitwell_importing.items import Item, LeftOut, Skip, TurnItem
 from orbitwell_importing.objects import Object
 from orbitwell_importing.reading import or_skip
 from orbitwell_importing.times import Times
@@ -18,6 +19,9 @@ _CITATION = re.compile("\ue200(?!entity)[^\ue200\ue201]*\ue201|[\ue203-\ue206]|ã
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _SENDERS = {"human": "user", "user": "user", "assistant": "assistant"}
 _TITLE_CHARACTERS = 512
+# The turn before may have been erased, and then an earlier one shows the branch.
+_FOLLOWED = 4
+_ABANDONED = "messages that were edited or regenerated"
 
 
 class _Conversation:
@@ -29,22 +33,26 @@ class _Conversation:
         self._id = f"{source}:{id}"
         self._metadata = {"title": title[:_TITLE_CHARACTERS]} if isinstance(title, str) and title else None
         self._count = 0
+        self._before: list[str | None] = []
 
     def _time(self, stated: object) -> str | None:
         with suppress(Invalid):
             return self._times.read(stated, self._place) if stated else None
         return None
 
-    def said(self, role: str, text: str, ref: object, at: object) -> Iterator[Item]:
+    def said(self, role: str, written: str, ref: object, at: object) -> Iterator[Item]:
         self._at = self._time(at) or self._at
         self._count += 1
-        if not (text := spoken(text)):
+        if not (text := spoken(written) if role == "user" else answered(written)):
             yield LeftOut("messages without text, such as pictures")
             return
-        label = str(ref) if ref else derived_id(self._count, role, text)
+        label = str(ref) if ref else derived_id(self._count, role, marked(written))
         fields = {"role": role, "text": text, "at": self._at, "ref": label, "metadata": self._metadata}
         place = f"{self._place}, message {self._count}"
-        yield from or_skip(place, turn_items, place, self._id, self._source, fields)
+        for item in or_skip(place, turn_items, place, self._id, self._source, fields | {"follows": self._before}):
+            if isinstance(item, TurnItem):
+                self._before = [item.turn.ref, *self._before[: _FOLLOWED - 1]]
+            yield item
 
 
 def _object(value: object) -> Object:
@@ -76,7 +84,7 @@ def chatgpt(place: str, found: Object, times: Times) -> Iterator[Item]:
         elif message:
             yield from conversation.said(role, _words(content), message.get("id") or node, message.get("create_time"))
     abandoned = (node for id, node in nodes.items() if id not in messages and node.get("message"))
-    yield from (LeftOut("messages that were edited or regenerated") for _ in abandoned)
+    yield from (LeftOut(_ABANDONED) for _ in abandoned)
 
 
 def _branch(nodes: dict[str, Object], current: object) -> list[str]:
@@ -120,12 +128,38 @@ def claude(place: str, found: Object, times: Times) -> Iterator[Item]:
     began = [found.get("created_at"), *(message.get("created_at") for message in messages), found.get("updated_at")]
     id = found.get("uuid") or found.get("id") or derived_id(str(found.get("name")), str(began[0]), str(messages[:1]))
     conversation = _Conversation("claude", place, id, found.get("name"), began, times)
+    kept = _claude_branch(messages, found.get("current_leaf_message_uuid"))
     for number, message in enumerate(messages, 1):
+        if number - 1 not in kept:
+            yield LeftOut(_ABANDONED)
+            continue
         if (role := _SENDERS.get(str(message.get("sender")).strip().lower())) is None:
             yield Skip(f"{place}, message {number}", "Its `sender` is neither `human` nor `assistant`.")
             continue
         yield from conversation.said(role, _claude_words(message), message.get("uuid"), message.get("created_at"))
         yield from (LeftOut("attachments") for _ in _list(message.get("attachments")))
+
+
+def _claude_branch(messages: list[Object], current: object) -> set[int]:
+    """The places of the messages that lead to `current`, or without that to the latest leaf.
+
+    Older exports have no links. A message whose parent is not there follows the one before it, so that none is lost.
+    """
+    places = {str(message["uuid"]): at for at, message in enumerate(messages) if message.get("uuid")}
+    named = [str(message.get("parent_message_uuid", "")) for message in messages]
+    if places.keys().isdisjoint(named):
+        return set(range(len(messages)))
+    parents = [
+        places.get(name, -1 if name and name == named[0] and role == messages[0].get("sender") else at - 1)
+        for at, (name, role) in enumerate(zip(named, (each.get("sender") for each in messages), strict=True))
+    ]
+    leaves = set(range(len(messages))).difference(parents) or {len(messages) - 1}
+    at = places.get(str(current), max(leaves, key=lambda leaf: (str(messages[leaf].get("created_at") or ""), leaf)))
+    path: set[int] = set()
+    while at >= 0 and at not in path:
+        path.add(at)
+        at = parents[at]
+    return path
 
 
 def _claude_words(message: Object) -> str:

@@ -1,6 +1,6 @@
 """A file of JSON objects, whose shape says what they are."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
@@ -43,10 +43,10 @@ def read(file: File, format: Format, reading: Reading) -> Iterator[Item]:
     def row(place: str, found: Object) -> Iterator[Item]:
         return rows.read(Record(found, COLUMNS, place, reading, times))
 
-    read_one = {
-        "chatgpt": partial(chats.chatgpt, times=times),
-        "claude": partial(chats.claude, times=times),
-        "transcript": partial(transcripts.Session(file, times).read),
-    }.get(format, row)
+    read_one: Callable[[str, Object], Iterator[Item]] = row
+    if format == "transcript":
+        read_one = transcripts.Session(file, reading).read
+    elif format in ("chatgpt", "claude"):
+        read_one = partial(chats.chatgpt if format == "chatgpt" else chats.claude, times=times)
     for found in objects(file, reading):
         yield from [found] if isinstance(found, Skip) else or_skip(found[0], read_one, *found)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 
+from orbitwell_common.text.tags import normalised
 from orbitwell_importing import values
 from orbitwell_importing.building import link_item, memory_items
 from orbitwell_importing.fields import Fields
@@ -21,7 +22,7 @@ _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _HASHTAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]{0,100})")
 _WIKILINK = re.compile(r"(?<!!)\[\[([^\[\]|#\\\n]{1,300})[^\[\]\n]{0,300}\]\]")
 _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_.年]?(\d\d)[-_.月]?(\d\d)|[-_.年](\d\d?)[-_.月](\d\d?))(?![0-9a-f])")
-_MOST_TAGS = 64
+_MOST_TAGS, _ID_CHARACTERS = 64, 128
 
 
 def read(files: Sequence[File], reading: Reading) -> Iterator[Item]:
@@ -43,7 +44,7 @@ def _read_file(file: File, reading: Reading, names: "_Names", links: list[LinkIt
     else:
         name = unicodedata.normalize("NFC", file.pure.name)
         prose = _CODE.sub(" ", note.fields["text"])
-        tags = list(dict.fromkeys([*note.fields.get("tags", ()), *_HASHTAG.findall(prose)]))[:_MOST_TAGS]
+        tags = list(normalised((*note.fields.get("tags", ()), *_HASHTAG.findall(prose))))[:_MOST_TAGS]
         # The ref is the name alone, so that a note is the same whichever folder or zip it comes in.
         usual = {"title": name.rpartition(".")[0] or name, "ref": note.record.word("id") or name, "source": "file"}
         yield from memory_items(file.name, usual | dated(note.fields, file) | {"tags": tags}, (_key(file),))
@@ -91,5 +92,7 @@ def exported(note: Note, file: File, links: list[LinkItem]) -> Iterator[Item]:
     stated = note.relations if isinstance(note.relations, list) else []
     own = [link_item(file.name, note.id, each.get("target"), each) for each in stated if isinstance(each, dict)]
     evidence = tuple(link.target for link in own if link.type == "evidenced_by")
-    yield from memory_items(file.name, note.fields | {"updated": None}, (note.id,), evidence)
+    yield from memory_items(
+        file.name, note.fields | {"updated": None, "origin": note.id[:_ID_CHARACTERS]}, (note.id,), evidence
+    )
     links += own

@@ -27,7 +27,7 @@ _TOP_IMPORTANCE = 10
 
 def read(files: Sequence[File], reading: Reading) -> Iterator[Item]:
     """Twice over: first to find the latest file of each id, and then to read those."""
-    deleted = {file.pure.stem for file in files if TOMBSTONES in file.pure.parts}
+    deleted = {file.pure.stem: f"{TOMBSTONES} names its id" for file in files if TOMBSTONES in file.pure.parts}
     buckets = [file for file in files if TOMBSTONES not in file.pure.parts]
     latest: dict[str, tuple[list[datetime], str]] = {}
     quiet = Reading(reading.options)
@@ -35,6 +35,8 @@ def read(files: Sequence[File], reading: Reading) -> Iterator[Item]:
         with suppress(OrbitwellError):  # the second pass reports it
             note = read_note(whole_text(file, quiet), file.name, quiet)
             id, age = _id(note, file), _age(note, file, quiet)
+            if not note.id and _is_deleted(note):
+                deleted[id] = f"{file.name} has `deleted_at`"
             if note.fields["text"] and (id not in latest or age > latest[id][0]):
                 latest[id] = age, file.name
     links: list[LinkItem] = []
@@ -42,7 +44,7 @@ def read(files: Sequence[File], reading: Reading) -> Iterator[Item]:
     def bucket(file: File) -> Iterator[Item]:
         note = read_note(whole_text(file, reading), file.name, reading)
         if (id := _id(note, file)) in deleted:
-            yield Skip(file.name, f"It was deleted: {TOMBSTONES} names its id.")
+            yield Skip(file.name, f"It was deleted: {deleted[id]}.")
         elif id in latest and latest[id][1] != file.name:
             yield Skip(file.name, f"{latest[id][1]} has the same id and is later.")
         elif note.id:
@@ -55,6 +57,14 @@ def read(files: Sequence[File], reading: Reading) -> Iterator[Item]:
     for file in buckets:
         yield from or_skip(file.name, bucket, file)
     yield from links
+
+
+def _is_deleted(note: Note) -> bool:
+    """A deleted bucket is moved to the archive and marked. An unmarked copy may be left behind."""
+    stated = note.record.peek("deleted_at")
+    with suppress(ValueError):
+        return values.flag(stated)
+    return not values.says_nothing(stated)
 
 
 def _id(note: Note, file: File) -> str:

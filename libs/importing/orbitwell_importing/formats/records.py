@@ -1,11 +1,15 @@
 """One row or JSON object as a memory, or as a turn if it says who spoke."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, date, datetime
 
-from orbitwell_client.hooks.frames import spoken
 from orbitwell_client.hooks.transcript import text_of
+from orbitwell_client.hooks.turns import marked
+from orbitwell_client.speech import answered, spoken
 from orbitwell_common.errors import Invalid
 from orbitwell_common.ids import derived_id
 from orbitwell_common.text.lists import word_entries
@@ -29,6 +33,8 @@ class Rows:
         self._reading = reading
         self._source = source
         self._latest: dict[str, tuple[str, int]] = {}
+        self._memories = 0
+        self._alike: Counter[str] = Counter()
 
     def read(self, record: Record) -> Iterator[Item]:
         if isinstance(messages := record.peek("messages") or record.peek("turns"), list):
@@ -39,14 +45,30 @@ class Rows:
             yield from self._memory(record)
 
     def _memory(self, record: Record) -> Iterator[Item]:
+        self._memories += 1
         text = _text(record)
         record.require_time()
+        at = None
+        with suppress(Invalid):  # a second date that cannot be read is only kept
+            at = _stated(record)
         for name in (name for field in _VECTORS for name in record.names_of(field)):
             del record.rest[name]
         fields = {"source": self._source, "ref": record.word("id") or None} | memory_fields(record)
         fields["forgotten"] = record.take("forgotten", values.flag)
         extra = {name: as_yaml(value) for name, value in record.rest.items() if not values.is_blank(value)}
-        yield from memory_items(record.place, fields | {"text": text, "extra": extra or None})
+        yield from memory_items(
+            record.place, fields | {"text": text, "extra": extra or None, "origin": self._origin(at, len(text))}
+        )
+
+    def _origin(self, at: date | None, length: int) -> str:
+        """By this an erased memory is known again, so it tells nothing of the text but its length.
+
+        A date finds the row in any later export, whatever that is called. Without one it takes the file and the row.
+        """
+        name = re.sub(r" ?\(\d+\)$", "", self._name)  # as a browser numbers a second download
+        where = _clock(at) if at else (name, self._memories)
+        self._alike[place := derived_id(where, length)] += 1
+        return f"{place}:{self._alike[place]}"
 
     def _conversation(self, record: Record, messages: list[object]) -> Iterator[Item]:
         id = record.word("conversation") or record.word("id") or derived_id(json.dumps(messages))
@@ -66,12 +88,13 @@ class Rows:
             return
         if not said_by:
             raise Invalid("It does not say who spoke.")
-        text = spoken(_text(record))
-        when = next((each for each in map(record.peek, ("at", "created")) if not values.says_nothing(each)), None)
+        written, when = _text(record), _when(record)
+        text = spoken(written) if role == "user" else answered(written)
         speaker = record.word("speaker") or said_by
-        named = record.word("ref") or self._ref(
-            conversation, record.word("id"), role, text, record.times.stated(when) if when else None
-        )
+        named = record.word("ref") or self._ref(conversation, record.word("id"), role, marked(written), _stated(record))
+        if written and not text:
+            yield LeftOut("messages that a client or another agent wrote")
+            return
         metadata = record.peek("metadata")
         fields = {
             "role": role,
@@ -90,10 +113,22 @@ class Rows:
         Without an id it holds the time as stated and a count of the turns at that time, and so is the same in a
         longer export and whichever zone is named.
         """
-        clock = str(at.astimezone(UTC) if isinstance(at, datetime) and at.tzinfo else at)
+        clock = _clock(at)
         before, count = self._latest.get(conversation, ("", 0))
         self._latest[conversation] = clock, (count := count + 1 if before == clock else 1)
         return derived_id(id or (clock, count), role, text)
+
+
+def _when(record: Record) -> object:
+    return next((each for each in map(record.peek, ("at", "created")) if not values.says_nothing(each)), None)
+
+
+def _stated(record: Record) -> date | None:
+    return record.times.stated(when) if (when := _when(record)) else None
+
+
+def _clock(at: date | None) -> str:
+    return str(at.astimezone(UTC) if isinstance(at, datetime) and at.tzinfo else at)
 
 
 def _is_turn(record: Record) -> bool:

@@ -1,16 +1,18 @@
 """A Claude Code or Codex transcript. Its turns are named as the hooks name them, so what they recorded is no news."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from orbitwell_client.hooks import notes, transcript
-from orbitwell_common.errors import Invalid
+from orbitwell_client.hooks import transcript
+from orbitwell_client.hooks.turns import Refs
+from orbitwell_common.errors import Invalid, OrbitwellError
 from orbitwell_importing.building import turn_items
 from orbitwell_importing.files import File
 from orbitwell_importing.items import Item, LeftOut
-from orbitwell_importing.objects import Object
+from orbitwell_importing.objects import Object, objects
+from orbitwell_importing.reading import Reading
 from orbitwell_importing.times import Times
 
 _CODEX = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
@@ -41,15 +43,47 @@ def without_workings(files: Sequence[File]) -> list[File]:
     return [file for file in files if not is_working(file)]
 
 
+def _rewound(file: File, reading: Reading) -> set[str]:
+    """The ids of the lines that a rewind took back.
+
+    Links also fork at tool calls and break at compactions, so only this is certain: a second prompt was typed where
+    another had been, and the first one's branch did not go on after that.
+    """
+    children: defaultdict[str, list[str]] = defaultdict(list)
+    prompts: defaultdict[str, list[str]] = defaultdict(list)
+    lines: dict[str, int] = {}
+    with suppress(OrbitwellError):  # the second pass reports it
+        for found in objects(file, Reading(reading.options)):
+            match found:
+                case (_, {"uuid": str(id), "parentUuid": str(parent)} as line) if id not in lines:
+                    lines[id] = len(lines)
+                    children[parent].append(id)
+                    if line.get("type") == "user" and transcript.speech(line):
+                        prompts[parent].append(id)
+    latest = dict(lines)
+    for id in reversed(lines):
+        latest[id] = max([lines[id], *(latest[child] for child in children[id])])
+    taken_back = [id for *earlier, last in prompts.values() for id in earlier if latest[id] < lines[last]]
+    rewound: set[str] = set()
+    while taken_back:
+        if (id := taken_back.pop()) not in rewound:
+            rewound.add(id)
+            taken_back += children[id]
+    return rewound
+
+
 class Session:
-    def __init__(self, file: File, times: Times) -> None:
-        self._times = times
+    def __init__(self, file: File, reading: Reading) -> None:
+        self._times = Times(reading)
         self._client, self._id = "claude-code", file.pure.stem
         self._named = self._subagent = False
-        self._prompt = ""
-        self._prompts: Counter[str] = Counter()
+        self._refs = Refs()
+        self._rewound = _rewound(file, reading)
         self._at: str | None = None
-        self._last: tuple[str, str] | None = None
+
+    @property
+    def conversation(self) -> str:
+        return f"{self._client}:{self._id}"
 
     def read(self, place: str, found: Object) -> Iterator[Item]:
         match found:
@@ -61,20 +95,16 @@ class Session:
                 self._id = id
             case {"payload": _}:
                 self._client = "codex"
+        message = transcript.message_in(found)
+        ref = message and self._refs.of(message)
         if self._subagent:
             yield LeftOut("lines of a subagent's transcript")
-        elif (message := transcript.speech(found)) is None:
+        elif message is None or not message.text:
             yield LeftOut("lines of a transcript that are not speech, such as tool calls")
-        elif self._last != (message.role, message.text):  # Codex writes some in two shapes
-            self._last = message.role, message.text
+        elif message.ref in self._rewound:
+            yield LeftOut("messages that a rewind took back")
+        elif ref:
             with suppress(Invalid):
                 self._at = self._times.read(message.at, place) if message.at else self._at
-            mark = notes.mark(message.text)
-            if message.role == "user":
-                self._prompt = (message.ref or f"{message.at or ''}:{mark}")[:200]
-                self._prompts[self._prompt] += not (message.ref or message.at)
-                # With neither an id nor a time, only its count tells a second "yes" from the first.
-                self._prompt += f":{count}" if (count := self._prompts[self._prompt]) > 1 else ""
-            ref = self._prompt if message.role == "user" else f"{self._prompt}:reply:{mark}"
             fields = {"role": message.role, "text": message.text, "at": self._at, "ref": ref}
-            yield from turn_items(place, f"{self._client}:{self._id}", self._client, fields)
+            yield from turn_items(place, self.conversation, self._client, fields)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from orbitwell_client.speech.elements import Wrapper, added, without
 from orbitwell_common.events.chat import Unpacking
 from orbitwell_common.text.lists import word_list
 from orbitwell_common.text.terms import fold
 from orbitwell_gateway.conversation.history import History
-from orbitwell_gateway.conversation.speech import Wrapper, unwrapped, wrappers
 from orbitwell_gateway.protocols.base import Json, Message
 
 _CHARACTERS = 1800
@@ -75,7 +75,7 @@ def clean(item: Json) -> bool:
 
 
 def _cleaned(text: str) -> str:
-    return unwrapped(text, _is_operits)
+    return without(text, filter(_is_operits, added(text)))
 
 
 def _is_state(wrapper: Wrapper) -> bool:
@@ -90,7 +90,7 @@ def _is_operits(wrapper: Wrapper) -> bool:
 
 
 def _packed(message: Message) -> list[Wrapper]:
-    return list(filter(_is_operits, wrappers(message.text))) if message.role == "user" else []
+    return list(filter(_is_operits, added(message.text))) if message.role == "user" else []
 
 
 def _own_messages(history: History, spoken: Collection[int], index: int) -> range:

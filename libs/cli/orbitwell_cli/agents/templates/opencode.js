@@ -36,6 +36,16 @@ const textOf = (parts) => speechParts(parts).map((part) => part.text).join("\n")
 // What the model can still see: a compaction's summary stands for all before it.
 const inView = (rows) => rows.slice(rows.findLastIndex((row) => row.info.summary === true) + 1);
 
+// All of the session, since a hook that records catches up on the turns that the instance has missed.
+const transcriptOf = (rows) =>
+  rows.map(({ info, parts }) => ({
+    role: info.role,
+    content: textOf(parts),
+    uuid: info.id,
+    timestamp: info.time?.created ? new Date(info.time.created).toISOString() : null,
+    isCompactSummary: info.summary === true,
+  }));
+
 function surfaced(texts) {
   const counts = {};
   for (const text of texts) {
@@ -54,17 +64,9 @@ export const Orbitwell = async ({ client }) => {
 
   function stop(id, rows) {
     const newest = rows.at(-1)?.info;
-    if (newest?.role !== "assistant" || newest.summary === true) return undefined;
+    if (!newest || newest.summary === true) return undefined;
     if (stops.get(id)?.after !== newest.id) {
-      const turn = Math.max(0, Math.min(rows.length - 4, rows.findLastIndex((row) => row.info.role === "user")));
-      const transcript = rows.slice(turn).map(({ info, parts }) => ({
-        role: info.role,
-        content: textOf(parts),
-        uuid: info.id,
-        timestamp: info.time?.created ? new Date(info.time.created).toISOString() : null,
-        isCompactSummary: info.summary === true,
-      }));
-      stops.set(id, { after: newest.id, done: run("stop", { session_id: id, transcript }) });
+      stops.set(id, { after: newest.id, done: run("stop", { session_id: id, transcript: transcriptOf(rows) }) });
     }
     return stops.get(id).done;
   }
@@ -91,6 +93,7 @@ export const Orbitwell = async ({ client }) => {
       history: last(prompts(rows).filter(Boolean), setting("HISTORY", 2)),
       recently_surfaced: surfaced(last(visible, setting("NOVELTY", 5))),
     };
+    if (all && COMMANDS.prompt.includes("--record")) payload.transcript = transcriptOf(rows);
     const blocks = await Promise.all([
       all && !visible.length ? run("start", { session_id: id }) : "",
       Promise.resolve(stop(id, rows)).then(() => run("prompt", payload)),
