@@ -23,6 +23,13 @@ def space(instance):
     return instance.space(f'猫 & "<{secrets.token_hex(4)}>"?#')
 
 
+@pytest.fixture
+def proposal(space):
+    space.record("c", [{"role": "user", "text": "Remember that I am allergic to peanuts.", "at": "2025-03-04T10:00"}])
+    space.call("POST", "jobs/reflect", date="2025-03-04")
+    return space.call("GET", "proposals")["items"][0]["id"]
+
+
 # Not for the session: while Playwright runs, its event loop keeps any other from running on this thread.
 @pytest.fixture(scope="module")
 def browser():

@@ -125,9 +125,11 @@ def test_conversations_are_shown_by_local_day(tab, space):
     page.get_by_role("link", name="Previous").click()
     expect(page.locator(".thread .text")).to_have_text(["Good morning."])
     tab.press("Erase the conversation")
+    expect(page.locator("#erase")).to_be_visible()
     page.keyboard.press("Escape")
     assert space.state()["turns"] == 2
     tab.press("Erase the conversation")
+    expect(page.locator("#erase")).to_be_visible()
     tab.press("Erase the conversation")
     expect(page.get_by_text("A quiet day")).to_be_visible()
     assert space.state()["turns"] == 1

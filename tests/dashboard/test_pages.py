@@ -18,7 +18,7 @@ UNNAMED = """() => [...document.querySelectorAll("a[href], button, input:not([ty
 
 def every_page(space, memory):
     pages = [(name, {}) for name in LISTED]
-    pages += [(name, {"id": memory}) for name in ("memory", "history")]
+    pages += [(name, {"id": memory}) for name in ("memory", "history", "erasure")]
     pages += [("injection", {"seq": space.call("GET", "decisions")["items"][-1]["seq"]})]
     assert {name for name, _ in pages} == set(PAGES)
     return [*pages, ("review", {"status": "offered"})]
@@ -95,8 +95,8 @@ def test_markup_is_text_on_every_page(tab, space):
             tab.press("Try it")
         if name in ("playground", "field"):
             expect(page.locator(".chosen, .candidate").first).to_contain_text(MARKUP)
-        assert page.locator("main img, main script").count() == 0, name
-        holding |= {name} if MARKUP in page.locator("main").text_content() else set()
+        assert page.locator(":is(main, #erase) :is(img, script)").count() == 0, name
+        holding |= {name} if MARKUP in "".join(page.locator("main, #erase").all_text_contents()) else set()
     assert holding >= set(PAGES) - {"flash", "handoff", "import", "settings", "tokens", "system"}
 
 

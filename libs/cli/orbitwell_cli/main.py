@@ -11,6 +11,7 @@ from orbitwell_cli.commands import (
     agents,
     continuity,
     dashboard,
+    erasing,
     events,
     field,
     gate,
@@ -36,7 +37,7 @@ def _panel(name: str, *commands: Callable[..., None]) -> None:
         app.command(command.__name__.rstrip("_"), rich_help_panel=name)(command)
 
 
-_panel("Memories", memories.remember, memories.recall, memories.show, memories.forget, memories.restore)
+_panel("Memories", memories.remember, memories.recall, memories.show, erasing.forget, memories.restore)
 _panel("Files", importing.import_, importing.export)
 _panel("Ambient recall", gate.ambient, gate.calibrate)
 _panel("Learning", field.feedback, field.why, field.explore, field.view, field.merge, field.unmerge, field.unlearn)
@@ -44,7 +45,7 @@ _panel("Continuity", continuity.handoff, continuity.flash, continuity.review, co
 _panel("Dashboard", dashboard.dashboard, dashboard.demo)
 _panel("Agents", agents.connect, agents.doctor, agents.mcp, agents.hook, agents.password)
 _panel("The instance", instance.serve, instance.up, instance.service, events.log)
-_panel("Upkeep", upkeep.backup, upkeep.replay, upkeep.reindex, memories.erase)
+_panel("Upkeep", upkeep.backup, upkeep.replay, upkeep.reindex, erasing.erase)
 app.add_typer(tokens.app, name="token", rich_help_panel="The instance")
 
 

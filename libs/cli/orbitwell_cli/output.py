@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from rich import box
 from rich.console import Console
@@ -33,6 +34,17 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
 
 def local_time(iso: str, pattern: str = "%Y-%m-%d %H:%M") -> str:
     return datetime.fromisoformat(iso).astimezone().strftime(pattern)
+
+
+def local_day(iso: str, zone: ZoneInfo | None) -> str:
+    """Given the space's zone, a date that was stored without a time keeps its day."""
+    return str(datetime.fromisoformat(iso).astimezone(zone).date())
+
+
+def space_time(iso: str, zone: ZoneInfo) -> str:
+    """In the zone in which the space reads times, which is named unless this machine's clock would show the same."""
+    time = datetime.fromisoformat(iso).astimezone(zone)
+    return f"{time:%Y-%m-%d %H:%M}" + ("" if time.utcoffset() == time.astimezone().utcoffset() else f" ({zone.key})")
 
 
 def excerpt(text: str, length: int = 300) -> str:

@@ -12,7 +12,7 @@ from orbitwell_common.events.reflection import ReminderSet, StatusUpdated
 from orbitwell_common.ids import new_id
 from orbitwell_common.messages import reminders as messages
 from orbitwell_common.messages.base import Done
-from orbitwell_common.patches import given
+from orbitwell_common.patches import given, patched
 from orbitwell_reflection.desk import Desk
 from orbitwell_reflection.schedule import Occasion, is_due, status_of
 from orbitwell_reflection.store import Journal
@@ -110,7 +110,9 @@ class Reminders:
         def decide(journal: Journal) -> tuple[list[StatusUpdated], None]:
             now = self._desk.clock()
             old = journal.status or Status(id=new_id(), updated=now)
-            new = replace(old, updated=now, person=request.person or old.person, agent=request.agent or old.agent)
+            person = patched(old.person, request.person or messages.PersonChanges())
+            agent = patched(old.agent, request.agent or messages.AgentChanges())
+            new = replace(old, updated=now, person=person, agent=agent)
             return [StatusUpdated(new)] if request.person or request.agent else [], None
 
         await self._node.commit(space, decide)

@@ -7,10 +7,12 @@ import pytest
 from benchmarks.instance import Instance
 from benchmarks.provider import provider
 from orbitwell_cli.agents.instance_checks import lag
+from orbitwell_cli.agents.launch import this_program
 from orbitwell_cli.broker import free_port
 from tests.agents import ASK_CAT, Home
 from tests.chat.provider import Provider
 from tests.support import files_holding
+from tests.terminal import converse
 
 serve_only = pytest.mark.parametrize("topology", ["serve"], indirect=True)
 
@@ -33,13 +35,9 @@ def test_a_wrong_token_in_a_hook_is_reported_until_the_hook_works_again(home):
         assert home.hook("prompt", {"prompt": ASK_CAT}, token="ow_wrong") == ""
     home.hook("prompt", {"prompt": " "}, token="ow_wrong")  # it asks nothing, so it is no sign of health
     found = examine(home)
-    assert [check for check, text in found.items() if text.startswith("ok")] == [
-        "server",
-        "lag",
-        "token",
-        "model",
-        "upstreams",
-    ]
+    # Other tests leave secrets and time zones in this instance's spaces.
+    well = [check for check, text in found.items() if text.startswith("ok") and check not in ("secrets", "time zone")]
+    assert well == ["server", "lag", "token", "model", "upstreams"]
     assert found["hook runs"].startswith("problem: claude-code: the prompt hook failed 3 times")
     assert "ORBITWELL_TOKEN" in found["hook runs"]
     assert files_holding(home.data / "hooks", "cat called") == files_holding(home.data / "hooks", "ow_wrong") == []
@@ -73,6 +71,27 @@ def test_a_server_that_is_down_and_a_token_that_is_refused_have_their_remedies(h
     assert refused.returncode == 1
     assert b"orbitwell token create" in refused.stdout
     assert b"ow_wrong" not in refused.stdout
+
+
+@serve_only
+def test_secrets_and_utc_are_found_in_any_space_and_mended_on_a_terminal(home, instance, space):
+    key, other = "ghp" + "_" + "Qe4Vn8Rt2Kc6Mb1Xz9Ld3Hs7Wj5Fy0PgAu2o", instance.space(f"{space.name} too")
+    other.call("PATCH", "settings", time_zone="UTC")
+    other.remember(f"The deploy token is {key}")
+    home.environment["TZ"] = "Asia/Tokyo"
+    found = examine(home)
+    assert f"`orbitwell erase --secrets --space '{other.name}'`" in found["secrets"]
+    assert ("The deploy token is [secret]" in found["secrets"], key in found["secrets"]) == (True, False)
+    assert found["time zone"].startswith("warning: This machine is on Asia/Tokyo")
+    assert key in other.recall("deploy token")[0]["text"]
+
+    # With a token for this space alone, since the instance's other spaces are other tests'.
+    token = instance.http.post("/api/v1/tokens", json={"space": other.name}).json()["token"]
+    environment = home.environment | {"ORBITWELL_SPACE": other.name, "ORBITWELL_TOKEN": token}
+    status, shown = converse([*this_program(), "doctor"], environment, lambda _: True)
+    assert (status, "Erase the secrets in memories?" in shown, key in shown) == (0, True, False)
+    assert other.call("GET", "settings")["time_zone"] == "Asia/Tokyo"
+    assert files_holding(instance.data, key) == []
 
 
 def test_a_failing_embedder_and_each_failing_upstream_are_named(tmp_path):

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, prompt
@@ -11,7 +11,6 @@ from typer import Argument, Exit, Option, prompt
 from orbitwell_cli.commands import options
 from orbitwell_cli.commands.options import Data, Json, Space
 from orbitwell_cli.output import print_json, print_line
-from orbitwell_client.connection import Connection
 from orbitwell_client.discovery import TOKEN_FILE, URL_FILE, data_folder, find_token, find_url
 from orbitwell_common.limits import check_space
 from orbitwell_common.text.decoding import decode_text
@@ -65,20 +64,29 @@ def connect(
 
 
 def doctor(space: Space = "default", data: Data = None, as_json: Json = False) -> None:
-    """Check the instance and the hooks, and say how to mend what is wrong. The exit status is 1 if anything is."""
+    """Check the instance, its spaces and the hooks, and say how to mend them. The exit status is 1 for a problem.
+
+    On a terminal it offers to erase stored secrets, and to give this machine's time zone to spaces that are on UTC.
+    """
     from orbitwell_cli.agents.hook_checks import check_hooks
     from orbitwell_cli.agents.instance_checks import check_instance
+    from orbitwell_cli.agents.space_checks import Spaces
+    from orbitwell_cli.stored_secrets import PATIENCE_SECONDS
 
-    check_space(space)
-    folder = data_folder(data)
-    with closing(Connection(find_url(folder), find_token(folder), space, seconds=15)) as instance:
-        findings = [*check_instance(instance), *check_hooks(folder)]
-    healthy = all(finding.status != "problem" for finding in findings)
-    if as_json:
-        print_json({"healthy": healthy, "findings": [finding._asdict() for finding in findings]})
-    else:
-        for check, status, detail, remedy in findings:
-            print_line(f"{status:8} {check:10} {detail}" + (f"\n{'':20}{remedy}" if remedy else ""))
+    with options.connect(data, space, seconds=15) as quick, options.connect(data, space, PATIENCE_SECONDS) as patient:
+        findings, spaces = list(check_instance(quick)), Spaces(patient)
+        # Reading the log of an instance that is down or behind would only wait.
+        if all(each.status == "ok" for each in findings if each.check in ("server", "lag", "token")):
+            findings += spaces.check()
+        findings += check_hooks(data_folder(data))
+        healthy = all(finding.status != "problem" for finding in findings)
+        if as_json:
+            print_json({"healthy": healthy, "findings": [finding._asdict() for finding in findings]})
+        else:
+            for check, status, detail, remedy in findings:
+                print_line(f"{status:8} {check:10} {detail}" + (f"\n{'':20}{remedy}" if remedy else ""))
+            if sys.stdin.isatty() and sys.stdout.isatty():
+                spaces.mend()
     raise Exit(0 if healthy else 1)
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from orbitwell_cli.commands.options import Data, Json, Space, connect
-from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table
+from orbitwell_cli.commands.spaces import zone_of
+from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table, space_time
 from orbitwell_common.errors import Invalid
 
 Tokens = Annotated[int | None, Option(help="The budget.")]
@@ -56,6 +57,8 @@ def job(
 def review(
     confirm: Annotated[list[str] | None, Option(help="Remember this proposal. May be repeated.")] = None,
     reject: Annotated[list[str] | None, Option(help="Turn this one down. May be repeated.")] = None,
+    reopen: Annotated[list[str] | None, Option(help="Take this one's rejection back. May be repeated.")] = None,
+    rejected: Annotated[bool, Option("--rejected", help="List the rejected ones instead.")] = False,
     text: Annotated[str | None, Option(help="With one --confirm, remember it in these words.")] = None,
     space: Space = "default",
     data: Data = None,
@@ -65,22 +68,25 @@ def review(
     if text and len(confirm or ()) != 1:
         raise Invalid("--text goes with exactly one --confirm.")
     with connect(data, space) as instance:
+        for id in reopen or ():
+            instance.in_space("POST", "proposals", id, "reopen")
         for id in confirm or ():
             instance.in_space("POST", "proposals", id, "confirm", text=text)
         for id in reject or ():
             instance.in_space("POST", "proposals", id, "reject")
-        pending = instance.in_space("GET", "proposals", limit=500)
+        found = instance.in_space("GET", "proposals", status="rejected" if rejected else "pending", limit=500)
     if as_json:
-        return print_json(pending)
+        return print_json(found)
     rows = [
         (
             each["id"],
             each["day"],
             excerpt(each["text"]) + "".join(f"\n{link['type']} {link['target']}" for link in each["links"]),
         )
-        for each in pending["items"]
+        for each in found["items"]
     ]
-    return print_table(["Id", "Day", "Proposal"], rows) if rows else print_line("Nothing waits for review.")
+    nothing = "Nothing has been rejected." if rejected else "Nothing waits for review."
+    return print_table(["Id", "Day", "Proposal"], rows) if rows else print_line(nothing)
 
 
 def remind(
@@ -105,12 +111,13 @@ def remind(
         if done:
             instance.in_space("PATCH", "reminders", done, status="done")
         active = instance.in_space("GET", "reminders", limit=500)
-    if as_json:
-        return print_json(active)
+        if as_json:
+            return print_json(active)
+        zone = zone_of(instance)
     rows = [
         (
             each["id"],
-            each["trigger"] or (local_time(each["next_due_at"]) if each["next_due_at"] else "now"),
+            each["trigger"] or (space_time(each["next_due_at"], zone) if each["next_due_at"] else "now"),
             each["repeat_rule"],
             each["title"],
         )

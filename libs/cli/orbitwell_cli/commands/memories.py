@@ -4,19 +4,22 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
-from typer import Argument, Option, confirm
+from typer import Argument, Option
 
 from orbitwell_cli.commands import upkeep
 from orbitwell_cli.commands.options import Data, Json, Space, connect
-from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table, score_parts
-from orbitwell_client.connection import Connection
+from orbitwell_cli.commands.spaces import zone_of
+from orbitwell_cli.output import excerpt, local_day, print_json, print_line, print_table, score_parts, space_time
 from orbitwell_client.errors import RequestFailed
 from orbitwell_common.errors import Invalid
 from orbitwell_common.text.decoding import decode_text
 
 Id = Annotated[str, Argument(help="An id, as `remember` and `recall` print it.")]
 Tags = Annotated[list[str] | None, Option("--tag", "-t", help="May be repeated.")]
+
+_HOLDS_A_SECRET = " It holds a secret, which is kept, and is masked everywhere but in `recall` and `show`."
 
 
 def remember(
@@ -49,8 +52,12 @@ def remember(
         )
     if as_json:
         return print_json(written)
+    if written.get("left_out"):
+        return print_line("Nothing was stored, because all of it is marked private.")
+    secret = _HOLDS_A_SECRET if written.get("secret") else ""
     later = "" if written["indexed"] else " It is stored, and will be fully searchable later."
-    return print_line(f"{'Already remembered' if written['duplicate'] else 'Remembered'} as {written['id']}.{later}")
+    outcome = "Already remembered" if written["duplicate"] else "Remembered"
+    return print_line(f"{outcome} as {written['id']}.{later}{secret}")
 
 
 def recall(
@@ -69,17 +76,18 @@ def recall(
         found = instance.in_space(
             "POST", "recall", query=query, k=k, tags=tags, passive=passive, as_of=as_of, explain=explain
         )
-    if as_json:
-        return print_json(found)
+        if as_json:
+            return print_json(found)
+        zone = zone_of(instance)
     if "meaning" in found["degraded"]:
         print_line("The embedder did not answer, so this search went by words alone.")
-    return print_hits(found["hits"]) if found["hits"] else print_line(f"Nothing found in the space {space!r}.")
+    return print_hits(found["hits"], zone) if found["hits"] else print_line(f"Nothing found in the space {space!r}.")
 
 
-def print_hits(hits: list[dict[str, Any]]) -> None:
+def print_hits(hits: list[dict[str, Any]], zone: ZoneInfo | None = None) -> None:
     print_table(
         ["Score", "Id", "When", "Text"],
-        [(f"{hit['score']:.2f}", hit["id"], local_time(hit["at"], "%Y-%m-%d"), _describe(hit)) for hit in hits],
+        [(f"{hit['score']:.2f}", hit["id"], local_day(hit["at"], zone), _describe(hit)) for hit in hits],
     )
 
 
@@ -98,9 +106,10 @@ def _describe(hit: dict[str, Any]) -> str:
 def show(id: Id, space: Space = "default", data: Data = None, as_json: Json = False) -> None:
     """Show one memory or turn."""
     with connect(data, space) as instance:
-        item = _either(lambda layer: instance.in_space("GET", layer, id))
-    if as_json:
-        return print_json(item)
+        item = either_layer(lambda layer: instance.in_space("GET", layer, id))
+        if as_json:
+            return print_json(item)
+        zone = zone_of(instance)
     rows: list[tuple[str, object]] = []
     for name, value in item.items():
         if name == "relations":
@@ -108,70 +117,10 @@ def show(id: Id, space: Space = "default", data: Data = None, as_json: Json = Fa
         elif name == "comments":
             rows += [("comment", f"{comment['author'] or 'someone'}: {comment['text']}") for comment in value]
         elif value and name in ("at", "created", "updated", "last_active", "expires_at"):
-            rows.append((name, local_time(value)))
+            rows.append((name, space_time(value, zone)))
         elif value:
             rows.append((name, ", ".join(value) if isinstance(value, list) else value))
     return print_table(["", ""], rows)
-
-
-def forget(
-    id: Id,
-    erase: Annotated[bool, Option("--erase", help="Destroy it for good. Turns can only be erased.")] = False,
-    with_turns: Annotated[
-        bool | None, Option(help="With --erase: also destroy the turns that it came from.", show_default="ask")
-    ] = None,
-    space: Space = "default",
-    data: Data = None,
-    as_json: Json = False,
-) -> None:
-    """Hide a memory, or destroy it."""
-    with connect(data, space) as instance:
-        if erase:
-            extra = {"memories": {"with_turns": with_turns}, "turns": {}}
-            done = _either(lambda layer: instance.in_space("DELETE", layer, id, erase=True, **extra[layer]))
-        else:
-            done = instance.in_space("DELETE", "memories", id, with_turns=with_turns)
-        if as_json:
-            return print_json(done)
-        print_line(f"Erased {id}." if erase else f"Forgot {id}. `orbitwell restore {id}` brings it back.")
-        if turns := done.get("source_turns"):
-            _offer_turns(instance, turns, ask=with_turns is None and sys.stdin.isatty())
-    return None
-
-
-def _offer_turns(instance: Connection, ids: list[str], *, ask: bool) -> None:
-    print_line("It came from these turns, which still hold its words:")
-    turns = [instance.in_space("GET", "turns", id) for id in ids]
-    print_table(["Id", "When", "Text"], [(turn["id"], local_time(turn["at"]), excerpt(turn["text"])) for turn in turns])
-    if ask and confirm("Erase them too, and whatever else was drawn from them?"):
-        for id in ids:
-            instance.in_space("DELETE", "turns", id, erase=True)
-        print_line("Erased them.")
-    else:
-        print_line("`orbitwell forget --erase ID` destroys a turn.")
-
-
-def erase(
-    conversation: Annotated[str | None, Option(help="The id of a conversation.", metavar="ID")] = None,
-    everything: Annotated[bool, Option("--everything", help="The whole space, with its settings.")] = False,
-    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
-    space: Space = "default",
-    data: Data = None,
-    as_json: Json = False,
-) -> None:
-    """Destroy a conversation or a whole space, and all that was drawn from it. For one memory, see `forget`."""
-    if everything == bool(conversation):
-        raise Invalid("Give either --conversation ID or --everything.")
-    what = f"the space {space!r}" if everything else f"the conversation {conversation!r} of the space {space!r}"
-    if not (yes or (sys.stdin.isatty() and confirm(f"Destroy {what}? This cannot be undone.", err=True))):
-        raise Invalid("Nothing was erased. To erase without being asked, add --yes.")
-    with connect(data, space) as instance:
-        done = instance.in_space(
-            "DELETE", "everything" if everything else "turns", conversation_id=conversation, erase=True
-        )
-    if as_json:
-        return print_json(done)
-    return print_line(f"There is no turn in {what}." if done.get("turns") == 0 else f"Erased {what}.")
 
 
 def restore(
@@ -189,7 +138,7 @@ def restore(
     return print_json(restored) if as_json else print_line(f"Restored {id}.")
 
 
-def _either(call: Callable[[str], Any]) -> Any:
+def either_layer(call: Callable[[str], Any]) -> Any:
     """An id does not say whether it is a memory's or a turn's."""
     try:
         return call("memories")

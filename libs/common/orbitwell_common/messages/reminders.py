@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from orbitwell_common.continuity import AgentStatus, PersonStatus, Reminder, ReminderStatus, RepeatRule
+from orbitwell_common.continuity import AgentStatus, Brief, PersonStatus, Reminder, ReminderStatus, RepeatRule
 from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Request, Time
 from orbitwell_common.messages.writes import Remark
 from orbitwell_common.records import Label
@@ -101,14 +101,29 @@ class GetStatus(Request[StatusView], frozen=True):
     service = "reflection"
 
 
+class PersonChanges(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    whereabouts: Literal["in", "out", "commuting", "working", "asleep", "unknown"] | UnsetType = UNSET
+    expected_back: Brief | UnsetType | None = UNSET
+    last_topic: Brief | UnsetType | None = UNSET
+    mood: Brief | UnsetType | None = UNSET
+
+
+class AgentChanges(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    last_activity: Brief | UnsetType | None = UNSET
+    next_intent: Brief | UnsetType | None = UNSET
+    mood: Brief | UnsetType | None = UNSET
+    unfinished_work: Annotated[tuple[Brief, ...], Meta(max_length=50)] | UnsetType = UNSET
+    context_usage: Literal["low", "medium", "high"] | UnsetType | None = UNSET
+
+
 class SetStatus(Request[StatusView], frozen=True, kw_only=True):
-    """Overwrite the person's half of STATUS, the agent's, or both. Do it as a session ends."""
+    """Change the fields of STATUS that are given; null or an empty list clears one. Do it as a session ends."""
 
     service, writes = "reflection", True
     reveals = True
 
-    person: PersonStatus | None = None
-    agent: AgentStatus | None = None
+    person: PersonChanges | None = None
+    agent: AgentChanges | None = None
 
 
 class EraseStatus(Request[Done], frozen=True):

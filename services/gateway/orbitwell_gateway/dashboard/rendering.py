@@ -9,7 +9,7 @@ from starlette.responses import HTMLResponse, Response
 
 from orbitwell_common.text.lists import LANGUAGES
 from orbitwell_gateway.auth.logins import csrf_token
-from orbitwell_gateway.dashboard import assets
+from orbitwell_gateway.dashboard import assets, zones
 from orbitwell_gateway.dashboard.visit import Context, Visit
 from orbitwell_gateway.dashboard.words import words_of
 
@@ -56,6 +56,8 @@ def render(visit: Visit, template: str, context: Context, status: int = 200) -> 
         "url": visit.url,
         "day": partial(_day, visit),
         "moment": partial(_moment, visit),
+        "clock": partial(_clock, visit),
+        "zone_mark": partial(zones.mark, visit),
         "static": f"static/{assets.version()}",
         "csrf": csrf_token(visit.http),
         "theme": theme if theme in ("light", "dark") else "auto",
@@ -72,4 +74,8 @@ def _day(visit: Visit, when: date | datetime | str, form: str = "day") -> str:
 def _moment(visit: Visit, time: datetime) -> str:
     local = visit.local(time)
     day = visit.words.say("date.today") if local.date() == visit.today else visit.words.date(local.date())
-    return f"{day} {local:%H:%M}"
+    return f"{day} {_clock(visit, time)}"
+
+
+def _clock(visit: Visit, time: datetime) -> str:
+    return f"{visit.local(time):%H:%M}{zones.mark(visit, time)}"

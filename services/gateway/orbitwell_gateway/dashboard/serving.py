@@ -5,12 +5,14 @@ import re
 from collections.abc import Awaitable, Callable
 from urllib.parse import quote, unquote, urlencode
 
+from msgspec.structs import replace
 from starlette.requests import Request as HttpRequest
 from starlette.responses import RedirectResponse, Response
 
 from orbitwell_common import limits, telemetry
 from orbitwell_common.bus.typed import Handler
 from orbitwell_common.errors import NotFound, OrbitwellError, Unauthorised
+from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.reflection import ListProposals
 from orbitwell_common.messages.surveys import ListSpaces
 from orbitwell_common.messages.writes import GetSettings
@@ -18,12 +20,13 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_gateway import edge
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site
-from orbitwell_gateway.dashboard import assets
+from orbitwell_gateway.dashboard import assets, zones
 from orbitwell_gateway.dashboard.pages import MENU, PAGES
 from orbitwell_gateway.dashboard.rendering import HEADERS, render
 from orbitwell_gateway.dashboard.uploads import Uploads
 from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
 from orbitwell_gateway.dashboard.words import choose_language, words_of
+from orbitwell_gateway.replies import json_reply
 from orbitwell_gateway.tokens import Tokens
 
 _SPACE_COOKIE = "orbitwell_space"
@@ -44,6 +47,7 @@ class Dashboard:
             ("GET", "/dashboard/static/{version}/{name}", assets.serve),
             ("GET", "/dashboard/login", self._as_html(self._login)),
             ("POST", "/dashboard/upload", self._upload),
+            ("POST", "/dashboard/zone", self._adopt_zone),
             ("GET", "/dashboard/", self._as_html(self._page)),
             ("GET", "/dashboard/{page}", self._as_html(self._page)),
             ("POST", "/dashboard/{page}", self._as_html(self._page)),
@@ -57,6 +61,7 @@ class Dashboard:
             visit, frame = Visit(self._host, http, self._ask, "default", words_of(language)), Context()
             try:
                 self._site.check(http)
+                await asyncio.to_thread(zones.names)  # the first call reads hundreds of files
                 return await show(visit, frame)
             except OrbitwellError as error:
                 return render(visit, "error", frame | {"error": error}, error.status)
@@ -98,13 +103,32 @@ class Dashboard:
             if_quick(asking) if page == "system" else asking, if_quick(visit.ask(ListProposals(limit=1)))
         )
         visit.settings = settings or visit.settings
-        return {"menu": MENU, "page": page, "spaces": spaces, "to_review": proposals.total if proposals else 0}
+        # None if the log is slow to tell. It is asked again before a write.
+        empty = False if space in spaces else await if_quick(zones.is_empty(visit))
+        if empty and (zone := zones.of_reader(visit)):
+            visit.settings = replace(visit.settings, time_zone=zone.key)
+        return {
+            "menu": MENU,
+            "page": page,
+            "spaces": spaces,
+            "to_review": proposals.total if proposals else 0,
+            "may_be_empty": empty is not False,
+            "zone_offer": zones.offer(visit),
+            "refusal_cookie": zones.refusal_cookie(space),
+        }
 
     async def _upload(self, http: HttpRequest) -> Response:
+        return await self._uploads.receive(await self._owners_visit(http))
+
+    async def _adopt_zone(self, http: HttpRequest) -> Response:
+        await zones.adopt(await self._owners_visit(http))
+        return json_reply(Done())
+
+    async def _owners_visit(self, http: HttpRequest) -> Visit:
         self._site.check(http)
         (await edge.identify(self._tokens, http)).require_owner()
         limits.check_space(space := http.query_params.get("space", "default"))
-        return await self._uploads.receive(Visit(self._host, http, self._ask, space, words_of("en")))
+        return Visit(self._host, http, self._ask, space, words_of("en"))
 
 
 async def _to_the_overview(http: HttpRequest) -> Response:

@@ -16,6 +16,7 @@ from orbitwell_common import telemetry
 from orbitwell_common.disk import MIB, require_room
 from orbitwell_common.errors import OrbitwellError, TooLarge
 from orbitwell_common.runtime.host import Host
+from orbitwell_gateway.dashboard import zones
 from orbitwell_gateway.dashboard.rendering import HEADERS
 from orbitwell_gateway.dashboard.visit import Visit
 from orbitwell_gateway.parsing import chunks_of
@@ -41,6 +42,8 @@ class Uploads:
         file = Path(tempfile.mkdtemp(dir=self._folder)) / file_name(visit.param("name"))
         try:
             await self._save(visit.http, file)
+            if not options.dry_run:
+                await zones.adopt(visit)
         except BaseException:
             shutil.rmtree(file.parent)
             raise

@@ -1,6 +1,6 @@
 """The table of pages. Each gathers what its template shows, and changes nothing."""
 
-from orbitwell_gateway.dashboard.pages import continuity, gate, instance, memories
+from orbitwell_gateway.dashboard.pages import continuity, erasing, gate, instance, memories
 from orbitwell_gateway.dashboard.visit import Page
 
 _GROUPS: dict[str, dict[str, Page]] = {
@@ -35,4 +35,5 @@ PAGES: dict[str, Page] = {
     "memory": memories.one,
     "history": memories.history,
     "injection": gate.injection,
+    "erasure": erasing.erasure,
 }

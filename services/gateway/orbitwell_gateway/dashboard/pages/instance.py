@@ -2,13 +2,12 @@
 
 import asyncio
 from contextlib import aclosing, suppress
-from functools import cache
 from typing import get_args
-from zoneinfo import available_timezones
 
 from orbitwell_common.log.port import Stream
 from orbitwell_common.messages.rebuilding import GetRebuilding
 from orbitwell_gateway.auth.password import Password
+from orbitwell_gateway.dashboard import zones
 from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
 from orbitwell_gateway.feed import newest_first
 from orbitwell_gateway.system import GetSystem
@@ -18,18 +17,13 @@ from orbitwell_importing.reading import FORMATS
 _EARLIER_EVENTS = 8
 
 
-@cache
-def _zones() -> list[str]:
-    return sorted(available_timezones())
-
-
 async def importing(_visit: Visit) -> Context:
-    return {"formats": FORMATS, "zones": await asyncio.to_thread(_zones)}
+    return {"formats": FORMATS, "zones": await asyncio.to_thread(zones.names)}
 
 
 async def settings(visit: Visit) -> Context:
     has_password = await Password(visit.host.kv, visit.host.clock).revision() is not None
-    return {"zones": await asyncio.to_thread(_zones), "has_password": has_password}
+    return {"zones": await asyncio.to_thread(zones.names), "has_password": has_password}
 
 
 async def tokens(visit: Visit) -> Context:

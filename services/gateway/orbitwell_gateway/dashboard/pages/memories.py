@@ -1,20 +1,31 @@
 """Pages about what a space holds."""
 
+import asyncio
 from collections import defaultdict
 from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orbitwell_common.clock import read_date
 from orbitwell_common.errors import NotFound
 from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.base import Id
 from orbitwell_common.messages.field import Why
-from orbitwell_common.messages.reads import GetMemory, GetTurn, ListMemories, MemoryPage, Recall, SearchTurns
+from orbitwell_common.messages.reads import (
+    GetMemory,
+    GetTurn,
+    ListMemories,
+    MemoryPage,
+    MemoryView,
+    Recall,
+    SearchTurns,
+)
 from orbitwell_common.messages.surveys import GetCensus
 from orbitwell_common.messages.views import GetView
-from orbitwell_common.records import Turn
+from orbitwell_common.records import Memory, Turn
+from orbitwell_common.text import secrets
 from orbitwell_gateway.dashboard import calendars
 from orbitwell_gateway.dashboard.visit import Context, Visit
 from orbitwell_gateway.decisions import ListDecisions
@@ -85,13 +96,18 @@ async def _by_meaning(visit: Visit, request: ListMemories) -> MemoryPage:
         and all(getattr(memory, flag) for flag in ("pinned", "anchor", "favourite") if getattr(request, flag))
         and (request.state == "live" or (request.state == "faded" and memory.faded))
     )
-    return MemoryPage(found, len(found), None)
+    return MemoryPage(await asyncio.to_thread(lambda: tuple(map(_masked, found))), len(found), None)
+
+
+def _masked(memory: MemoryView) -> MemoryView:
+    """As the list by words has it."""
+    return replace(memory, text=secrets.mask(memory.text), title=memory.title and secrets.mask(memory.title))
 
 
 async def one(visit: Visit) -> Context:
     id = visit.asked(_Chosen).id
     if (known := (await visit.peek(id)).get(id)) and known.forgotten:
-        return {"id": id, "memory": None, "turns": []}
+        return {"id": id, "memory": None}
     memory = await visit.ask(GetMemory(id))
     ends = [end for link in memory.relations for end in (link.source, link.target)]
     peeked = await visit.peek(*memory.sources, *ends)
@@ -99,11 +115,15 @@ async def one(visit: Visit) -> Context:
         "id": id,
         "memory": memory,
         "peeked": peeked,
-        "turns": [source for source in memory.sources if source in peeked and peeked[source].layer == "turn"],
+        "holds_secret": await asyncio.to_thread(_holds_secret, memory),
         "kinds": list(dict.fromkeys([*_WRITABLE_KINDS, memory.kind])),
         "rules": KINDS[memory.kind],
         "relation_types": _RELATIONS,
     }
+
+
+def _holds_secret(memory: Memory) -> bool:
+    return any(secrets.find(text) for text in (memory.text, memory.title or ""))
 
 
 async def history(visit: Visit) -> Context:

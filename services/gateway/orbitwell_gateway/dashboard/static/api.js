@@ -19,6 +19,7 @@ export function tell(words, failed = false) {
 
 export function describe(error) {
   if (!(error instanceof Refusal)) throw error;
+  if (error.code === "outdated") return error.message;
   const known = ["offline", "unauthorised"].includes(error.code);
   return known ? toast.dataset[error.code] : `${toast.dataset.failed} ${error.message}`;
 }
@@ -41,12 +42,24 @@ export async function refusalOf(reply) {
   return new Refusal(error?.code ?? "internal", error?.message ?? `HTTP ${reply.status}`);
 }
 
+/** A page reads and writes the space that it was drawn for, whichever another tab has used since. */
+export function inThisSpace(address) {
+  const url = new URL(address, location.href);
+  url.searchParams.set("space", document.documentElement.dataset.space);
+  return url.href;
+}
+
+/** A list is its name, repeated. */
+function queryOf(fields) {
+  return new URLSearchParams(Object.entries(fields).flatMap(([name, value]) => [value].flat().map((each) => [name, each])));
+}
+
 /** A path that starts with a slash is the gateway's, and any other the space's. */
 export async function call(method, path, fields = {}) {
   const space = encodeURIComponent(document.documentElement.dataset.space);
   const url = path.startsWith("/") ? `..${path}` : `../api/v1/spaces/${space}/${path}`;
   const withBody = method === "POST" || method === "PATCH";
-  const reply = await (withBody ? send(url, method, fields) : send(`${url}?${new URLSearchParams(fields)}`, method));
+  const reply = await (withBody ? send(url, method, fields) : send(`${url}?${queryOf(fields)}`, method));
   if (!reply.ok) throw await refusalOf(reply);
   return reply.json();
 }

@@ -1,62 +1,37 @@
 // Forms and buttons that call the REST API.
 //
 //   data-call="METHOD path"   the route; see `call`
-//   data-body                 fields as JSON, to which a form adds its own
-//   data-changes              send only the fields that were changed
+//   data-body                 fields as JSON, to which a form adds its own; see fields.js
+//   data-changes              an edit: only what was changed is sent, or with `whole`, the rest as it is by now
 //   data-confirm              a question to ask first
 //   data-done                 what to say afterwards; by default, a job's outcome
 //   data-then                 an address, where {id} is the reply's, or `mark` to press the button; by default a redraw
 //   data-unauthorised         what to say of a wrong password
-//
-// A control's name may have a dot, for a nested field. `data-list` splits it by commas or `lines`. An empty one is left
-// out, unless it has `data-null`.
+//   data-conflict             what to say of a 409
 
 import { call, describe, element, tell } from "./api.js";
+import { fieldsToSend } from "./fields.js";
 import { redraw } from "./regions.js";
+import { offerTheZone } from "./zone.js";
 
 const CARRIED = "orbitwell.done";
-
-function valueOf(control) {
-  if (control.type === "checkbox") return control.checked;
-  if ("list" in control.dataset) {
-    const items = control.value.split(control.dataset.list === "lines" ? "\n" : /[,，、]/);
-    return items.map((item) => item.trim()).filter(Boolean);
-  }
-  if (control.value === "") return "null" in control.dataset ? null : undefined;
-  return control.type === "number" ? Number(control.value) : control.value;
-}
-
-function changed(control) {
-  if (control.type === "checkbox") return control.checked !== control.defaultChecked;
-  if (control.options) return !control.selectedOptions[0].defaultSelected;
-  return control.value !== control.defaultValue;
-}
-
-function fieldsOf(source) {
-  const fields = JSON.parse(source.dataset.body ?? "{}");
-  for (const control of source.querySelectorAll("[name]:not([type=radio]), [type=radio]:checked")) {
-    const value = valueOf(control);
-    if (value === undefined || ("changes" in source.dataset && !changed(control))) continue;
-    const [outer, inner] = control.name.split(".");
-    fields[outer] = inner ? { ...fields[outer], [inner]: value } : value;
-  }
-  return fields;
-}
+const words = document.getElementById("toast").dataset;
 
 function confirmed(button) {
   const dialog = document.getElementById("confirm");
   dialog.querySelector("p").textContent = button.dataset.confirm;
   dialog.querySelector("[value=yes]").textContent = button.ariaLabel ?? button.textContent;
+  dialog.querySelector(".destination").hidden = button.dataset.call.includes(" /");
   dialog.returnValue = "";
   dialog.showModal();
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
 /** A form keeps what was typed, and shows its problem beside it. */
-export function showProblem(source, words) {
-  if (!source.matches("form")) return tell(words, true);
+export function showProblem(source, cause) {
+  if (!source.matches("form")) return tell(cause, true);
   source.querySelector(".problem")?.remove();
-  const problem = element("p", { className: "problem", role: "alert" }, words);
+  const problem = element("p", { className: "problem", role: "alert" }, cause);
   source.insertBefore(problem, source.querySelector(":scope > .row:last-child"));
   problem.scrollIntoView({ block: "nearest" });
 }
@@ -64,8 +39,8 @@ export function showProblem(source, words) {
 /** A job tells its outcome in English, at times with a number first. */
 function translated(outcome) {
   const [, count, rest] = outcome.match(/^(\d*)(.*)/s);
-  const words = JSON.parse(document.getElementById("toast").dataset.outcomes)[count ? `N${rest}` : rest] ?? outcome;
-  return count ? words.replace("N", count) : words;
+  const said = JSON.parse(words.outcomes)[count ? `N${rest}` : rest] ?? outcome;
+  return count ? said.replace("N", count) : said;
 }
 
 async function conclude(source, reply) {
@@ -88,13 +63,20 @@ async function conclude(source, reply) {
   if (done) tell(done);
 }
 
+/** Gives the reply, if the call was made and has succeeded. */
 export async function perform(source, button) {
   if (button.ariaBusy || (source.dataset.confirm && !(await confirmed(source)))) return;
   button.ariaBusy = "true";
   try {
-    await conclude(source, await call(...source.dataset.call.split(" "), fieldsOf(source)));
+    const [method, path] = source.dataset.call.split(" ");
+    const fields = await fieldsToSend(source);
+    if (method !== "DELETE" && !path.startsWith("/")) await offerTheZone();
+    const reply = await call(method, path, fields);
+    if (reply.left_out === "private") return showProblem(source, words.private);
+    await conclude(source, reply);
+    return reply;
   } catch (error) {
-    showProblem(source, (error.code === "unauthorised" && source.dataset.unauthorised) || describe(error));
+    showProblem(source, (["unauthorised", "conflict"].includes(error.code) && source.dataset[error.code]) || describe(error));
   } finally {
     button.ariaBusy = null;
   }

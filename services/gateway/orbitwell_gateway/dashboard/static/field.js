@@ -4,6 +4,7 @@ import { call, complain, debounced, describe } from "./api.js";
 import { Camera } from "./camera.js";
 import { Painter } from "./painter.js";
 import { Scene } from "./scene.js";
+import { clockIn } from "./zone.js";
 
 const REACH_PIXELS = 16;
 const PLAY_MILLISECONDS = 9000;
@@ -22,8 +23,7 @@ class Field {
     this.scene = new Scene(map);
     this.camera = new Camera();
     this.painter = new Painter(this.canvas, this.camera);
-    const style = { dateStyle: "medium", timeStyle: "medium", hourCycle: "h23", timeZone: root.dataset.zone };
-    this.clock = new Intl.DateTimeFormat(document.documentElement.lang, style);
+    this.clock = clockIn(root.dataset.zone, { dateStyle: "medium" });
     this.tellSoon = debounced(() => this.tell().catch(complain), 80);
     this.listen();
     this.seek(this.scene.lastStep);

@@ -2,16 +2,13 @@
 
 import { Refusal, call, element } from "./api.js";
 import { redraw } from "./regions.js";
+import { clockIn } from "./zone.js";
 
 const KEPT = 200;
 const FIGURES_MILLISECONDS = 5000;
 const list = document.getElementById("events");
 const pause = document.getElementById("pause");
-const clock = new Intl.DateTimeFormat(document.documentElement.lang, {
-  timeStyle: "medium",
-  hourCycle: "h23",
-  timeZone: list.dataset.zone,
-});
+const clock = clockIn(list.dataset.zone);
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 

@@ -2,7 +2,9 @@
 
 import { call, complain, debounced, tell } from "./api.js";
 import { perform, tellWhatWasDone } from "./calls.js";
+import { erase, planAgain, showThePlan, tellWhatStayed } from "./erasing.js";
 import { fetchTheSlowParts, redraw } from "./regions.js";
+import { setCookie, tellTheZone } from "./zone.js";
 
 function on(type, selector, react) {
   document.addEventListener(type, (event) => {
@@ -40,14 +42,22 @@ async function copy(text) {
 
 const filterSoon = debounced(filter);
 
-onSubmit("form[data-call]", perform);
+onSubmit("form[data-call]:not([data-plan])", perform);
+onSubmit("form[data-plan]", erase);
+on("change", "form[data-plan]", planAgain);
+on("click", "[data-erase]", showThePlan);
 onSubmit("form[data-filter]", filter);
 onSubmit("form[data-ask]", ask);
 on("click", "button[data-call]", (button) => perform(button, button));
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 on("click", "[data-copy]", (button) => copy(button.nextElementSibling));
-on("change", "form[data-instant]", (form) => form.submit());
+
+on("change", "form[data-switcher]", (form) => {
+  form.submit();
+  // This page goes on writing to its own space, if Back brings it out of the cache or if leaving it is called off.
+  form.reset();
+});
 
 on("input", "form[data-filter]", (form, event) => {
   // A search by meaning is a logged recall, and so waits for Enter.
@@ -67,9 +77,14 @@ on("click", "[data-example]", (button) => {
 });
 
 on("change", "[data-cookie]", (select) => {
-  document.cookie = `${select.dataset.cookie}=${select.value}; path=/; max-age=31536000; samesite=lax`;
+  setCookie(select.dataset.cookie, select.value);
   if (select.dataset.cookie === "orbitwell_theme") document.documentElement.dataset.theme = select.value;
   else location.reload();
+});
+
+on("click", "[data-refuse]", (button) => {
+  setCookie(button.dataset.refuse, "1");
+  button.closest(".notice").remove();
 });
 
 on("keydown", "textarea", (area, event) => {
@@ -90,6 +105,13 @@ on("keydown", "body", (_, event) => {
   if (opener) opener.click();
 });
 
+// An address without a space means the one last used, which another tab may change before Back or a reload.
+const address = new URL(location.href);
+if (document.getElementById("menu") && !address.searchParams.get("space")) {
+  address.searchParams.set("space", document.documentElement.dataset.space);
+  history.replaceState(null, "", address);
+}
+
 // A one-time link that a logged-in browser has no use for is used up all the same.
 if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
@@ -99,5 +121,7 @@ if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
 // Not `scrollIntoView`, which would also make the Tab key start from there.
 const current = document.querySelector("#menu [aria-current]");
 if (current) current.parentElement.scrollTop = current.offsetTop - current.parentElement.clientHeight;
+tellTheZone();
 tellWhatWasDone();
+tellWhatStayed();
 fetchTheSlowParts();

@@ -1,23 +1,34 @@
 // Having the server draw parts of the page again, without losing the place or the focus.
 
-import { Refusal, describe, refusalOf, send } from "./api.js";
+import { Refusal, describe, inThisSpace, refusalOf, send } from "./api.js";
 
 const FOCUSABLE = "a[href], button, input, select, textarea, summary, [tabindex='0']";
 const latest = new Map();
+
+async function fetchPage(url, body) {
+  const reply = await send(inThisSpace(url), body ? "POST" : "GET", body);
+  if (!reply.headers.get("Content-Type")?.startsWith("text/html")) throw await refusalOf(reply);
+  return [reply, new DOMParser().parseFromString(await reply.text(), "text/html")];
+}
+
+const refusalIn = (page) => new Refusal("page", page.querySelector("main p")?.textContent ?? "");
+
+/** This page as the server would draw it now. What it showed may be gone from it. */
+export async function presentPage() {
+  const [reply, page] = await fetchPage(location.href);
+  if (reply.redirected) throw new Refusal("unauthorised", "");
+  if (!reply.ok && reply.status !== 404) throw refusalIn(page);
+  return page;
+}
 
 /** Replaces the elements with these ids. Of requests for them that overlap, the last one wins. */
 export async function redraw(ids, url = location.href, body = undefined) {
   const turn = Symbol();
   latest.set(ids[0], turn);
-  // Another tab may have changed the cookie's space, and this page's calls go to the one that it was opened on.
-  const here = new URL(url, location.href);
-  here.searchParams.set("space", document.documentElement.dataset.space);
-  const reply = await send(here.href, body ? "POST" : "GET", body);
+  const [reply, page] = await fetchPage(url, body);
   if (reply.redirected) return location.assign(reply.url);
-  if (!reply.headers.get("Content-Type")?.startsWith("text/html")) throw await refusalOf(reply);
-  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   if (turn !== latest.get(ids[0])) return;
-  if (!reply.ok && !ids.includes("main")) throw new Refusal("page", page.querySelector("main p")?.textContent ?? "");
+  if (!reply.ok && !ids.includes("main")) throw refusalIn(page);
   document.querySelector("meta[name=csrf-token]").content = page.querySelector("meta[name=csrf-token]").content;
   for (const id of ids) replace(document.getElementById(id), page.getElementById(id));
   if (ids.includes("main")) fetchTheSlowParts();

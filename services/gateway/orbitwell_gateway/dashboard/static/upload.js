@@ -1,6 +1,6 @@
 // Import by upload. XMLHttpRequest, since `fetch` does not tell how much has been sent.
 
-import { csrfHeader, element } from "./api.js";
+import { csrfHeader, element, inThisSpace } from "./api.js";
 
 const form = document.getElementById("upload");
 const chooser = form.querySelector("[type=file]");
@@ -63,7 +63,7 @@ function upload(file, options) {
     const report = lastLine(request);
     if (report && !report.error) show(card, report);
   };
-  request.open("POST", `upload?${new URLSearchParams({ ...options, name: file.name })}`);
+  request.open("POST", inThisSpace(`upload?${new URLSearchParams({ ...options, name: file.name })}`));
   request.setRequestHeader(...csrfHeader());
   request.send(file);
   return new Promise((resolve) => {

@@ -1,0 +1,56 @@
+"""What an erasure would take, and afterwards what it has left. Scripts fetch both into other pages."""
+
+import msgspec
+from msgspec import Struct
+
+from orbitwell_common import limits
+from orbitwell_common.errors import Invalid
+from orbitwell_common.messages.base import Id
+from orbitwell_common.messages.erasing import Affected, PlanErasure
+from orbitwell_common.messages.writes import Chosen
+from orbitwell_gateway.dashboard.visit import Context, Visit
+from orbitwell_gateway.parsing import read_body, read_object
+
+# Of a conversation's own turns. Whatever goes with them is listed in full.
+_NAMED_SHOWN = 20
+_TAKEN_WITH_TURNS = ("told_in", "says_the_same")
+
+
+class _Posted(Struct, frozen=True):
+    with_turns: bool = False
+    also: Chosen = ()
+    stayed: tuple[Id, ...] = ()
+
+
+async def erasure(visit: Visit) -> Context:
+    posted = await _posted(visit)
+    if posted.stayed:
+        peeked = await visit.peek(*posted.stayed)
+        return {"request": None, "stayed": [id for id in posted.stayed if id in peeked], "peeked": peeked}
+    request = visit.asked(PlanErasure, with_turns=posted.with_turns, also=posted.also)
+    plan = await visit.ask(request)
+    # What has been ticked stays among the choices, so that it can be unticked.
+    chosen = [each for each in plan.goes if each.id in request.also]
+    named = [each for each in plan.goes if each.reason == "named" and each.id not in request.also]
+    return {
+        "request": request,
+        "stayed": [],
+        "layer": "conversation" if request.conversation_id else _layer(named),
+        "named": named[:_NAMED_SHOWN],
+        "unlisted": len(named[_NAMED_SHOWN:]),
+        "along": [each for each in plan.goes if each.reason != "named" and each.id not in request.also],
+        "offered": sorted([*chosen, *plan.offered], key=lambda each: (each.layer != "turn", each.at, each.id)),
+        "has_turns": request.with_turns
+        or any(each.layer == "turn" and each.reason in _TAKEN_WITH_TURNS for each in (*chosen, *plan.offered)),
+    }
+
+
+def _layer(named: list[Affected]) -> str:
+    return named[0].layer if named else "memory"
+
+
+async def _posted(visit: Visit) -> _Posted:
+    try:
+        return msgspec.convert(read_object(await read_body(visit.http, limits.BODY_BYTES)), _Posted)
+    except msgspec.ValidationError as error:
+        raise Invalid(f"The choice is not valid: {str(error)[:200]}.") from None
