@@ -50,7 +50,8 @@ class Days:
 
     def new_fact(self):
         statement, question = self.chance.choice(list(FACTS.values()))
-        self.facts[marker := self.marker()] = statement.format(marker), question
+        marker = self.marker()
+        self.facts[marker] = statement.format(marker), question
         return statement.format(marker)
 
     def pick(self, items):

@@ -87,7 +87,7 @@ class Methods(Calls):
         )
 
     def reject_proposal(self, id: str) -> replies.Proposal:
-        """Turn a proposal down. The same is not proposed again."""
+        """Turn a proposal down. What it says is not proposed again, and is no longer shown unasked."""
         return self._call("POST", "/spaces/{space}/proposals/{id}/reject", replies.Proposal, id=id)
 
     def reopen_proposal(self, id: str) -> replies.Proposal:

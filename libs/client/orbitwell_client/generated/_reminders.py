@@ -106,9 +106,9 @@ class Methods(Calls):
         return self._call("GET", "/spaces/{space}/status", replies.StatusView)
 
     def set_status(
-        self, *, person: inputs.PersonStatus | None = None, agent: inputs.AgentStatus | None = None
+        self, *, person: inputs.PersonChanges | None = None, agent: inputs.AgentChanges | None = None
     ) -> replies.StatusView:
-        """Overwrite the person's half of STATUS, the agent's, or both. Do it as a session ends."""
+        """Change the fields of STATUS that are given; null or an empty list clears one. Do it as a session ends."""
         return self._call("PATCH", "/spaces/{space}/status", replies.StatusView, person=person, agent=agent)
 
     def erase_status(self) -> replies.Done:

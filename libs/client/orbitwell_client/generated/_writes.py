@@ -278,8 +278,7 @@ class Methods(Calls):
     def erase_turn(
         self, id: str, *, erase: bool = False, with_turns: bool = False, also: Sequence[str] = ()
     ) -> replies.Forgotten:
-        """Destroy a turn, and the replies that repeat it. Turns cannot be hidden and restored, so this needs
-        `erase=true`."""
+        """Destroy a turn, and the replies that repeat it. A turn cannot be forgotten, so this needs `erase=true`."""
         return self._call(
             "DELETE",
             "/spaces/{space}/turns/{id}",

@@ -119,14 +119,14 @@ class Said(TypedDict):
     text: str
 
 
-class PersonStatus(TypedDict):
+class PersonChanges(TypedDict):
     whereabouts: NotRequired[Literal["asleep", "commuting", "in", "out", "unknown", "working"]]
     expected_back: NotRequired[str | None]
     last_topic: NotRequired[str | None]
     mood: NotRequired[str | None]
 
 
-class AgentStatus(TypedDict):
+class AgentChanges(TypedDict):
     last_activity: NotRequired[str | None]
     next_intent: NotRequired[str | None]
     mood: NotRequired[str | None]

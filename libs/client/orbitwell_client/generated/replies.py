@@ -353,6 +353,7 @@ class Grown(Struct, frozen=True, kw_only=True):
     duplicate: bool
     nearest: Snippet | None
     candidate: WriteCandidate | None
+    secret: bool
 
 
 class WriteCandidates(Struct, frozen=True, kw_only=True):
@@ -666,7 +667,9 @@ class State(Struct, frozen=True, kw_only=True):
 
 
 class LoggedEvent(Struct, frozen=True, kw_only=True):
-    """`about` names what a content event belongs to. Its `data` is null unless content was asked for."""
+    """`about` names what a content event belongs to. Its `data` is null unless content was asked for.
+
+    Secrets are masked. A block that quotes what is now hidden has no `data`."""
 
     seq: int
     id: str
@@ -753,7 +756,7 @@ class FieldMap(Struct, frozen=True, kw_only=True):
 class Decision(Struct, frozen=True, kw_only=True):
     """`seq` is its place among the observations. `cards` counts the block's cards by slot.
 
-    `prompt` is null if it had no candidate, and so was never logged, or has been erased."""
+    `prompt` is null if it was never logged or has been erased, and for a read-only token."""
 
     seq: int
     time: dt.datetime
@@ -772,7 +775,7 @@ class Decisions(Struct, frozen=True, kw_only=True):
 
 
 class Considered(Struct, frozen=True, kw_only=True):
-    """`reason` is its slot, or why it got none. `text` is how it starts today, and null once forgotten or erased."""
+    """`reason` is its slot, or why it got none. `text` is how it starts today, and null once it is hidden."""
 
     id: str
     reason: str
@@ -784,7 +787,7 @@ class Considered(Struct, frozen=True, kw_only=True):
 
 
 class Account(Struct, frozen=True, kw_only=True):
-    """`block` is what the model was given, and null once anything that it quotes is forgotten or erased.
+    """`block` is what the model was given, and null once anything that it quotes is hidden or erased.
 
     A round of the chat gateway also has its `model`, and in `block` what was added besides memories."""
 
@@ -927,7 +930,7 @@ class NewToken(Struct, frozen=True, kw_only=True):
 
 
 class Token(Struct, frozen=True, kw_only=True):
-    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to writing."""
+    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding."""
 
     id: str
     name: str
