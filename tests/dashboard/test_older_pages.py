@@ -86,6 +86,7 @@ def test_saving_status_keeps_what_the_agent_has_written_since(tab, space):
     status = space.call("GET", "status")
     assert status["agent"] == agent | {"last_activity": "Read the timetable", "mood": None}
     assert (status["person"]["mood"], status["person"]["last_topic"]) == (None, "Ferries,\nand trains")
+    assert space.call("PATCH", "status", agent={"mood": "glad"})["agent"]["unfinished_work"] == []
 
 
 def a_status(space):

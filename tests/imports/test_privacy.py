@@ -157,6 +157,19 @@ async def test_an_export_made_before_an_erasure_does_not_undo_it(stores, space, 
     assert await space.texts() == []
 
 
+async def test_links_that_were_removed_stay_so_after_another_import(stores, space, load, tmp_path):
+    ids = [await space.remember(text) for text in ("The gate sticks.", "Oil is in the shed.", "The gate is stiff.")]
+    await space.ask(writes.Relate(id=ids[0], target=ids[1]))
+    await space.ask(writes.Merge((ids[0], ids[2]), keep=ids[0]))
+    await run_export(tmp_path / "out", space.name, stores.bus.ask)
+    await space.ask(writes.Unrelate(ids[0], ids[1]))
+    await space.ask(writes.Unmerge(ids[2]))
+    assert (await load(tmp_path / "out")).relations == 2
+    assert [(await space.ask(reads.GetMemory(id))).relations for id in ids] == [(), (), ()]
+    await space.ask(writes.Relate(id=ids[0], target=ids[1]))
+    assert (await space.ask(reads.GetMemory(ids[0]))).relations
+
+
 async def test_a_reply_is_screened_against_a_prompt_many_windows_before_it(space, load, tmp_path, monkeypatch):
     monkeypatch.setattr(running, "_WINDOW_TEXTS", 1)
     password = f"Zq{secrets.token_hex(4)}7"

@@ -210,5 +210,7 @@ def _as_if(place: int, text: str) -> writes.Written:
 
 def _joining(link: LinkItem, source: str, target: str) -> Request[Any]:
     if link.type == MERGED_INTO:
-        return writes.Merge((source, target), keep=target)
-    return writes.Relate(id=source, target=target, type=link.type, confidence=link.confidence, reason=link.reason)
+        return writes.Merge((source, target), keep=target, restore=False)
+    return writes.Relate(
+        id=source, target=target, type=link.type, confidence=link.confidence, reason=link.reason, restore=False
+    )

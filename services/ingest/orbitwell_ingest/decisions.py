@@ -108,7 +108,8 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft | None]) -> tuple[list
             # A retry must still succeed after the other memory has been erased.
             if link.target != id and not (known and link.target in ledger.tombstones):
                 other = memory(ledger, link.target, forgotten_too=link.type == "supersedes" or known is not None)
-                if link_id(id, other.id, _no_merge(link.type)) not in ledger.links:
+                name = link_id(id, other.id, _no_merge(link.type))
+                if name not in ledger.links and (draft.restore or name not in ledger.unlinked):
                     out.append(events.MemoriesRelated(relation(id, other.id, link.type, new.created)))
                     # Going back to an earlier fact makes it current again.
                     out += _unlinked(ledger, "supersedes", target=id) if known and link.type == "supersedes" else []
@@ -192,7 +193,10 @@ def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]
     return [events.MemoryRestored(id), reopened] if faded else [], None
 
 
-def merge(ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime) -> tuple[list[Event], None]:
+def merge(
+    ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime, *, restore: bool
+) -> tuple[list[Event], None]:
+    absorbed = [id for id in absorbed if restore or link_id(id, survivor, MERGED_INTO) not in ledger.unlinked]
     for id in (survivor, *absorbed):
         if (merged := ledger.merged_into(_changeable(ledger, id).id)) not in (None, survivor):
             raise Conflict(f"The memory {id!r} is merged into {merged!r}. Unmerge it first.")
@@ -223,7 +227,7 @@ def _no_merge(type: str) -> str:
     return type
 
 
-def relate(ledger: Ledger, new: Relation) -> tuple[list[Event], int | None]:
+def relate(ledger: Ledger, new: Relation, *, restore: bool) -> tuple[list[Event], int | None]:
     """Also gives the place in the log of the link that stands, if it is an earlier one."""
     if memory(ledger, new.source) == memory(ledger, new.target):
         raise Invalid("A memory cannot be related to itself.")
@@ -231,7 +235,7 @@ def relate(ledger: Ledger, new: Relation) -> tuple[list[Event], int | None]:
     known = ledger.links.get(new.id)
     if known and known.confidence >= new.confidence:
         return [], known.seq
-    return [events.MemoriesRelated(new)], None
+    return [events.MemoriesRelated(new)] if known or restore or new.id not in ledger.unlinked else [], None
 
 
 def unrelate(ledger: Ledger, request: Unrelate) -> tuple[list[Event], None]:

@@ -161,7 +161,8 @@ class Ingest:
     async def relate(self, space: str, request: writes.Relate) -> Relation:
         bare = decisions.relation(request.id, request.target, request.type, self._now())
         new = replace(bare, confidence=request.confidence, reason=request.reason and without_private(request.reason))
-        earlier = await self._logged(await self.node.commit(space, lambda ledger: decisions.relate(ledger, new)))
+        place = await self.node.commit(space, lambda ledger: decisions.relate(ledger, new, restore=request.restore))
+        earlier = await self._logged(place)
         return earlier.relation if isinstance(earlier, MemoriesRelated) else new
 
     async def unrelate(self, space: str, request: writes.Unrelate) -> Done:
@@ -173,7 +174,9 @@ class Ingest:
         # One that is absorbed already goes last, so that a retry chooses the same survivor.
         survivor = request.keep or max(views, key=lambda view: (not view.merged_into, view.mass, view.last_active)).id
         absorbed = tuple(view.id for view in views if view.id != survivor)
-        await self.node.commit(space, lambda ledger: decisions.merge(ledger, survivor, absorbed, self._now()))
+        await self.node.commit(
+            space, lambda ledger: decisions.merge(ledger, survivor, absorbed, self._now(), restore=request.restore)
+        )
         return writes.Merged(survivor, absorbed)
 
     async def unmerge(self, space: str, request: writes.Unmerge) -> Done:

@@ -66,6 +66,12 @@ class Link(Struct, frozen=True):
     seq: int
 
 
+class Unlinked(Struct, frozen=True):
+    """A link that was removed, so that another import does not make it again."""
+
+    id: str
+
+
 class Remark(Struct, frozen=True):
     id: str
     memory_id: str
@@ -105,7 +111,7 @@ class Automatic(Struct, frozen=True):
     id: str
 
 
-ROWS = (Item, Link, Remark, Content, Copy, Tombstone, Wipe, Automatic, Preferences, *origins.ROWS)
+ROWS = (Item, Link, Unlinked, Remark, Content, Copy, Tombstone, Wipe, Automatic, Preferences, *origins.ROWS)
 
 
 def ref_hash(ref: str | None) -> str:
@@ -137,6 +143,7 @@ class Ledger:
         self.tables = tables
         self.items = tables[Item]
         self.links = tables[Link]
+        self.unlinked = tables[Unlinked]
         self.remarks = tables[Remark]
         self.contents = tables[Content]
         self.copies = tables[Copy]
@@ -268,6 +275,7 @@ class Ledger:
                 self._link(Link(link.id, link.source, link.target, link.type, link.confidence, seq))
             case events.MemoriesUnrelated(id):
                 self.links.pop(id)
+                self.unlinked.put(Unlinked(id))
             case events.CommentAdded(comment) if comment.memory_id in self.items:
                 key = comment_key(comment.memory_id, comment.author, comment.text)
                 self.remarks.put(Remark(comment.id, comment.memory_id, key, seq))

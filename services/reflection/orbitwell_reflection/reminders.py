@@ -110,8 +110,9 @@ class Reminders:
         def decide(journal: Journal) -> tuple[list[StatusUpdated], None]:
             now = self._desk.clock()
             old = journal.status or Status(id=new_id(), updated=now)
-            person = patched(old.person, request.person or messages.PersonChanges())
-            agent = patched(old.agent, request.agent or messages.AgentChanges())
+            base = old if request.merge else Status(id=old.id, updated=now)
+            person = patched(base.person, request.person) if request.person else old.person
+            agent = patched(base.agent, request.agent) if request.agent else old.agent
             new = replace(old, updated=now, person=person, agent=agent)
             return [StatusUpdated(new)] if request.person or request.agent else [], None
 

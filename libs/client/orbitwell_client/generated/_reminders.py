@@ -106,10 +106,18 @@ class Methods(Calls):
         return self._call("GET", "/spaces/{space}/status", replies.StatusView)
 
     def set_status(
-        self, *, person: inputs.PersonChanges | None = None, agent: inputs.AgentChanges | None = None
+        self,
+        *,
+        person: inputs.PersonChanges | None = None,
+        agent: inputs.AgentChanges | None = None,
+        merge: bool = False,
     ) -> replies.StatusView:
-        """Change the fields of STATUS that are given; null or an empty list clears one. Do it as a session ends."""
-        return self._call("PATCH", "/spaces/{space}/status", replies.StatusView, person=person, agent=agent)
+        """Overwrite the person's half of STATUS, the agent's, or both. Do it as a session ends.
+
+        With `merge`, only the fields that are given change, and null or an empty list clears one."""
+        return self._call(
+            "PATCH", "/spaces/{space}/status", replies.StatusView, person=person, agent=agent, merge=merge
+        )
 
     def erase_status(self) -> replies.Done:
         """Destroy STATUS and all its earlier versions."""

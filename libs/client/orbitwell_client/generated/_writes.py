@@ -99,10 +99,12 @@ class Methods(Calls):
         """Store up to 1,000 memories. The batch is checked whole before any is written, and a retry completes it."""
         return self._call("POST", "/spaces/{space}/memories/batch", replies.WrittenItems, memories=memories)
 
-    def merge(self, ids: Sequence[str], *, keep: str | None = None) -> replies.Merged:
+    def merge(self, ids: Sequence[str], *, keep: str | None = None, restore: bool = True) -> replies.Merged:
         """Have one memory stand for several: the one to `keep`, or else the heaviest. What found the others finds
-        it."""
-        return self._call("POST", "/spaces/{space}/memories/merge", replies.Merged, ids=ids, keep=keep)
+        it.
+
+        Without `restore`, those that have been unmerged from it stay apart."""
+        return self._call("POST", "/spaces/{space}/memories/merge", replies.Merged, ids=ids, keep=keep, restore=restore)
 
     def edit_memory(
         self,
@@ -198,9 +200,18 @@ class Methods(Calls):
         return self._call("POST", "/spaces/{space}/memories/{id}/unmerge", replies.Done, id=id)
 
     def relate(
-        self, id: str, target: str, *, type: str = "relates_to", confidence: float = 1.0, reason: str | None = None
+        self,
+        id: str,
+        target: str,
+        *,
+        type: str = "relates_to",
+        confidence: float = 1.0,
+        reason: str | None = None,
+        restore: bool = True,
     ) -> replies.Relation:
-        """Link this memory to another. Repeating a link keeps the higher confidence."""
+        """Link this memory to another. Repeating a link keeps the higher confidence.
+
+        Without `restore`, a link that has been removed is not made again."""
         return self._call(
             "POST",
             "/spaces/{space}/memories/{id}/relations",
@@ -210,6 +221,7 @@ class Methods(Calls):
             type=type,
             confidence=confidence,
             reason=reason,
+            restore=restore,
         )
 
     def unrelate(self, id: str, target: str, *, type: str | None = None) -> replies.Done:

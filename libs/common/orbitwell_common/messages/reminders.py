@@ -117,13 +117,17 @@ class AgentChanges(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
 
 
 class SetStatus(Request[StatusView], frozen=True, kw_only=True):
-    """Change the fields of STATUS that are given; null or an empty list clears one. Do it as a session ends."""
+    """Overwrite the person's half of STATUS, the agent's, or both. Do it as a session ends.
+
+    With `merge`, only the fields that are given change, and null or an empty list clears one.
+    """
 
     service, writes = "reflection", True
     reveals = True
 
     person: PersonChanges | None = None
     agent: AgentChanges | None = None
+    merge: bool = False
 
 
 class EraseStatus(Request[Done], frozen=True):

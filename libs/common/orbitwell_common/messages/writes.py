@@ -300,7 +300,10 @@ class EraseTurn(Request[Forgotten], frozen=True):
 
 
 class Relate(Request[Relation], frozen=True, kw_only=True):
-    """Link this memory to another. Repeating a link keeps the higher confidence."""
+    """Link this memory to another. Repeating a link keeps the higher confidence.
+
+    Without `restore`, a link that has been removed is not made again.
+    """
 
     service, writes = "ingest", True
 
@@ -309,6 +312,7 @@ class Relate(Request[Relation], frozen=True, kw_only=True):
     type: RelationType = "relates_to"
     confidence: Share = 1.0
     reason: Remark | None = None
+    restore: bool = True
 
 
 class Unrelate(Request[Done], frozen=True):
@@ -327,12 +331,16 @@ class Merged(Struct, frozen=True):
 
 
 class Merge(Request[Merged], frozen=True):
-    """Have one memory stand for several: the one to `keep`, or else the heaviest. What found the others finds it."""
+    """Have one memory stand for several: the one to `keep`, or else the heaviest. What found the others finds it.
+
+    Without `restore`, those that have been unmerged from it stay apart.
+    """
 
     service, writes = "ingest", True
 
     ids: Annotated[tuple[Id, ...], Meta(max_length=limits.HITS)]
     keep: Id | None = None
+    restore: bool = True
 
     def __post_init__(self) -> None:
         if len(set(self.ids)) < 2 or self.keep not in (None, *self.ids):

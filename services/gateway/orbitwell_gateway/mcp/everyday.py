@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import asdict
 
-from orbitwell_common.continuity import AgentStatus, PersonStatus, ReminderStatus
+from orbitwell_common.continuity import PersonStatus, ReminderStatus
 from orbitwell_common.errors import Invalid, NotFound
 from orbitwell_common.messages import ambient, briefs, field, reads, reflection, reminders, views, writes
 from orbitwell_common.messages.erasing import PlanErasure
@@ -205,8 +205,8 @@ class SetStatus(_Direct, frozen=True):
         agent = self.given()
         person = {name: agent.pop(name) for name in PersonStatus.__struct_fields__ if name in agent}
         halves = reminders.SetStatus(
-            person=converted(person, PersonStatus) if person else None,
-            agent=converted(agent, AgentStatus) if agent else None,
+            person=converted(person, reminders.PersonChanges) if person else None,
+            agent=converted(agent, reminders.AgentChanges) if agent else None,
         )
         return await space.ask(halves)
 
