@@ -6,10 +6,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import chat, continuity, corpora, gate, hook, learning, retrieval, year
+from benchmarks import chat, continuity, corpora, forgetting, gate, hook, learning, masking, retrieval, year
 from benchmarks.instance import Instance
 
-PARTS = ("retrieval", "gate", "learning", "continuity", "year", "chat", "hook")
+PARTS = ("retrieval", "gate", "learning", "continuity", "masking", "forgetting", "year", "chat", "hook")
 
 
 def main() -> None:
@@ -58,6 +58,10 @@ def measure(
         if "continuity" in parts:
             yield continuity.on_flash(instance, dialogues, passages)
             yield continuity.on_the_write_gate(instance)
+        if "masking" in parts:
+            yield masking.measure(options.data)
+        if "forgetting" in parts:
+            yield forgetting.measure(instance, dialogues)
         if "hook" in parts:
             yield hook.measure(instance, scratch)
     if "year" in parts and dialogues:

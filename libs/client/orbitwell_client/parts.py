@@ -11,18 +11,21 @@ PART_CHARACTERS = 60_000
 _BREAKS = (r"\n(?=#)", r"\n\s*\n", r"\n", r"[。！？]|[.!?]\s", r"\s", r"[,;、，{}\"]")
 # What makes a secret of the words that follow it.
 _CUE = (
-    r"(?i)pass|pwd|secret|token|key|credential|bearer|authoriz|\bpin\b|パス|暗証|トークン|キー|密[码碼钥鑰]|口令|令牌"
+    r"(?i)pass|pw|psk|secret|token|key|cred|login|bearer|auth|cookie|sess|identified|phrase|mnemonic|(?<![a-z])(?:pin|cv[vc]|s(?:ig|k))(?![a-z])"
+    r"|(?:security|door|gate|alarm|access|lock|lockbox|safe|garage|entry|backup|recovery) (?:code|comb|words)| (?:-[apu]|--user)"
+    r"|パス|ぱす|フレーズ|トークン|シークレット|キー|ティー?コード|合言葉|暗[証证]|解[除錠]|[鍵钥鑰]|[密全权權][码碼]|口令|令牌|助[记記]"
 )
 _CUE_REACH = 120
 _BOUNDS = (
-    r"(?i)<private(?:\s[^<>]{0,200})?>|</private\s{0,20}>|-----(?:BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
+    r"(?i)<private(?:\s{1,20}[\w-]{1,40}=[^<>]{0,200})?\s{0,20}>|</private\s{0,20}>"
+    r"|-----(?:BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,9}-----"
 )
 _REF_CHARACTERS = 1000
 
 
 def may_hold_a_secret(text: str) -> bool:
     """One that is known only by the words around it, and so would not be known in a reply that repeats it."""
-    return bool(re.search(rf"{_CUE}|<private|://[^\s/]{{1,200}}@", text))
+    return bool(re.search(rf"{_CUE}|<private|:[^\s:]{{1,200}}@|[Ａ-ｚ]", text))
 
 
 def named_parts(text: str, ref: str | None) -> Iterator[tuple[str, str | None]]:
