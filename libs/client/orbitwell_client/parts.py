@@ -11,8 +11,10 @@ PART_CHARACTERS = 60_000
 _BREAKS = (r"\n(?=#)", r"\n\s*\n", r"\n", r"[。！？]|[.!?]\s", r"\s", r"[,;、，{}\"]")
 # What makes a secret of the words that follow it.
 _CUE = (
-    r"(?i)pass|pw|psk|secret|token|key|cred|login|bearer|auth|cookie|sess|identified|phrase|mnemonic|(?<![a-z])(?:pin|cv[vc]|s(?:ig|k))(?![a-z])"
-    r"|(?:security|door|gate|alarm|access|lock|lockbox|safe|garage|entry|backup|recovery) (?:code|comb|words)| (?:-[apu]|--user)"
+    r"(?i)pass|pw|psk|secret|token|key|cred|login|bearer|auth|cookie|sess|identified|phrase|mnemonic"
+    r"|(?<![a-z])(?:pin|cv[vc]|s(?:ig|k))(?![a-z])"
+    r"|(?:security|door|gate|alarm|access|lock|lockbox|safe|garage|entry|backup|recovery) (?:code|comb|words)"
+    r"| (?:-[apu]|--user)"
     r"|パス|ぱす|フレーズ|トークン|シークレット|キー|ティー?コード|合言葉|暗[証证]|解[除錠]|[鍵钥鑰]|[密全权權][码碼]|口令|令牌|助[记記]"
 )
 _CUE_REACH = 120

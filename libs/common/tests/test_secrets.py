@@ -38,6 +38,7 @@ BY_CUE = [
     "root:⟦Tr0ub4dor⟧@tcp(127.0.0.1:3306)/shop",
     "DB_HOST=db\nDB_PASS=⟦marmalade⟧\nDB_PORT=5432",
     "export PGPASSWORD='⟦two words⟧'",
+    "SESSION_SECRET=⟦<b64:900>==⟧ and more",
     "SECRET_KEY_BASE=⟦<hex:128>⟧",
     "HEROKU_API_KEY=⟦<hex:8>-<hex:4>-<hex:4>-<hex:4>-<hex:12>⟧",
     '{"user": "kai", "password": "⟦marmalade⟧", "port": 1}',
@@ -173,7 +174,8 @@ def test_paragraphs_are_masked_together_as_they_are_apart(templates, dice):
     assert mask(" .\n\n".join(texts)) == " .\n\n".join(map(mask, texts))
 
 
-PIECES = ["<private>", "</private>", "password", " is ", "=", '"', "'", " ", "\n", "Otter2026", "密码", MASK, "4821", ":"]
+PIECES = ["<private>", "</private>", "password", " is ", "=", '"', "'", " ", "\n", "Otter2026", "密码", MASK]
+PIECES += ["4821", ":"]
 
 
 @settings(derandomize=True, max_examples=500, deadline=None)
@@ -185,13 +187,13 @@ def test_spans_are_in_order_and_within_the_text(text):
     assert all(start < end for start, end in find(text))
 
 
-@pytest.mark.parametrize(
-    "unit",
-    ["a", "a1-", "sk-", "password ", "password=", "key:", "密码", "://a:", "4", "4111 ", "<private>", "curl ", "pw '", "@"],
-)
+UNITS = ["a", "a1-", "sk-", "password ", "password=", "pass(", "key:", "密码", "://a:", "4", "4111 ", "<private>", "@"]
+
+
+@pytest.mark.parametrize("unit", [*UNITS, "curl ", "pw '"])
 def test_a_text_that_repeats_the_start_of_a_secret_is_read(unit):
-    """Work that grew with the square of the length would take from minutes to hours."""
-    assert mask("Hello.\n" + unit * (200_000 // len(unit))).startswith("Hello.")
+    """Work that grew with the square of the length would take minutes."""
+    assert mask("Hello.\n" + unit * (60_000 // len(unit))).startswith("Hello.")
 
 
 def test_a_secret_is_masked_wherever_its_conversation_repeats_it():

@@ -1,91 +1,96 @@
-"""Secrets that are known by the words around them: assignments, commands and what people say."""
+"""Secrets that are known by the words around them: assignments, and what people say."""
 
 import re
 from collections.abc import Iterator
 from itertools import pairwise
 
 from orbitwell_common.records import Span
-from orbitwell_common.text.secrets import values
+from orbitwell_common.text.secrets import commands, values
 from orbitwell_common.text.secrets.values import MASK
+from orbitwell_common.text.terms import STOP
 
 _START = r"(?:(?<![A-Za-z])|(?<=(?-i:[a-z]))(?=(?-i:[A-Z])))"
 _CUE = re.compile(
-    rf"""(?P<phrase>pass[ _-]?phrase|(?:seed|recovery|secret)[ ](?:phrase|words)|mnemonic(?=\W*[:=])|パスフレーズ|シードフレーズ|
-        リカバリーフレーズ|合言葉|助[记記][词詞])
-    |(?P<password>pass[ ]?(?:words?|code)|passwd|(?:require|store|key|ssh)pass|パスワード|パスコード|パスワ|暗号化キー|セキュリティキー|
-        密[码碼]|口令)
-    |(?P<number>{_START}(?:pin(?:[ ]?(?:code|number))?|cv[vc]2?)(?![a-z])|暗[証证]番号|セキュリティー?コード|解[除錠]番号|安全[码碼]|
-        (?:security|door|gate|alarm|access|lock|unlock|lockbox|safe|garage|entry|keypad|backup|recovery)[ ](?:code|combination|combo)s?)
+    rf"""(?P<phrase>pass[ _-]?phrase|(?:seed|recovery|secret)[ ](?:phrase|words)|mnemonic(?=\W*[:=])|
+        パスフレーズ|シードフレーズ|リカバリーフレーズ|合言葉|助[记記][词詞])
+    |(?P<password>pass[ ]?(?:words?|code)|passwd|(?:require|store|key|ssh)pass|
+        パスワード|パスコード|パスワ|暗号化キー|セキュリティキー|密[码碼]|口令)
+    |(?P<number>{_START}(?:pin(?:[ ]?(?:code|number))?|cv[vc]2?)(?![a-z])|
+        暗[証证]番号|セキュリティー?コード|解[除錠]番号|安全[码碼]|
+        (?:security|door|gate|alarm|access|lock|unlock|lockbox|safe|garage|entry|keypad|backup|recovery)
+        [ ](?:code|combination|combo)s?)
     |(?P<short>{_START}(?:pass|pwd?|psk|creds|login)(?![a-z])|パス(?![ァ-ー])|ぱすわーど)
-    |(?P<key>secret|token|credentials?|api[ _-]?key|appkey|bearer|{_START}(?:key|auth|sig|sk)(?![a-z])|
+    |(?P<key>secret|token|credentials?|api[ _-]?key|appkey|bearer|{_START}(?:key|auth|(?:sig|sk)(?!\d))(?![a-z])|
         トークン|シークレット|キー(?![ァ-ー])|鍵|[密秘私][钥鑰]|令牌|授[权權][码碼])""",
     re.I | re.X,
 )
 # A search for this costs a fifth of one for the cues, and most texts end with it.
 _ANY_CUE = re.compile(
-    r"pass|pw|psk|pin|cv[vc]|co(?:de|mb|okie)|cred|login|secret|token|key|bearer|auth|sig|sk\b|phrase|words|mnemonic|sess|"
-    r"identified|curl|mysql|maria|redis|mongo|sqlcmd|zip|パス|ぱす|フレーズ|キー|コード|トークン|シークレット|[合暗解密秘私口令授安助鍵]"
+    r"pass|pw|psk|pin|cv[vc]|co(?:de|mb|okie)|cred|login|secret|token|key|bearer|auth|sig|sk(?![a-z])|phrase|words|"
+    r"mnemonic|sess|identified|curl|mysql|maria|redis|mongo|sqlcmd|zip|"
+    r"パス|ぱす|フレーズ|キー|コード|トークン|シークレット|[合暗解密秘私口令授安助鍵]"
 )
 _REACH = 90
 """How far after its cue a secret is looked for, in characters."""
 
-_QUOTED = r"""\\?"(?P<a>[^"\n]{1,400}?)\\?"|'(?P<b>[^'\n]{1,400})'|`(?P<c>[^`\n]{1,400})`|[「『“‘【](?P<d>[^」』”’】\n]{1,200})[」』”’】]"""
-_VALUE = re.compile(rf"(?<![A-Za-z0-9])(?:{_QUOTED})|\*\*(?P<e>[!-)+-~]{{1,200}})\*\*|(?P<bare>(?![:=,.;)>-])[!#-&(-_a-~]+)")
+_LONGEST = 200
+_BARE = r"[!#-&(-_a-~]"
+_VALUE = re.compile(
+    rf"""(?<![A-Za-z0-9])(?:\\?"(?P<a>[^"\n]{{1,400}}?)\\?"|'(?P<b>[^'\n]{{1,400}})'|`(?P<c>[^`\n]{{1,400}})`
+        |[「『“‘【](?P<d>[^」』”’】\n]{{1,200}})[」』”’】])
+    |\*\*(?P<e>[!-)+-~]{{1,200}})\*\*|(?P<bare>(?![:=,.;)>-]){_BARE}{{1,{_LONGEST}}})""",
+    re.X,
+)
+_REST_OF_VALUE = re.compile(f"{_BARE}*")
 _ASSIGNED = re.compile(
     r"""(?P<suffix>[A-Za-z0-9_-]{0,24})(?:
-        (?:\\?["'`]|\*\*)?\]?[ \t]{0,24}(?::[ ]?(?:str|string|String)[ ]?(?==))?(?P<sign>=>|:=|\?=|[:=](?![=:]))(?:\*\*(?=[ ]))?
+        (?:\\?["'`]|\*\*)?\]?[ \t]{0,24}(?::[ ]?(?:str|string|String)[ ]?(?==))?
+        (?P<sign>=>|:=|\?=|[:=](?![=:]))(?:\*\*(?=[ ]))?
         |["'],(?=[ ]?["'])|["']?\s{1,40}value[:=]|>(?=[^<\s]{1,200}</)|\((?=["'][^"']{1,200}["']\))
     )[ \t]{0,24}(?:[bf@](?=["']))?""",
     re.X,
 )
 # The rest of a name, when it is about the secret and not the secret itself.
 _ABOUT = re.compile(
-    r"(?i)file|path|dir|url|uri|name|ids?$|len|size|count|min|max|field|label|hint|type|hash|polic|regex|pattern|prompt|error|"
-    r"message|text|header|expir|ttl|time|limit|reset|requir|enabl|ref$|arn|endpoint|prefix|izer|less|auth|encod|method|rule|title|"
-    r"valid|mismatch|strength|address|input|manager"
+    r"(?i)file|path|dir|url|uri|name|ids?$|len|size|count|min|max|field|label|hint|type|hash|polic|regex|pattern|"
+    r"prompt|error|message|text|header|expir|ttl|time|limit|reset|requir|enabl|ref$|arn|endpoint|prefix|izer|less|"
+    r"auth|encod|method|rule|title|valid|mismatch|strength|address|input|manager"
 )
 _OPEN_KEY = re.compile(
-    r"(?i)(?:public|pub|publishable|primary|foreign|cache|idempotency|partition|sort|object|s3|gpg|pgp|host|routing|row|unique|site|"
-    r"page|next|continuation|design|公開|主|外部|キャッシュ)[ _-]?$"
+    r"(?i)(?:public|pub|publishable|primary|foreign|cache|idempotency|partition|sort|object|s3|gpg|pgp|host|"
+    r"routing|row|unique|site|page|next|continuation|design|公開|主|外部|キャッシュ)[ _-]?$"
 )
 _LINK = re.compile(
-    r"""(?:[ ](?:for|to|of|on|at|from|in|i|we|you|they|he|she|that|here|there)\b[^\n:=]{0,60}?|[ ]?[(（][^)）\n]{0,30}[)）])??
+    r"""(?:[ ](?:for|to|of|on|at|from|in|i|we|you|they|he|she|that|here|there)\b[^\n:=]{0,60}?
+      |[ ]?[(（][^)）\n]{0,30}[)）])??
     (?:(?:'s|’s|[ ](?:is|was|are|to|as|it's|its|[a-z]{4,6}[ ]be)|,[ ]it'?s|\?[ ]it'?s)
         (?:[ ](?:now|still|just|always|literally|actually|currently|simply|probably|like|been|set|changed|reset|to))*[ ]?[:,]?
       |[ ]?(?:[:=→]|->|=>|[—–-](?=[ ])))\s{0,4}
-    |[^!-~。\n]{0,12}?(?:[はがをもね是为為成用:=→]|って|なら|けど|是:|は:|为:)(?:[、，,\s]|今|たぶん|確か)*
+    |(?!.*(?:错误|錯誤|エラー))[^!-~。\n]{0,12}?
+      (?:[はがをもね是为為成用:=→]|って|なら|けど|是:|は:|为:)(?:[、，,\s]|今|たぶん|確か)*
     |[ ]?""",
     re.I | re.X,
 )
 _SENTENCE_END = re.compile(r"[.!](?=\s)|。|(?<![:\s])[ \t]*\n")
 _CLAUSE_END = re.compile(
-    r"[ ]?(?:$|[\n.,;!)(，。、；（]|[—–-] |(?:and|but|so|btw|if|lol|now|all|with|for|by the way)\b|です|だ|でした|に(?:変|し|設定)|[了啊哦呀吧])"
+    r"[ ]?(?:$|[\n.,;!)(，。、；（]|[—–-] |(?:and|but|so|btw|if|lol|now|all|with|for|"
+    r"by the way)\b|です|だ|でした|に(?:変|し|設定)|[了啊哦呀吧])"
 )
-_PHRASE = re.compile(r"[A-Za-z]{2,15}(?:[ ,-]{1,2}[a-z]{2,15}){2,23}(?![\w'])|[ぁ-んァ-ー]{3,40}?(?=です|だよ|だ。|[。\n]|$)")
+_PHRASE = re.compile(
+    r"[A-Za-z]{2,15}(?:[ ,-]{1,2}[a-z]{2,15}){2,23}(?![\w'])|[ぁ-んァ-ー]{3,40}?(?=です|だよ|だ。|[。\n]|$)"
+)
 _GROUPS = re.compile(r"[#*]?\d{1,12}(?:[ -]\d{1,6}){0,5}[#*]?(?![\w%]|[./:,]\d)", re.A)
-_UNIT = re.compile(r"[ -]?(?:char|digit|letter|word|day|time|hour|min|year|month|bit|byte|or |to |[位桁文个個回次日天分年月ヶか])")
+_UNIT = re.compile(
+    r"[ -]?(?:char|digit|letter|word|day|time|hour|min|year|month|bit|byte|or |to |[位桁文个個回次日天分年月ヶか])"
+)
 _OTHER_VALUE = re.compile(
-    r"(?i)(?:\b(?:user(?:name)?|login|id|ssid|commit|sha|hash|error|code|ticket|version|host|port|account|network|in|on|at|for|from|"
-    r"of|by|since)|ユーザー名?|アカウント|コミット|エラー|用户名?|账号|帳號|提交|错误)(?: is| was| the| my| our|[ :=は是])*$"
+    r"(?i)(?:\b(?:user(?:name)?|login|id|ssid|commit|sha|hash|error|code|ticket|version|host|port|account|network|"
+    r"in|on|at|for|from|of|by|since)|ユーザー名?|アカウント|コミット|エラー|用户名?|账号|帳號|提交|错误)"
+    r"(?: is| was| the| my| our|[ :=は是])*$"
 )
 _SAID_BEFORE = re.compile(
-    r"(?<![!-~])([!-~]{5,64})(?: (?:is|was|as|for)(?: (?:the|my|our|your|a|his|her|their))?(?: [a-z-]+){0,2} | ?(?:が|を|就?是|作?为|当)[^。，、\s]{0,8})$"
-)
-_ARGUMENT = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([!#-&(-_a-~]{1,400}))"""
-_COMMAND = re.compile(
-    rf"""(?:\b(?:mysql\w*|mariadb|7z)\b[^\n|;]{{0,160}}?[ ]-p(?=\S)
-    |\b(?:sshpass|mongo\w*|(?:docker|podman|az|oc|helm[ ]registry)[ ]login)\b[^\n|;]{{0,160}}?[ ]-p[ ]?
-    |\bredis-cli\b[^\n|;]{{0,160}}?[ ]-a[ ]|\b(?:sqlcmd|zip|unzip)\b[^\n|;]{{0,160}}?[ ]-P[ ]
-    |\bcurl\b(?:[^\n]|\\\n){{0,300}}?\s(?:-u|--user)[ ]?["']?[\w.@/+-]{{1,80}}:
-    |--(?:[a-z]+-){{0,3}}(?:password|pass|requirepass)[ ](?!-)|\bpass:(?=\S)
-    |(?i:identified(?:[ ]with[ ]\w+)?[ ]by[ ])(?=["'])
-    |(?:\b(?:auth[ ]?=[ ]?|[lL]ogin|BasicAuth))\([^(),\n]{{1,80}},[ ]?(?=["'])
-    |(?i:authorization\\?["']?[ ]?[:=,][ ]?\\?["']?(?:basic|token|bearer)[ ])(?=[\w+/=.~|-]{{12}})
-    ){_ARGUMENT}""",
-    re.X,
-)
-_COOKIE = re.compile(
-    r"(?i)(?:cookie\W{1,4}[\w.-]{1,40}|sess(?:ion)?(?:[_-]?id|data)?|(?<![a-z])sid)=([\w%+/.:=-]{16,})", re.A
+    r"(?<![!-~])([!-~]{5,64})(?: (?:is|was|as|for)(?: (?:the|my|our|your|a|his|her|their))?(?: [a-z-]+){0,2} "
+    r"| ?(?:が|を|就?是|作?为|当)[^。，、\s]{0,8})$"
 )
 _NEXT_FIELD = re.compile(r"[&;,][A-Za-z_][\w ]{0,30}=|</|\\[nr]")
 
@@ -99,15 +104,15 @@ def find(text: str) -> Iterator[Span]:
             kinds.setdefault(cue.lastgroup, []).append(cue)
     for found in kinds.values():
         # Each is read no further than the next of its kind, so that no stretch of text is read over and over.
+        done = 0
         for cue, following in pairwise([*found, None]):
             limit = min(cue.end() + _REACH, following.start() if following else len(text))
-            if span := _after(text, cue, limit) or _before(text, cue):
-                yield span
-    for match in _COMMAND.finditer(text):
-        value = match[group := match.lastindex or 0]
-        if not values.is_placeholder(value) and not (value.isalpha() and values.is_ordinary(value)) and value[0] != "<":
-            yield match.span(group)
-    yield from (match.span(1) for match in _COOKIE.finditer(text) if values.is_random(match[1], 16))
+            if cue.end() > done and (span := _after(text, cue, limit) or _before(text, cue)):
+                start, done = span
+                if done - start >= _LONGEST - 1 and (rest := _REST_OF_VALUE.match(text, done)):
+                    done = rest.end()
+                yield start, done
+    yield from commands.find(text)
 
 
 def _after(text: str, cue: re.Match[str], limit: int) -> Span | None:
@@ -132,9 +137,9 @@ def _said(text: str, cue: re.Match[str], limit: int) -> Span | None:
     at = cue.end()
     if (end := _SENTENCE_END.search(text, at, limit)) and not (cue["key"] and end[0].endswith("\n")):
         limit = end.start()
-    if cue["phrase"] and (link := re.compile(r"[はが:] ?").match(text, at)) and not text[link.end() :][:1].isascii():
-        if phrase := _PHRASE.match(text, link.end()):
-            return phrase.span()
+    link = cue["phrase"] and re.compile(r"[はが:] ?(?=[^ -~])").match(text, at)
+    if link and (phrase := _PHRASE.match(text, link.end())):
+        return phrase.span()
     while at < limit and (first := _VALUE.search(text, at, limit + 200)) and first.start() < limit:
         value = _VALUE.match(text, first.start()) or first
         span, gap, at = _span(text, value), text[cue.end() : value.start()], value.end()
@@ -148,9 +153,10 @@ def _said(text: str, cue: re.Match[str], limit: int) -> Span | None:
         if cue["key"]:
             if values.is_random(word, 20) and not values.is_hex(word) and re.fullmatch(r"[\w+/.~-]+=*", word):
                 return span
-        elif cue["password"] or cue["phrase"] or (cue["short"] and gap.endswith(("/", "/ "))):
-            if len(word) >= 6 and values.is_chosen(word) and not values.is_hex(word) and "=" not in word[:-2]:
-                return span
+            continue
+        near = cue["password"] or cue["phrase"] or (cue["short"] and gap.endswith(("/", "/ ")))
+        if near and len(word) >= 6 and values.is_chosen(word) and not values.is_hex(word) and "=" not in word[:-2]:
+            return span
     return None
 
 
@@ -162,7 +168,8 @@ def _stated(
     value = text[start:end]
     if not value or values.is_placeholder(value):
         return None
-    if values.is_reference(value) and not (quoted and value.replace("_", "").islower() and "/" not in value and assigned):
+    literal = quoted and assigned and value.replace("_", "").islower() and "/" not in value
+    if values.is_reference(value) and not literal:
         return None
     name = text[max(0, cue.start() - 1) : cue.end()]
     setting = assigned and name.isupper() and (name[0] == "_" or bool(cue["password"]))
@@ -182,7 +189,7 @@ def _stated(
         return span if clear and " " not in value and values.is_chosen(value) else None
     if cue["phrase"] and linked and not quoted and (phrase := _PHRASE.match(text, start)) and phrase.end() >= end:
         words = re.split(r"[ ,-]+", phrase[0])
-        if words[0].lower() not in values.STOP and sum(map(values.is_ordinary, words)) <= len(words) / 3:
+        if words[0].lower() not in STOP and sum(map(values.is_ordinary, words)) <= len(words) / 3:
             return phrase.span()
     if quoted:
         sentence = (" " in value or not value.isascii()) and (_CUE.search(value) or not linked or value.endswith("."))
@@ -219,6 +226,6 @@ def _span(text: str, value: re.Match[str]) -> Span:
         bare = text[start:end]
         if bare[:1] == "(":
             start, bare = start + 1, bare[1:]
-        closers = "".join(close for open, close in ("()", "[]", "{}", "<>") if open not in bare)
+        closers = "".join(right for left, right in ("()", "[]", "{}", "<>") if left not in bare)
         end = start + len(bare.rstrip(f".,;:?\\{closers}"))
     return start, end

@@ -35,31 +35,38 @@ _BARE = re.compile(r"[A-Za-z0-9]{32,}|[\w+/-]{38,}={0,2}", re.A)
 # Longer than that, it is a file or an image. The library's patterns are also tried on no more than this.
 _LONGEST_KEY = 400
 _PUBLIC = re.compile(
-    r"(?i)(?:sha-?\d+|h1|md5|base64,|ssh-\w+|nistp\d+|integrity|checksum|digest|hash|etag|nonce|cursor|fingerprint|public ?_?key|"
-    r"address|wallet|(?<![a-z])id|(?-i:I[dD])|(?:page|next|continuation)_?token|公[開开钥][鍵密]?钥?|[?&#][\w-]+=|\$)"
+    r"(?i)(?:sha-?\d+|h1|md5|base64,|ssh-\w+|nistp\d+|integrity|checksum|digest|hash|etag|nonce|cursor|"
+    r"fingerprint|public ?_?key|address|wallet|"
+    r"(?<![a-z])id|(?-i:I[dD])|(?:page|next|continuation)_?token|公[開开钥][鍵密]?钥?|[?&#][\w-]+=|\$)"
     r"(?:\W|is|was|は|是){0,6}$"
 )
 _PUBLIC_KINDS = re.compile(
-    r"sha\d+-|pk[_.-]|(?:chatcmpl|msg|req|resp|toolu|call|run|thread|asst|file|org|proj|cs|pi|ch|cus|sub|evt|price|prod|user)[_-]"
-    r"|Qm|0x|AAAA[BCE]|[13][a-km-zA-HJ-NP-Z1-9]{33}$"
+    r"sha\d+-|pk[_.-]|(?:chatcmpl|msg|req|resp|toolu|call|run|thread|asst|file|org|proj|cs|pi|ch|cus|sub|evt|price|"
+    r"prod|user)[_-]|Qm|0x|AAAA[BCE]|[13][a-km-zA-HJ-NP-Z1-9]{33}$"
 )
 
 _PEM = re.compile(
     r"-{4,5} ?BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,9}-{4,5}"
-    r"(?P<body>(?:(?:[\s>\"',]|\\{1,2}[nr])*+(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}|[A-Za-z0-9+/=]{16,}+))++)"
+    r"(?P<body>(?:(?:[\s>\"',]|\\{1,2}[nr])*+"
+    r"(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{0,100}|[A-Za-z0-9+/=]{16,}+))++)"
     r"(?:(?:[\sA-Za-z0-9+/=>\"',.…\\]{0,200}?)-{4,5} ?END [A-Z0-9 ]{0,50}-{4,5})?"
     r"|Private-Lines: \d+\s+(?:[A-Za-z0-9+/=]{16,}+\s*+)+"
 )
 # A password may hold `@`, `/` or `#` unescaped, so it runs to the last `@` that a host follows.
 _URL_PASSWORD = re.compile(
-    r"://[\w.%+@-]{0,64}:(?!\d{1,5}(?:[/?#]|$))([^\s\"'`]{1,200})@(?=[\w\[$<{(])|(?<=\w):([^\s:\"'`/]{1,100})@(?=tcp\(|unix\()"
-    r"|(?:hooks\.slack\.com/\w+/\w+/\w+|discord(?:app)?\.com/api/webhooks/\d+|/bot/v2/hook|/IncomingWebhook)/([\w/-]{16,})",
+    r"://[\w.%+@-]{0,64}:(?!\d{1,5}(?:[/?#]|$))([^\s\"'`]{1,200})@(?=[\w\[$<{(])"
+    r"|(?<=\w):([^\s:\"'`/]{1,100})@(?=tcp\(|unix\()"
+    r"|(?:hooks\.slack\.com/\w+/\w+/\w+|discord(?:app)?\.com/api/webhooks/\d+|/bot/v2/hook|/IncomingWebhook)"
+    r"/([\w/-]{16,})",
     re.A,
 )
-_URL_END = re.compile(r"[,;]\w+://|@[\w.-]+(?::\d+)?[/?]")
-_SAMPLE_PASSWORD = re.compile(r"(?i)pass(?:word|wd)?|pwd?|secret|token|x-oauth-basic|[A-Z_]*_(?:pass(?:word)?|token)|密码|パスワード")
+_URL_END = re.compile(r"[,;]\w+://|@[\w-]+[.:][\w.:-]+[/?]")
+_SAMPLE_PASSWORD = re.compile(
+    r"(?i)pass(?:word|wd)?|pwd?|secret|token|x-oauth-basic|[A-Z_]*_(?:pass(?:word)?|token)|密码|パスワード"
+)
 _CARD = re.compile(
-    r"(?<![\w./=#-])(?<!\d )(?:\d{13,19}|\d{4}([ -])\d{4}\1\d{4}\1\d{4}(?:\1\d{3}(?![\d/]))?|\d{4}([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d| \d{4}\b(?!/))"
+    r"(?<![\w./=#-])(?<!\d )(?:\d{13,19}|\d{4}([ -])\d{4}\1\d{4}\1\d{4}(?:\1\d{3}(?![\d/]))?"
+    r"|\d{4}([ -])\d{6}\2\d{4,5})(?![\w-]|\.\d| \d{4}\b(?!/))"
     r"|(?<==)\d{15,16}(?![\w-])",
     re.A,
 )
@@ -88,9 +95,9 @@ def _keys(text: str, run: re.Match[str]) -> Iterator[Span]:
             goes_on = piece.start() == run.start() and text[piece.end() : piece.end() + 1] in ("+", "/", "=")
             yield piece.start(), run.end() if goes_on else piece.end()
     value = run[0]
-    if len(value) <= _LONGEST_KEY and _BARE.fullmatch(value) and _is_unexplained(value):
-        if not _PUBLIC.search(text[max(0, run.start() - 30) : run.start()]):
-            yield run.span()
+    bare = len(value) <= _LONGEST_KEY and _BARE.fullmatch(value) and _is_unexplained(value)
+    if bare and not _PUBLIC.search(text[max(0, run.start() - 30) : run.start()]):
+        yield run.span()
 
 
 def _is_key(piece: str) -> bool:
@@ -120,7 +127,8 @@ def _in_urls(text: str) -> Iterator[Span]:
     at = 0
     while match := _URL_PASSWORD.search(text, at):
         start, end = match.span(match.lastindex or 0)
-        if match[1] and (host := _URL_END.search(text, start, end)) and (first := text.rfind("@", start, host.end())) > 0:
+        host = match[1] and _URL_END.search(text, start, end)
+        if host and (first := text.rfind("@", start, host.end())) > 0:
             end = first
         if not is_placeholder(value := text[start:end]) and not _SAMPLE_PASSWORD.fullmatch(value):
             yield start, end

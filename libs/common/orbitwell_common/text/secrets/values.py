@@ -8,15 +8,19 @@ from orbitwell_common.text.terms import STOP
 MASK = "[secret]"
 
 _PLACEHOLDER = re.compile(
-    r"""\[secret\] | ^\W*$ | ^(.)\1*$(?<![0-9]) | \*{3} | x{5} | \.{3} | … | ^\$[{(] | ^\$(?-i:[A-Z_0-9]+|[a-z_:]+[A-Za-z_]*)$
-    | \$\{ | \{\{ | ^\{[\w.\[\]'"]*\}?$ | ^\#\{ | ^%[(\w]\w*[%)]?s?$ | ^<.*>$ | ^<[a-z_-]+$ | ^\[.*\]$ | ^![a-z]+$ | ^:[a-z_]+$
-    | ^(?:your|my|the|some|insert|enter|put|add|replace|paste)[ _-]?(?:[a-z]+[ _-])*(?:pass|pwd|key|token|secret|api)[a-z _-]*$
+    r"""\[secret\] | ^\W*$ | ^(.)\1*$(?<![0-9]) | \*{3} | x{5} | \.{3} | …
+    | ^\$[{(] | ^\$(?-i:[A-Z_0-9]+|[a-z_:]+[A-Za-z_]*)$
+    | \$\{ | \{\{ | ^\{[\w.\[\]'"]*\}?$ | ^\#\{ | ^%[(\w]\w*[%)]?s?$
+    | ^<.*>$ | ^<[a-z_-]+$ | ^\[.*\]$ | ^![a-z]+$ | ^:[a-z_]+$
+    | ^(?:your|my|the|some|insert|enter|put|add|replace|paste)[ _-]?(?:[a-z]+[ _-])*
+      (?:pass|pwd|key|token|secret|api)[a-z _-]*$
     | your[_-] | [_-]here$ | change[_-]?(?:me|this|it)$ | replace[_-]?me | redacted | placeholder | example(?:key)?$""",
     re.I | re.X,
 )
 _CODE = re.compile(
     r"""^[&*!@$]?[A-Za-z_][A-Za-z_]*\d{0,2}(?:(?:\??\.|->|::)[A-Za-z_]\w*)+[!?]?$
-    | ^[&*!@$(]?[A-Za-z_](?:[\w.:?]|->)*(?:\((?:[)'"$&{\[]|[A-Za-z_.]*(?:[,()=\[]|$)|\d{1,4}[,)])|\[(?:['"\]]|\w+[\],])|<\w+[>,])
+    | ^[&*!@$(]?[A-Za-z_](?:[\w.:?]|->)*
+      (?:\((?:[)'"$&{\[]|[A-Za-z_.]*(?:[,()=\[]|$)|\d{1,4}[,)])|\[(?:['"\]]|\w+[\],])|<\w+[>,])
     | ^[A-Z]+(?:_[A-Z]+\d?)+$ | ^_?[a-z]+(?:_[a-z]+\d?)+$""",
     re.X,
 )

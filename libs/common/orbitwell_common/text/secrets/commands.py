@@ -1,0 +1,32 @@
+"""Secrets that are known by their place in a command, a call or a header."""
+
+import re
+from collections.abc import Iterator
+
+from orbitwell_common.records import Span
+from orbitwell_common.text.secrets import values
+
+_ARGUMENT = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([!#-&(-_a-~]{1,400}))"""
+_COMMAND = re.compile(
+    rf"""(?:\b(?:mysql\w*|mariadb|7z)\b[^\n|;]{{0,160}}?[ ]-p(?=\S)
+    |\b(?:sshpass|mongo\w*|(?:docker|podman|az|oc|helm[ ]registry)[ ]login)\b[^\n|;]{{0,160}}?[ ]-p[ ]?
+    |\bredis-cli\b[^\n|;]{{0,160}}?[ ]-a[ ]|\b(?:sqlcmd|zip|unzip)\b[^\n|;]{{0,160}}?[ ]-P[ ]
+    |\bcurl\b(?:[^\n]|\\\n){{0,300}}?\s(?:-u|--user)[ ]?["']?[\w.@/+-]{{1,80}}:
+    |--(?:[a-z]+-){{0,3}}(?:password|pass|requirepass)[ ](?!-)|\bpass:(?=\S)
+    |(?i:identified(?:[ ]with[ ]\w+)?[ ]by[ ])(?=["'])
+    |(?:\b(?:auth[ ]?=[ ]?|[lL]ogin|BasicAuth))\([^(),\n]{{1,80}},[ ]?(?=["'])
+    |(?i:authorization\\?["']?[ ]?[:=,][ ]?\\?["']?(?:basic|token|bearer)[ ])(?=[\w+/=.~|-]{{12}})
+    ){_ARGUMENT}""",
+    re.X,
+)
+_COOKIE = re.compile(
+    r"(?i)(?:cookie\W{1,4}[\w.-]{1,40}|sess(?:ion)?(?:[_-]?id|data)?|(?<![a-z])sid)=([\w%+/.:=-]{16,})", re.A
+)
+
+
+def find(text: str) -> Iterator[Span]:
+    for match in _COMMAND.finditer(text):
+        value = match[group := match.lastindex or 0]
+        if not values.is_placeholder(value) and not (value.isalpha() and values.is_ordinary(value)) and value[0] != "<":
+            yield match.span(group)
+    yield from (match.span(1) for match in _COOKIE.finditer(text) if values.is_random(match[1], 16))
