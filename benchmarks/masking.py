@@ -59,7 +59,8 @@ def measure(data: Path) -> Figures:
 def is_masked(text: str, secret: str, dice: random.Random) -> bool:
     """Only if no part of it that was drawn, or no letter or digit of a chosen one, is left."""
     before, after = (drawn(part, dice) for part in text.split("{secret}", 1))
-    value, telling = "", []
+    value = ""
+    telling: list[int] = []
     for literal, template in re.findall(r"(?s)(.*?)(<\w+:[\w:]+>|\Z)", secret):
         value += literal
         telling += range(len(value), len(value := value + drawn(template, dice)))

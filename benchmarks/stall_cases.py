@@ -151,7 +151,7 @@ def _chain_of_sources(trial: Trial) -> None:
 
 
 def _titles_and_tags(trial: Trial) -> None:
-    labels = {"title": "\ufdfa" * 512, "tags": [f"{number}" + "\ufdfa" * 250 for number in range(64)]}
+    labels: dict[str, Any] = {"title": "\ufdfa" * 512, "tags": [f"{number}" + "\ufdfa" * 250 for number in range(64)]}
     trial.space.call("PATCH", "settings", excluded_tags=[f"private{number}" for number in range(64)])
     trial.time("POST", "memories/batch", memories=trial.notes(100, **labels if trial.heavy else {}))
     trial.time("POST", "memories", text=trial.text(_PROSE, 250_000), **labels if trial.heavy else {})

@@ -27,7 +27,7 @@ async def as_logged(host: Host) -> Host:
     """Settings that give an embedder's bare name mean the full one that the log, or the plan of a reindex, has."""
     (_, active), plan = await generations.active(host), await generations.read_plan(host)
     settings = host.settings
-    for model in filter(None, (active and active.model, plan.next)):
+    for model in filter(None, (active.model if active else None, plan.next)):
         if bare_name(model.embedder) == settings.embedder and settings.passage_prefix in ("", model.passage_prefix):
             return dataclasses.replace(host, settings=replace(settings, embedder=model.embedder))
     return host

@@ -78,6 +78,12 @@ BY_CUE = [
     "我的密码是⟦woaini1314⟧，别告诉别人",
     "密码改成了⟦Lanhua#88⟧",
     "银行卡密码⟦830214⟧",
+    "sign in to the demo with kai / ⟦otter2026⟧",
+    "would ⟦Otter2026!⟧ make a safe password?",
+    "the archive is on the drive, decrypt it with ⟦Otter#2026⟧",
+    "my app password was ⟦wqzr ktpm hdxa lvne⟧",
+    "パスワードは次のとおりです。\n\n⟦Otter#2026⟧\n\n以上です。",
+    "用 kai/⟦otter2026⟧ 登录",
 ]
 HARMLESS = [
     "fixed the token refresh in <hex:40>",
@@ -113,6 +119,9 @@ HARMLESS = [
     "the password must be 12 characters",
     "I reset my password on 2026-03-04",
     "tests pass on python3.12",
+    "I log in as kai_1987 on build-server01",
+    "-----BEGIN CERTIFICATE-----\n<b64:64>\n<b64:64>\n-----END CERTIFICATE-----",
+    "see https://example.com/password/reset?lang=ja",
     "pin the version to 1.2.3",
     "order <card:4:16> has shipped",
     "call 090-1234-5678 at 1767225600000",

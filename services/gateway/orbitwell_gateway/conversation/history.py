@@ -128,7 +128,7 @@ def read_history(messages: Sequence[Message], seed: str = "", instructions: str 
 
 def _learn(screens: Screens, message: Message, speech: str) -> None:
     """From all that a message holds besides its speech."""
-    for text in filter(None, (message.text.strip() != speech and message.text, message.attached)):
+    for text in filter(None, (message.text if message.text.strip() != speech else "", message.attached)):
         screens.saw(text)
 
 

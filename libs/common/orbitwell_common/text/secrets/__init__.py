@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import accumulate
 
 from orbitwell_common.records import Span
-from orbitwell_common.text.secrets import cues, private, shapes
+from orbitwell_common.text.secrets import cues, nearby, private, shapes
 from orbitwell_common.text.secrets.values import MASK
 
 __all__ = ["MASK", "VERSION", "find", "mask", "narrowed", "replacements", "without_private"]
@@ -30,7 +30,7 @@ def replacements(text: str) -> list[tuple[int, int, str]]:
     found = [(start, end, "") for start, end in private.passages(text)]
     # Secrets are looked for in what is left, since that is how it will be read.
     rest = _replaced(text, found)
-    if not (secrets := [*shapes.find(rest), *cues.find(rest)]):
+    if not (secrets := [*shapes.find(rest), *cues.find(rest), *nearby.find(rest)]):
         return found
     removed = list(accumulate((end - start for start, end, _ in found), initial=0))
     cuts = [start - before for (start, _, _), before in zip(found, removed, strict=False)]

@@ -12,6 +12,7 @@ _COMMAND = re.compile(
     |\b(?:sshpass|mongo\w*|(?:docker|podman|az|oc|helm[ ]registry)[ ]login)\b[^\n|;]{{0,160}}?[ ]-p[ ]?
     |\bredis-cli\b[^\n|;]{{0,160}}?[ ]-a[ ]|\b(?:sqlcmd|zip|unzip)\b[^\n|;]{{0,160}}?[ ]-P[ ]
     |\bcurl\b(?:[^\n]|\\\n){{0,300}}?\s(?:-u|--user)[ ]?["']?[\w.@/+-]{{1,80}}:
+    |\b(?:sqlplus|expdp|impdp)[ ](?:-\w[ ])?\w{{1,40}}/(?=[^\s@]{{1,80}}(?:[@\s]|$))
     |--(?:[a-z]+-){{0,3}}(?:password|pass|requirepass)[ ](?!-)|\bpass:(?=\S)
     |(?i:identified(?:[ ]with[ ]\w+)?[ ]by[ ])(?=["'])
     |(?:\b(?:auth[ ]?=[ ]?|[lL]ogin|BasicAuth))\([^(),\n]{{1,80}},[ ]?(?=["'])

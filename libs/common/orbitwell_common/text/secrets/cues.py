@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
 from orbitwell_common.records import Span
 from orbitwell_common.text.secrets import commands, values
@@ -14,20 +13,20 @@ _CUE = re.compile(
     rf"""(?P<phrase>pass[ _-]?phrase|(?:seed|recovery|secret)[ ](?:phrase|words)|mnemonic(?=\W*[:=])|
         パスフレーズ|シードフレーズ|リカバリーフレーズ|合言葉|助[记記][词詞])
     |(?P<password>pass[ ]?(?:words?|code)|passwd|(?:require|store|key|ssh)pass|
-        パスワード|パスコード|パスワ|暗号化キー|セキュリティキー|密[码碼]|口令)
+        パスワード|パスコード|パスワ|暗号化キー|セキュリティキー|密[码碼]|口令|授[权權][码碼])
     |(?P<number>{_START}(?:pin(?:[ ]?(?:code|number))?|cv[vc]2?)(?![a-z])|
         暗[証证]番号|セキュリティー?コード|解[除錠]番号|安全[码碼]|
         (?:security|door|gate|alarm|access|lock|unlock|lockbox|safe|garage|entry|keypad|backup|recovery)
         [ ](?:code|combination|combo)s?)
     |(?P<short>{_START}(?:pass|pwd?|psk|creds|login)(?![a-z])|パス(?![ァ-ー])|ぱすわーど)
     |(?P<key>secret|token|credentials?|api[ _-]?key|appkey|bearer|{_START}(?:key|auth|(?:sig|sk)(?!\d))(?![a-z])|
-        トークン|シークレット|キー(?![ァ-ー])|鍵|[密秘私][钥鑰]|令牌|授[权權][码碼])""",
+        トークン|シークレット|キー(?![ァ-ー])|鍵|[密秘私][钥鑰]|令牌)""",
     re.I | re.X,
 )
 # A search for this costs a fifth of one for the cues, and most texts end with it.
 _ANY_CUE = re.compile(
     r"pass|pw|psk|pin|cv[vc]|co(?:de|mb|okie)|cred|login|secret|token|key|bearer|auth|sig|sk(?![a-z])|phrase|words|"
-    r"mnemonic|sess|identified|curl|mysql|maria|redis|mongo|sqlcmd|zip|"
+    r"mnemonic|sess|identified|curl|mysql|maria|redis|mongo|sqlcmd|sqlplus|pdp|zip|"
     r"パス|ぱす|フレーズ|キー|コード|トークン|シークレット|[合暗解密秘私口令授安助鍵]"
 )
 _REACH = 90
@@ -64,11 +63,12 @@ _LINK = re.compile(
     r"""(?:[ ](?:for|to|of|on|at|from|in|i|we|you|they|he|she|that|here|there)\b[^\n:=]{0,60}?
       |[ ]?[(（][^)）\n]{0,30}[)）])??
     (?:(?:'s|’s|[ ](?:is|was|are|to|as|it's|its|[a-z]{4,6}[ ]be)|,[ ]it'?s|\?[ ]it'?s)
-        (?:[ ](?:now|still|just|always|literally|actually|currently|simply|probably|like|been|set|changed|reset|to))*[ ]?[:,]?
+        (?:[ ](?:now|still|just|always|literally|actually|currently|simply|probably|like|
+            been|set|changed|reset|to))*[ ]?[:,]?
       |[ ]?(?:[:=→]|->|=>|[—–-](?=[ ])))\s{0,4}
     |(?!.*(?:错误|錯誤|エラー))[^!-~。\n]{0,12}?
       (?:[はがをもね是为為成用:=→]|って|なら|けど|是:|は:|为:)(?:[、，,\s]|今|たぶん|確か)*
-    |[ ]?""",
+    |[ ]?|、""",
     re.I | re.X,
 )
 _SENTENCE_END = re.compile(r"[.!](?=\s)|。|(?<![:\s])[ \t]*\n")
@@ -105,8 +105,8 @@ def find(text: str) -> Iterator[Span]:
     for found in kinds.values():
         # Each is read no further than the next of its kind, so that no stretch of text is read over and over.
         done = 0
-        for cue, following in pairwise([*found, None]):
-            limit = min(cue.end() + _REACH, following.start() if following else len(text))
+        for cue, following in zip(found, [*(each.start() for each in found[1:]), len(text)], strict=True):
+            limit = min(cue.end() + _REACH, following)
             if cue.end() > done and (span := _after(text, cue, limit) or _before(text, cue)):
                 start, done = span
                 if done - start >= _LONGEST - 1 and (rest := _REST_OF_VALUE.match(text, done)):
@@ -144,7 +144,7 @@ def _said(text: str, cue: re.Match[str], limit: int) -> Span | None:
         value = _VALUE.match(text, first.start()) or first
         span, gap, at = _span(text, value), text[cue.end() : value.start()], value.end()
         word = text[span[0] : span[1]]
-        if MASK in value[0]:
+        if MASK in value[0] or (not gap and value[0][0] in "@/"):
             return None
         if _LINK.fullmatch(gap) and (taken := _stated(text, cue, span, quoted=not value["bare"], linked=gap.strip())):
             return taken
@@ -154,6 +154,8 @@ def _said(text: str, cue: re.Match[str], limit: int) -> Span | None:
             if values.is_random(word, 20) and not values.is_hex(word) and re.fullmatch(r"[\w+/.~-]+=*", word):
                 return span
             continue
+        if cue["phrase"] and re.fullmatch(r"[a-z]+(?:-[a-z]+){3,}", word):
+            return span
         near = cue["password"] or cue["phrase"] or (cue["short"] and gap.endswith(("/", "/ ")))
         if near and len(word) >= 6 and values.is_chosen(word) and not values.is_hex(word) and "=" not in word[:-2]:
             return span
@@ -185,7 +187,7 @@ def _stated(
         if digits.end() >= end:
             return digits.span() if count >= shortest and not counted and cue[0].lower() != "login" else None
     if cue["number"] or (cue["short"] and not setting):
-        clear = cue[0].lower() != "login" and (linked or cue[0].lower() in ("pw", "pwd", "pass"))
+        clear = cue[0].lower() != "login" and (linked or quoted or cue[0].lower() in ("pw", "pwd", "pass"))
         return span if clear and " " not in value and values.is_chosen(value) else None
     if cue["phrase"] and linked and not quoted and (phrase := _PHRASE.match(text, start)) and phrase.end() >= end:
         words = re.split(r"[ ,-]+", phrase[0])
@@ -196,11 +198,13 @@ def _stated(
         return None if sentence or len(value) < 3 or (value.isalpha() and values.is_ordinary(value)) else span
     if values.is_chosen(value):
         return span
-    # A plain word is a password only where it ends the statement, and is not what one says about passwords.
+    # A plain word is a password only where it is long or ends the statement, and
+    # is not what one says about passwords.
     plain = len(value) >= 4 and linked and not values.is_term(value) and not values.is_ordinary(value.rstrip("!"))
-    plain = plain and re.fullmatch(r"[A-Za-z][A-Za-z_.!-]+", value) and (linked != "to" or len(value) > 9)
+    worded = re.fullmatch(r"[A-Za-z][A-Za-z_.!-]+", value) and (linked != "to" or len(value) > 9)
     in_code = assigned and text[end : end + 1] in (",", ")") and text[start - 1] == "="
-    return span if plain and not in_code and (setting or _CLAUSE_END.match(text, end)) else None
+    ends = setting or len(value) >= 11 or _CLAUSE_END.match(text, end)
+    return span if plain and worded and ends and not in_code else None
 
 
 def _before(text: str, cue: re.Match[str]) -> Span | None:

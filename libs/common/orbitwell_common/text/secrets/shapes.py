@@ -40,6 +40,8 @@ _PUBLIC = re.compile(
     r"(?<![a-z])id|(?-i:I[dD])|(?:page|next|continuation)_?token|公[開开钥][鍵密]?钥?|[?&#][\w-]+=|\$)"
     r"(?:\W|is|was|は|是){0,6}$"
 )
+_PUBLIC_BLOCK = re.compile(r"BEGIN [A-Z ]*(?:PUBLIC KEY|CERTIFICATE)[A-Z ]*$")
+_LONGEST_CERTIFICATE = 4000
 _PUBLIC_KINDS = re.compile(
     r"sha\d+-|pk[_.-]|(?:chatcmpl|msg|req|resp|toolu|call|run|thread|asst|file|org|proj|cs|pi|ch|cus|sub|evt|price|"
     r"prod|user)[_-]|Qm|0x|AAAA[BCE]|[13][a-km-zA-HJ-NP-Z1-9]{33}$"
@@ -97,7 +99,9 @@ def _keys(text: str, run: re.Match[str]) -> Iterator[Span]:
     value = run[0]
     bare = len(value) <= _LONGEST_KEY and _BARE.fullmatch(value) and _is_unexplained(value)
     if bare and not _PUBLIC.search(text[max(0, run.start() - 30) : run.start()]):
-        yield run.span()
+        heading = text.rfind("-----", max(0, run.start() - _LONGEST_CERTIFICATE), run.start())
+        if heading < 0 or not _PUBLIC_BLOCK.search(text, max(0, heading - 30), heading):
+            yield run.span()
 
 
 def _is_key(piece: str) -> bool:

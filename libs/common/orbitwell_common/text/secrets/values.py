@@ -25,7 +25,8 @@ _CODE = re.compile(
     re.X,
 )
 _PLACE = re.compile(
-    r"^(?:[a-z][a-z0-9+]*://|~?\.{0,2}/[\w.-]+(?:/|$)|[A-Z]:\\|arn:|--?[a-z-]+$)|^[\w.+-]+@[a-z0-9-]+(?:\.[a-z]{2,})+$"
+    r"^(?:[a-z][a-z0-9+]*://|~?\.{0,2}/[\w.-]+(?:/|$)|[A-Z]:\\|arn:|sha\d+-|--?[a-z-]+$)"
+    r"|^[\w.+-]+@[a-z0-9-]+(?:\.[a-z]{2,})+$"
     r"|^[\w./-]+\.(?:com|org|net|io|dev|jp|cn|local|txt|json|ya?ml|pem|key|env|py|[jt]sx?|go|rb|rs|md|php|java|html?|conf|"
     r"toml|ini|kdbx|xml|sh|pdf|csv|xlsx?|docx?|zip)(?::\d+)*$|^[a-z_.-]+(?:/[a-z_.-]+\d{0,2})+/?$"
 )
@@ -53,7 +54,8 @@ def is_placeholder(value: str) -> bool:
 
 def is_reference(value: str) -> bool:
     """Code, a path or an address: it says where the secret is."""
-    return bool(_CODE.search(value) or _PLACE.search(value)) and not is_random(value, 32)
+    named = _CODE.search(value) or _PLACE.search(value)
+    return bool(named) and (value.startswith("sha") or not is_random(value, 32))
 
 
 def is_chosen(value: str) -> bool:
