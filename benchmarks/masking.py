@@ -28,12 +28,13 @@ _DRAWS = 10
 
 
 def measure(data: Path) -> Figures:
-    """The rules were corrected on `secrets`, and never on `second`."""
+    """The rules were corrected on the first file, and never on the second."""
     sets = json.loads(Path(__file__).with_name("secrets.json").read_text(encoding="utf-8"))
+    unseen = json.loads(Path(__file__).with_name("secrets_unseen.json").read_text(encoding="utf-8"))
     dice = random.Random(0)
     shares: defaultdict[str, list[float]] = defaultdict(list)
-    for name, label in (("secrets", "masked, seen"), ("second", "masked, unseen")):
-        for case in sets[name]:
+    for cases, label in ((sets["secrets"], "masked, seen"), (unseen, "masked, unseen")):
+        for case in cases:
             share = mean(is_masked(case["text"], case["secret"], dice) for _ in range(_DRAWS))
             for group in ("", f", {case['kind']}", f", {case['language']}"):
                 shares[label + group].append(share)

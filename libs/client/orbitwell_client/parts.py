@@ -15,8 +15,8 @@ _CUE = (
     r"|(?<![a-z])(?:pin|cv[vc]|s(?:ig|k))(?![a-z])"
     r"|(?:security|door|gate|alarm|access|lock|lockbox|safe|garage|entry|backup|recovery) (?:code|comb|words)"
     r"| (?:-[apu]|--user)"
-    r"|sqlplus|pdp|(?:log|sign|ssh|get)\w{0,4}[ -]?in|logon|unlock|decrypt|unzip|[グン]イン|で[入開]|解[凍压壓锁鎖]"
-    r"|登[录陆錄入]"
+    r"|sqlplus|pdp|(?:log|sign|ssh|get)\w{0,4}[ -]?in|logon|unlock|crypt|unzip|"
+    r"[グン]イン|で[入開]|解[凍压壓锁鎖密]|登[录陆錄入]|加密|暗号化|combination|pdo|mysqli|getconn|securestring"
     r"|パス|ぱす|フレーズ|トークン|シークレット|キー|ティー?コード|合言葉|暗[証证]|解[除錠]|[鍵钥鑰]|[密全权權][码碼]|口令|令牌|助[记記]"
 )
 _CUE_REACH = 120

@@ -83,6 +83,10 @@ BY_CUE = [
     "the archive is on the drive, decrypt it with ⟦Otter#2026⟧",
     "my app password was ⟦wqzr ktpm hdxa lvne⟧",
     "パスワードは次のとおりです。\n\n⟦Otter#2026⟧\n\n以上です。",
+    "keyPassword '⟦marmalade⟧'",
+    "runner register --token ⟦<upper:29>⟧",
+    'DriverManager.getConnection(url, "kai", "⟦marmalade⟧");',
+    "the combination for my bike lock is ⟦4821⟧",
     "用 kai/⟦otter2026⟧ 登录",
 ]
 HARMLESS = [

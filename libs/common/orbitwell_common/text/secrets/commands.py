@@ -13,9 +13,12 @@ _COMMAND = re.compile(
     |\bredis-cli\b[^\n|;]{{0,160}}?[ ]-a[ ]|\b(?:sqlcmd|zip|unzip)\b[^\n|;]{{0,160}}?[ ]-P[ ]
     |\bcurl\b(?:[^\n]|\\\n){{0,300}}?\s(?:-u|--user)[ ]?["']?[\w.@/+-]{{1,80}}:
     |\b(?:sqlplus|expdp|impdp)[ ](?:-\w[ ])?\w{{1,40}}/(?=[^\s@]{{1,80}}(?:[@\s]|$))
-    |--(?:[a-z]+-){{0,3}}(?:password|pass|requirepass)[ ](?!-)|\bpass:(?=\S)
+    |--(?:[a-z]+-){{0,3}}(?:password|pass|requirepass|token|secret|api-key)[ ](?!-)
+    |[a-z]Password[ ](?=["'])|ConvertTo-SecureString[ ](?:-String[ ])?(?=["'])|\bpass:(?=\S)
     |(?i:identified(?:[ ]with[ ]\w+)?[ ]by[ ])(?=["'])
     |(?:\b(?:auth[ ]?=[ ]?|[lL]ogin|BasicAuth))\([^(),\n]{{1,80}},[ ]?(?=["'])
+    |\b(?:PDO|mysqli|mysqli_connect|getConnection)\((?:"[^"\n]{{1,200}}"|'[^'\n]{{1,200}}'|[$\w]{{1,40}}),
+        [^(),\n]{{1,80}},[ ]?(?=["'])
     |(?i:authorization\\?["']?[ ]?[:=,][ ]?\\?["']?(?:basic|token|bearer)[ ])(?=[\w+/=.~|-]{{12}})
     ){_ARGUMENT}""",
     re.X,
@@ -28,6 +31,10 @@ _COOKIE = re.compile(
 def find(text: str) -> Iterator[Span]:
     for match in _COMMAND.finditer(text):
         value = match[group := match.lastindex or 0]
-        if not values.is_placeholder(value) and not (value.isalpha() and values.is_ordinary(value)) and value[0] != "<":
+        if not values.is_placeholder(value) and not _is_a_word(value) and value[0] != "<":
             yield match.span(group)
     yield from (match.span(1) for match in _COOKIE.finditer(text) if values.is_random(match[1], 16))
+
+
+def _is_a_word(value: str) -> bool:
+    return value.isalpha() and (values.is_ordinary(value) or value in ("TOKEN", "KEY", "flag", "option", "argument"))

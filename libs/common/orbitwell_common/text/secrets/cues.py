@@ -17,7 +17,7 @@ _CUE = re.compile(
     |(?P<number>{_START}(?:pin(?:[ ]?(?:code|number))?|cv[vc]2?)(?![a-z])|
         暗[証证]番号|セキュリティー?コード|解[除錠]番号|安全[码碼]|
         (?:security|door|gate|alarm|access|lock|unlock|lockbox|safe|garage|entry|keypad|backup|recovery)
-        [ ](?:code|combination|combo)s?)
+        [ ](?:code|combination|combo)s?|combination(?=[ ](?:to|for|of)[ ][\w ]{{0,20}}(?:safe|lock)))
     |(?P<short>{_START}(?:pass|pwd?|psk|creds|login)(?![a-z])|パス(?![ァ-ー])|ぱすわーど)
     |(?P<key>secret|token|credentials?|api[ _-]?key|appkey|bearer|{_START}(?:key|auth|(?:sig|sk)(?!\d))(?![a-z])|
         トークン|シークレット|キー(?![ァ-ー])|鍵|[密秘私][钥鑰]|令牌)""",
@@ -26,7 +26,7 @@ _CUE = re.compile(
 # A search for this costs a fifth of one for the cues, and most texts end with it.
 _ANY_CUE = re.compile(
     r"pass|pw|psk|pin|cv[vc]|co(?:de|mb|okie)|cred|login|secret|token|key|bearer|auth|sig|sk(?![a-z])|phrase|words|"
-    r"mnemonic|sess|identified|curl|mysql|maria|redis|mongo|sqlcmd|sqlplus|pdp|zip|"
+    r"mnemonic|sess|identified|curl|mysql|maria|redis|mongo|sqlcmd|sqlplus|pdp|zip|pdo|getconn|securestring|"
     r"パス|ぱす|フレーズ|キー|コード|トークン|シークレット|[合暗解密秘私口令授安助鍵]"
 )
 _REACH = 90
@@ -67,7 +67,7 @@ _LINK = re.compile(
             been|set|changed|reset|to))*[ ]?[:,]?
       |[ ]?(?:[:=→]|->|=>|[—–-](?=[ ])))\s{0,4}
     |(?!.*(?:错误|錯誤|エラー))[^!-~。\n]{0,12}?
-      (?:[はがをもね是为為成用:=→]|って|なら|けど|是:|は:|为:)(?:[、，,\s]|今|たぶん|確か)*
+      (?:[はがをもね是为為成用:=→]|って|なら|けど|是:|は:|为:)(?:[、，,\s]|今|たぶん|多分|確か|たしか|えっと|えーと|就|现在|应该)*
     |[ ]?|、""",
     re.I | re.X,
 )
@@ -79,6 +79,7 @@ _CLAUSE_END = re.compile(
 _PHRASE = re.compile(
     r"[A-Za-z]{2,15}(?:[ ,-]{1,2}[a-z]{2,15}){2,23}(?![\w'])|[ぁ-んァ-ー]{3,40}?(?=です|だよ|だ。|[。\n]|$)"
 )
+_SET_APART = re.compile(r"(?<=[—–] )[a-z]{3,15}(?: [a-z]{1,15}){3,9}(?= [—–])")
 _GROUPS = re.compile(r"[#*]?\d{1,12}(?:[ -]\d{1,6}){0,5}[#*]?(?![\w%]|[./:,]\d)", re.A)
 _UNIT = re.compile(
     r"[ -]?(?:char|digit|letter|word|day|time|hour|min|year|month|bit|byte|or |to |[位桁文个個回次日天分年月ヶか])"
@@ -151,7 +152,7 @@ def _said(text: str, cue: re.Match[str], limit: int) -> Span | None:
         if " " in word or values.is_placeholder(word) or values.is_reference(word) or _OTHER_VALUE.search(gap):
             continue
         if cue["key"]:
-            if values.is_random(word, 20) and not values.is_hex(word) and re.fullmatch(r"[\w+/.~-]+=*", word):
+            if values.is_random(word, 20) and _is_no_id(word, cue) and re.fullmatch(r"[\w+/.~-]+=*", word):
                 return span
             continue
         if cue["phrase"] and re.fullmatch(r"[a-z]+(?:-[a-z]+){3,}", word):
@@ -160,6 +161,12 @@ def _said(text: str, cue: re.Match[str], limit: int) -> Span | None:
         if near and len(word) >= 6 and values.is_chosen(word) and not values.is_hex(word) and "=" not in word[:-2]:
             return span
     return None
+
+
+def _is_no_id(word: str, cue: re.Match[str]) -> bool:
+    """Commits and UUIDs are often near "token" or "key", and seldom near the words that only name an API's key."""
+    exact = re.fullmatch(r"(?i)api.?key|appkey|[密秘][钥鑰]|シークレット", cue[0])
+    return not values.is_hex(word) or (bool(exact) and len(word) != 40)
 
 
 def _stated(
@@ -189,9 +196,11 @@ def _stated(
     if cue["number"] or (cue["short"] and not setting):
         clear = cue[0].lower() != "login" and (linked or quoted or cue[0].lower() in ("pw", "pwd", "pass"))
         return span if clear and " " not in value and values.is_chosen(value) else None
+    if not quoted and linked and not assigned and (words := _SET_APART.match(text, start)) and cue["password"]:
+        return words.span() if not any(map(values.is_ordinary, words[0].split()[:2])) else None
     if cue["phrase"] and linked and not quoted and (phrase := _PHRASE.match(text, start)) and phrase.end() >= end:
-        words = re.split(r"[ ,-]+", phrase[0])
-        if words[0].lower() not in STOP and sum(map(values.is_ordinary, words)) <= len(words) / 3:
+        parts = re.split(r"[ ,-]+", phrase[0])
+        if parts[0].lower() not in STOP and sum(map(values.is_ordinary, parts)) <= len(parts) / 3:
             return phrase.span()
     if quoted:
         sentence = (" " in value or not value.isascii()) and (_CUE.search(value) or not linked or value.endswith("."))

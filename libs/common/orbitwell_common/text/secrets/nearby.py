@@ -8,8 +8,9 @@ from orbitwell_common.text.secrets import values
 
 _PASSWORD = re.compile(r"(?i)pass(?:word|code|phrase)|パスワ|パスフレーズ|密[码碼]|口令")
 _GETTING_IN = re.compile(
-    r"(?i)\b(?:(?:log|sign|ssh|get)(?:g?ed|g?ing)?[ -]?in(?:to)?|logon|unlock|decrypt|unzip|credentials|creds)\b"
-    r"|ログイン|サインイン|で入[れるっり]|解凍|で開[けく]|登[录陆錄入]|解[压壓锁鎖]"
+    r"(?i)\b(?:(?:log|sign|ssh|get)(?:g?ed|g?ing)?[ -]?in(?:to)?|logon|"
+    r"unlock|(?:de|en)crypt(?:ed)?|unzip|credentials|creds)\b"
+    r"|ログイン|サインイン|で入[れるっり]|解凍|で開[けく]|登[录陆錄入]|解[压壓锁鎖密]|加密|暗号化"
 )
 _WORD = re.compile(r"(?<![\w@#$%^&*+=~.\\-])[A-Za-z0-9@#$!][\w!@#$%^&*+~-]{7,39}(?![\w@#$%^&*+=~(\[/\\-]|[.:]\w)", re.A)
 # A name that can be said, with digits or signs beside it or within it.

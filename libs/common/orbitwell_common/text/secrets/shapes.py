@@ -26,8 +26,9 @@ _DETECTORS = {
 _PREFIXED = re.compile(
     r"(?:(?:sk|rk|gsk|csk|hf|r8|pplx|xai|nvapi|tvly|fc|fw|pa|pcsk|jina|lsv2|tgp|npm|gh[pousr]|github_pat|glpat|glsa|"
     r"do[por]_v1|shp(?:at|ss|ca|pa)|whsec|xox[a-z]|xapp|lin_api|ntn|secret|sbp|sb_secret|dckr_pat|sntry[su]|figd|pul|re|"
-    r"key|xkeysib|rubygems|nfp|phx|PMAK|NRAK|GOCSPX|AGE-SECRET-KEY|tskey|pat)[_-]|AIza|ya29\.|hv[sb]\.|dp\.(?:st|pt)\.|"
-    r"dapi|LTAI|AKID|ATATT|EAA|SK(?=[0-9a-f]{32}$)|eyJ(?=[\w-]+\.[\w-]+\.)|(?=[0-9a-f]{32}\.[A-Za-z0-9]{16}$))(.{16,})"
+    r"key|xkeysib|rubygems|nfp|phx|PMAK|NRAK|GOCSPX|AGE-SECRET-KEY|tskey|pat|app)[_-]|AIza|ya29\.|hv[sb]\.|dp\.(?:st|pt)\.|"
+    r"dapi|LTAI|AKID|ATATT|EAA|SK(?=[0-9a-f]{32}$)|pat(?=\w{14}\.[0-9a-f]{64}$)|"
+    r"eyJ(?=[\w-]+\.[\w-]+\.)|(?=[0-9a-f]{32}\.[A-Za-z0-9]{16}$))(.{16,})"
 )
 _RUN = re.compile(r"(?<![\w+/-])(?<!\\(?=[nrt]))[\w+/-][\w+/.:-]{18,}[\w+/-]={0,2}", re.A)
 _PIECE = re.compile(r"(?:(?:bot)?\d{8,10}:)?[\w-][\w.-]{18,}[\w-]", re.A)
