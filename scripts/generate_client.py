@@ -76,6 +76,8 @@ class Writer:
         for field in shape.fields:
             kind = self.annotation(field.type, module).replace(f"{module}.", "")
             lines.append(f"    {field.name}: {f'NotRequired[{kind}]' if sent and not field.required else kind}")
+            if not sent and not field.required and shape.cls.__struct_config__.omit_defaults:
+                lines[-1] += f" = {field.default!r}"
         text = "\n".join(lines)
         if self.classes[module].setdefault(name, text) != text:
             raise TypeError(f"Two types of the API are named {name}. Rename one.")

@@ -186,6 +186,6 @@ def test_what_was_erased_comes_back_neither_as_context_nor_from_waiting(session,
     home.point_at(f"127.0.0.1:{free_port()}", token)
     session.round("Waiting.", "Still.")
     home.point_at(instance.http.base_url, token)
-    assert instance.http.delete(f"/api/v1/spaces/{space.name}", params={"erase": True}).is_success
+    space.call("DELETE", "everything", erase=True)
     session.round("Afterwards.", "Fresh.")
     assert session.held() == ["Afterwards.", "Fresh."]

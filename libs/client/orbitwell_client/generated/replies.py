@@ -16,8 +16,8 @@ class Written(Struct, frozen=True, kw_only=True):
     id: str
     duplicate: bool
     indexed: bool
-    secret: bool
-    left_out: str | None
+    secret: bool = False
+    left_out: str | None = None
 
 
 class WrittenItems(Struct, frozen=True, kw_only=True):
@@ -151,7 +151,7 @@ class ConversationErased(Struct, frozen=True, kw_only=True):
     """How many turns it had. What was drawn from them has gone too, but for the memories that were `kept`."""
 
     turns: int
-    kept: tuple[str, ...]
+    kept: tuple[str, ...] = ()
 
 
 class Affected(Struct, frozen=True, kw_only=True):

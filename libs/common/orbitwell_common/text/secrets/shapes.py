@@ -106,6 +106,8 @@ def _keys(text: str, run: re.Match[str]) -> Iterator[Span]:
 
 
 def _is_key(piece: str) -> bool:
+    if re.fullmatch(r"sk-[A-Za-z0-9]{32,}", piece):
+        return not is_placeholder(piece)
     if piece.replace("_", "").replace(".", "").isalpha() and (piece.islower() or piece.isupper()):
         return False
     if (prefixed := _PREFIXED.match(piece)) and is_random(prefixed[1].rpartition("proj-")[2], 16):
