@@ -149,7 +149,7 @@ class Records:
     async def _block(self, seq: int, envelope: Envelope, decision: GateDecision) -> tuple[str | None, str | None]:
         """The block, and the chat's model."""
         block: str | None = None if isinstance(decision, ContextAdmitted) else ""
-        model, sources, injected = None, tuple[str, ...](), dict[str, ContextInjected]()
+        model, step, sources, injected = None, "", tuple[str, ...](), dict[str, ContextInjected]()
         async with aclosing(self._following(seq, envelope)) as events:
             async for event in events:
                 if isinstance(event, BlockWritten) and event.recall_id == decision.recall_id:
@@ -157,9 +157,10 @@ class Records:
                 elif isinstance(event, ContextInjected):
                     injected[event.step] = event
                 elif isinstance(event, RoundCompleted) and event.recall_id == decision.recall_id:
-                    model = event.model
-                    if whole := injected.get(event.step):
-                        block, sources = whole.dynamic, whole.sources
+                    model, step = event.model, event.step
+                # A round's report and its text are written apart, in either order.
+                if whole := injected.get(step):
+                    block, sources = whole.dynamic, whole.sources
                     break
         shown = await showable(partial(self._ask, envelope.space), sources)
         return await _masked(block) if shown.issuperset(sources) else None, model
