@@ -53,7 +53,7 @@ def test_a_reply_is_cleaned_of_a_secret_that_was_not_in_the_users_words(chat, pr
     window = chat.window(client, model, tools=True, **({"system": system} if client == "anthropic" else {}))
     window.messages = [{"role": "system", "content": system}] if client == "openai" else []
     provider.will(Say(calls=[("look", {})]), f"Type {password} there.")
-    window.say(f"How do I log in?<attachment>{held.get('attachment')}</attachment>")
+    window.say(f"How do I log in?<attachment filename='a.txt'>{held.get('attachment')}</attachment>")
     window.answer_tools(held.get("tool", "found"))
     assert (chat.said(), holders(chat, password)) == (["How do I log in?", "Type [secret] there."], [])
 

@@ -24,7 +24,7 @@ def spoken(text: str) -> str:
 def answered(text: str) -> str:
     """What a model replied, without the reasoning that some put in front, or any block that it repeated."""
     reply = re.sub(r"(?s)\A\s*<(think|thinking)>.*?</\1>", "", text) if "</think" in text else text
-    return _still_private(without(reply, added(reply)).strip(), text)
+    return _still_private(without(reply, added(reply)).replace(USER_LABEL, "").strip(), text)
 
 
 def _still_private(kept: str, whole: str) -> str:
