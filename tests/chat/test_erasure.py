@@ -135,3 +135,14 @@ def test_a_memory_that_was_recalled_injected_and_dreamt_about_is_gone_for_good(c
     state = space.state()
     assert instance.run("replay", *(f"--only={service}" for service in STORES)).returncode == 0
     assert (files_holding(instance.data, name), holders(), space.state()) == ([], set(), state)
+
+
+def test_a_reply_with_one_telling_word_of_its_card_goes_with_the_memory(chat, provider):
+    id = chat.space.remember("I was diagnosed with lupus last week, after many months of tests.")
+    provider.will("You have lupus, an autoimmune disease.")
+    chat.window().say("What was I diagnosed with?")
+    chat.settle()
+    chat.space.call("DELETE", f"memories/{id}")
+    assert chat.space.ambient("Do I have an autoimmune disease?")["block"] == ""
+    chat.space.call("DELETE", f"memories/{id}", erase=True)
+    assert chat.said() == ["What was I diagnosed with?"]

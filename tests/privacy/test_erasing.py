@@ -106,3 +106,17 @@ def test_a_turn_that_waited_through_an_erasure_is_left_out(life, path):
     for text, heard in (("Waited.", "2026-03-02T12:30:00Z"), ("Since.", "2026-03-02T13:30:00Z")):
         life.space.record("c", [{"role": "user", "text": text}], heard=heard)
     assert life.texts("turns") == ["Since."]
+
+
+@pytest.mark.parametrize(
+    ("fact", "reply"),
+    [
+        ("I was diagnosed with lupus last week.", "I am sorry to hear about your lupus. Rest well."),
+        ("先週、橋本病と診断されました。", "橋本病は治療できますよ。"),
+        ("我上周被确诊了糖尿病。", "糖尿病可以控制的。"),
+    ],
+)
+def test_erasing_a_memory_with_the_turn_that_says_the_same_takes_that_turns_reply(life, fact, reply):
+    say(life, fact, reply)
+    life.space.call("DELETE", f"memories/{life.space.remember(fact)}", erase=True, with_turns=True)
+    assert life.texts("turns") == []

@@ -119,3 +119,9 @@ def test_secrets_already_in_a_log_are_masked_found_and_erased(log, request, tmp_
         assert "Tuesdays" in space.ambient(ASK)["block"]
         (copy,) = life.items("memories", tag="home")
         assert (copy["text"], len(copy["comments"]), len(copy["relations"])) == ("The NAS password is [secret]", 1, 1)
+
+
+def test_a_secret_in_a_memory_is_masked_in_its_title_and_tags_too(life, word, secret):
+    life.space.remember(f"We deploy on Tuesdays. The password is {secret}", title=f"db {secret}", tags=[f"db-{secret}"])
+    shown = unasked(life, ASK) + json.dumps(life.items("memories")).lower()
+    assert ("tuesdays" in shown, word.lower() in shown) == (True, False)

@@ -29,7 +29,7 @@ _REF_CHARACTERS = 1000
 
 def may_hold_a_secret(text: str) -> bool:
     """One that is known only by the words around it, and so would not be known in a reply that repeats it."""
-    return bool(re.search(rf"{_CUE}|<private|:[^\s:]{{1,200}}@|[Ａ-ｚ]", text))
+    return bool(re.search(rf"{_CUE}|<private|:[^\s:]{{1,200}}@|[Ａ-ｚ]|^(?:it.?s )?\S{{8,60}}$", text))
 
 
 def named_parts(text: str, ref: str | None) -> Iterator[tuple[str, str | None]]:

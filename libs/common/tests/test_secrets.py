@@ -87,6 +87,10 @@ BY_CUE = [
     "runner register --token ⟦<upper:29>⟧",
     'DriverManager.getConnection(url, "kai", "⟦marmalade⟧");',
     "the combination for my bike lock is ⟦4821⟧",
+    "I changed my password from ⟦oldPass991⟧ to ⟦newPass772!⟧",
+    "我把密码从⟦oldpw8812⟧改成了⟦newpw7731⟧",
+    "Wi-Fiのパスワードは⟦sakura7731⟧で、ゲスト用は⟦momiji5582⟧です",
+    "My password for the bank is ⟦correct horse battery staple⟧",
     "用 kai/⟦otter2026⟧ 登录",
 ]
 HARMLESS = [
@@ -123,6 +127,7 @@ HARMLESS = [
     "the password must be 12 characters",
     "I reset my password on 2026-03-04",
     "tests pass on python3.12",
+    "the password is case sensitive apparently",
     "I log in as kai_1987 on build-server01",
     "-----BEGIN CERTIFICATE-----\n<b64:64>\n<b64:64>\n-----END CERTIFICATE-----",
     "see https://example.com/password/reset?lang=ja",
@@ -216,6 +221,17 @@ def test_a_secret_is_masked_wherever_its_conversation_repeats_it():
         f"Try {MASK} or {MASK}. {MASK}, not 148210."
     )
     assert screen.said("Otter#2026 did not work") == f"{MASK} did not work"
+
+
+def test_a_message_that_is_only_a_password_is_masked_and_so_is_its_echo():
+    screen = Screen()
+    assert [screen.said(text) for text in ("Gr8-otter-5512", "sakura7731です", "python3.12", "a1b2c3d4e5")] == [
+        MASK,
+        f"{MASK}です",
+        "python3.12",
+        "a1b2c3d4e5",
+    ]
+    assert screen.replied("I will try Gr8-otter-5512.") == f"I will try {MASK}."
 
 
 def test_a_password_that_is_also_the_subject_leaves_the_subject_alone():

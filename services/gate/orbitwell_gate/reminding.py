@@ -14,6 +14,7 @@ from orbitwell_common.messages.finding import Accompany, Browse, Company, Find
 from orbitwell_common.records import SpaceSettings
 from orbitwell_common.text.block import without_blocks
 from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.secrets.nearby import lone_password
 from orbitwell_common.text.tags import tag_keys
 from orbitwell_gate import slots
 from orbitwell_gate.admission import ADMITTED, Audience, Weighed, admit, reason_for_silence, whispers
@@ -169,7 +170,7 @@ class Reminding:
 
 async def _reduced(prompts: Sequence[str]) -> list[str]:
     def reduce() -> list[str]:
-        return [reduce_query(without_blocks(prompt)) for prompt in prompts]
+        return ["" if lone_password(prompt) else reduce_query(without_blocks(prompt)) for prompt in prompts]
 
     return await asyncio.to_thread(reduce) if sum(map(len, prompts)) > _LONG_PROMPTS else reduce()
 

@@ -34,7 +34,9 @@ ERASED, PRIVATE = Kept("", left_out="erased"), Kept("", left_out="private")
 
 def memory(ledger: Ledger, id: str, *, forgotten_too: bool = False) -> Item:
     item = ledger.items.get(id)
-    if item is None or item.layer != "memory":
+    if item and item.layer != "memory":
+        raise NotFound(f"{id!r} is a turn, not a memory. A turn can only be erased, as with `forget ID --erase`.")
+    if item is None:
         raise NotFound(f"This space has no memory {id!r}.")
     if item.forgotten and not forgotten_too:
         raise NotFound(f"The memory {id!r} is forgotten. Restore it first.")

@@ -8,6 +8,7 @@ from orbitwell_common.errors import Unavailable
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import ContentErased, ErasureCompleted, TurnsWithheld
 from orbitwell_common.events.spaces import SpaceErased
+from orbitwell_common.ids import derived_id
 from orbitwell_common.kv.content import erase_content, erase_space_keys
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages.base import STORES
@@ -74,7 +75,10 @@ class Eraser:
             if not (first := [id for id in named if id not in ledger.tombstones]):
                 return [*ledger.origins.erasing(origins)], None
             going = ledger.with_derived(made.goes, made.spares)
-            marked = (item.origin for item in map(ledger.items.get, going) if item and item.origin)
+            items = list(filter(None, map(ledger.items.get, going)))
+            # An export names each memory's id as its origin.
+            marked = [item.origin for item in items if item.origin]
+            marked += [derived_id(item.id) for item in items if item.layer == "memory"]
             return [
                 *ledger.origins.erasing([*origins, *marked]),
                 *([TurnsWithheld(tuple(sorted(made.withheld)))] if made.withheld else []),

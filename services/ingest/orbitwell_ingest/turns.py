@@ -12,7 +12,7 @@ from orbitwell_common.clock import is_bare_date, read_time
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import BranchChosen, TurnRecorded
 from orbitwell_common.ids import derived_id, new_id
-from orbitwell_common.messages.writes import RecordTurns
+from orbitwell_common.messages.writes import START, RecordTurns
 from orbitwell_common.patches import shared_fields
 from orbitwell_common.records import Turn
 from orbitwell_common.text.masked import masked_texts
@@ -64,16 +64,20 @@ def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: Zo
 
 def record(ledger: Ledger, request: RecordTurns, drafts: Sequence[TurnDraft]) -> tuple[list[Event], Stored]:
     fresh: dict[str, TurnRecorded] = {}
+    start = turn_key(request.conversation_id, START)
     late = request.heard and ledger.origins.erased_since(request.heard, derived_id(request.conversation_id))
 
     def erased(key: str) -> bool:
         return not request.restore and key not in fresh and is_erased(ledger, key)
 
+    def is_known(key: str) -> bool:
+        return key == start or key in fresh or bool(ledger.same_as(key)) or erased(key)
+
     def keep(draft: TurnDraft) -> Kept:
         event, turn = draft.event, draft.event.turn
         if known := ledger.same_as(event.key) or ledger.same_as(draft.unmasked_key):
             return Kept(known.id, known.id != turn.id)
-        follows = next((key for key in draft.follows if key in fresh or ledger.same_as(key) or erased(key)), None)
+        follows = next(filter(is_known, draft.follows), None)
         # A reply that repeats or answers something erased meanwhile goes with it, as it would have had it come first.
         answers_erased = turn.role == "assistant" and follows and erased(follows)
         if late or erased(event.key) or answers_erased or any(id in ledger.tombstones for id in turn.sources):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from orbitwell_common.records import Memory, Span, Turn
 from orbitwell_common.text.masked import masked_spans, unrevealing
+from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import mask
 from orbitwell_recall.entries import Item
 
@@ -32,7 +33,9 @@ def masked(item: Item, moments: tuple[Span, ...]) -> tuple[Item, tuple[Span, ...
     title, favourite = item.title and mask(item.title), item.favourite and mask(item.favourite)
     if (text, title, favourite) == (item.text, item.title, item.favourite):
         return item, moments
+    screen = Screen()
+    screen.said(item.text)
     title = next(iter(unrevealing((title,), item.text, text)), None) if title else None
-    return replace(
-        item, text=text, title=title, favourite=favourite, tags=unrevealing(item.tags, item.text, text)
-    ), moved
+    title, favourite = title and screen.without_values(title), favourite and screen.without_values(favourite)
+    tags = tuple(tag for tag in unrevealing(item.tags, item.text, text) if screen.without_values(tag) == tag)
+    return replace(item, text=text, title=title, favourite=favourite, tags=tags), moved

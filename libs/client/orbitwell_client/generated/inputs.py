@@ -93,7 +93,8 @@ class Remember(TypedDict):
 
 
 class NewTurn(TypedDict):
-    """`follows` has the ref of the turn before it, or several to choose the first known one from.
+    """`follows` has the ref of the turn before it, or several to choose the first known one from. A conversation's
+    first turn follows `^`.
 
     Where two turns of one role follow the same, the branch that was sent last is kept, and the other is
     discarded."""

@@ -7,6 +7,7 @@ import regex
 
 from orbitwell_common.text.caching import cached
 from orbitwell_common.text.lists import word_list
+from orbitwell_common.text.secrets import MASK
 from orbitwell_common.text.terms import STOP, fold, stem
 
 _READ = 600
@@ -30,7 +31,7 @@ _NAME, _NOUN, _NUMBER, _DOUBTFUL = 1.4, 1.0, 0.8, 0.55
 
 def keywords(text: str) -> tuple[tuple[str, float], ...]:
     """Mostly in the order of the text, each with how surely it is one."""
-    return _keywords(text[:_READ])
+    return _keywords(text[:_READ].replace(MASK, ","))
 
 
 @cached(texts=32_768, characters=4_000_000)

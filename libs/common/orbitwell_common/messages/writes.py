@@ -241,8 +241,12 @@ class EraseContent(Request[Done], frozen=True):
     id: str
 
 
+START = "^"
+
+
 class NewTurn(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """`follows` has the ref of the turn before it, or several to choose the first known one from.
+    A conversation's first turn follows `^`.
 
     Where two turns of one role follow the same, the branch that was sent last is kept, and the other is discarded.
     """

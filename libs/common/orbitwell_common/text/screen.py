@@ -4,6 +4,7 @@ import re
 from urllib.parse import quote, unquote
 
 from orbitwell_common.text.secrets import MASK, mask, narrowed, replacements
+from orbitwell_common.text.secrets.nearby import lone_password
 from orbitwell_common.text.secrets.private import TAG
 from orbitwell_common.text.terms import terms
 
@@ -29,13 +30,15 @@ class Screen:
 
     def said(self, text: str) -> str:
         """A user's turn, cleaned and learned from."""
+        if alone := lone_password(text):
+            self._learn(alone)
         found = replacements(text)
         for start, end, put in found:
             if put:
                 self._learn(narrowed(text[start:end]))
             else:
                 self.withhold(TAG.sub(" ", narrowed(text[start:end])))
-        cleaned = self._without_values(mask(text) if found else text, words_too=False)
+        cleaned = self.without_values(mask(text) if found else text, words_too=False)
         self._public.update(terms(cleaned))
         return cleaned
 
@@ -45,7 +48,7 @@ class Screen:
 
     def replied(self, text: str) -> str:
         """A reply, also without the secrets that it repeats, and the sentences with a word said only in private."""
-        text = self._without_values(mask(text), words_too=True)
+        text = self.without_values(mask(text))
         if not self._private:
             return text
         return "".join(
@@ -68,7 +71,7 @@ class Screen:
                 self._values.add(form)
                 self._lengths.setdefault(form[:_BEGINNING], set()).add(len(form))
 
-    def _without_values(self, text: str, *, words_too: bool) -> str:
+    def without_values(self, text: str, *, words_too: bool = True) -> str:
         if not self._values:
             return text
         narrow, pieces, done = narrowed(text).replace(MASK, "\0" * len(MASK)), [], 0

@@ -8,6 +8,7 @@ from orbitwell_client.hooks.turns import marked
 from orbitwell_client.speech import answered, spoken
 from orbitwell_common.errors import Invalid, Malformed
 from orbitwell_common.ids import derived_id
+from orbitwell_common.messages.writes import START
 from orbitwell_importing.building import turn_items
 from orbitwell_importing.items import Item, LeftOut, Skip, TurnItem
 from orbitwell_importing.objects import Object
@@ -33,7 +34,7 @@ class _Conversation:
         self._id = f"{source}:{id}"
         self._metadata = {"title": title[:_TITLE_CHARACTERS]} if isinstance(title, str) and title else None
         self._count = 0
-        self._before: list[str | None] = []
+        self._before: list[str | None] = [START]
 
     def _time(self, stated: object) -> str | None:
         with suppress(Invalid):
@@ -51,7 +52,7 @@ class _Conversation:
         place = f"{self._place}, message {self._count}"
         for item in or_skip(place, turn_items, place, self._id, self._source, fields | {"follows": self._before}):
             if isinstance(item, TurnItem):
-                self._before = [item.turn.ref, *self._before[: _FOLLOWED - 1]]
+                self._before = [item.turn.ref, *(ref for ref in self._before[: _FOLLOWED - 1] if ref != START)]
             yield item
 
 

@@ -10,7 +10,7 @@ from orbitwell_common.text.moments import clip
 from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared
 from orbitwell_gateway.chat.window import HELD, PARTS, Ref, by_conversation, part_ref, reply_ref
 from orbitwell_gateway.chat.writes import KeepTurns, Refs
-from orbitwell_gateway.conversation.drawing import drawn_on, words
+from orbitwell_gateway.conversation.drawing import drawn_on, repeated, words
 from orbitwell_gateway.conversation.screening import Screens
 from orbitwell_gateway.conversation.steps import Step
 
@@ -68,7 +68,8 @@ class Turns:
             return None
         resent = self._history.begun is not None
         reply = self._replied(self._step, answer, mark, now, resent=resent) if self.keeps_reply else []
-        self.used = reply[0].sources if reply and not resent else ()
+        if reply and reply[0].sources and not resent:
+            self.used = drawn_on(self._cards(), "\n".join(self._prepared.prompts), reply[0].text)
         return self._write(reply, self._said(), reply_first=False)
 
     def _write(self, reply: list[NewTurn], said: list[NewTurn], *, reply_first: bool) -> KeepTurns | None:
@@ -106,12 +107,14 @@ class Turns:
         """What the client has `resent` may repeat a block that has since been withdrawn, whose words are unknown."""
         if not (text := answer and self._bounded(self.screens.replied(answer))):
             return []
-        shown = self._prepared.injections
-        cards = {id: card for each in shown.values() for id, card in each.cards.items()}
-        sources = list(drawn_on(cards, "\n".join(self._prepared.prompts), text)) if cards else []
+        shown, cards = self._prepared.injections, self._cards()
+        sources = list(repeated(cards, "\n".join(self._prepared.prompts), text)) if cards else []
         if resent:
             sources += [id for each in self._lineage.steps if each.id not in shown for id in each.cards]
         return self._split("assistant", text, reply_ref(step, mark), at, [step.turn], sources[-limits.HITS :])
+
+    def _cards(self) -> dict[str, str]:
+        return {id: card for each in self._prepared.injections.values() for id, card in each.cards.items()}
 
     def _follows(self) -> list[str]:
         """Nothing after a round that is unknown here: a wrong guess would discard the turns that came between."""

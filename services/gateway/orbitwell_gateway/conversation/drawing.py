@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from orbitwell_common.gist.keywords import keywords
 from orbitwell_common.text.sentences import sentences
 from orbitwell_common.text.terms import HAN, terms
 
@@ -21,6 +22,13 @@ def drawn_on(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]
         return len(new & replied) >= max(least, _SHARE * len(new))
 
     return tuple(id for id, text in cards.items() if any(map(shows, sentences(text))))
+
+
+def repeated(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]:
+    """Those that it drew on, and those of which it has a single name or thing. One word can give a diagnosis away."""
+    new = words(reply) - words(said)
+    named = (id for id, text in cards.items() if any(new & words(word) for word, sure in keywords(text) if sure > 0.7))
+    return tuple(dict.fromkeys([*drawn_on(cards, said, reply), *named]))
 
 
 def words(text: str) -> set[str]:

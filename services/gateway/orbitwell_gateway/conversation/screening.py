@@ -8,6 +8,7 @@ from cachetools import LRUCache, cached
 
 from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import find, mask
+from orbitwell_common.text.secrets.nearby import lone_password
 
 _JUDGED_TEXTS = 50_000
 _CLOSED = re.compile(r"(?is).*</private\s*>")
@@ -17,7 +18,7 @@ _OPENING = re.compile(r"(?i)<private")
 @cached(LRUCache(_JUDGED_TEXTS), key=lambda text: hashlib.blake2b(text.encode(), digest_size=16).digest(), lock=Lock())
 def is_clean(text: str) -> bool:
     """Clients resend their history, so each text is searched once."""
-    return not find(text)
+    return not find(text) and not lone_password(text)
 
 
 class Screens:

@@ -198,9 +198,11 @@ def _stated(
         return span if clear and " " not in value and values.is_chosen(value) else None
     if not quoted and linked and not assigned and (words := _SET_APART.match(text, start)) and cue["password"]:
         return words.span() if not any(map(values.is_ordinary, words[0].split()[:2])) else None
-    if cue["phrase"] and linked and not quoted and (phrase := _PHRASE.match(text, start)) and phrase.end() >= end:
+    worded = cue["phrase"] or (not assigned and linked.endswith(("is", "was", "'s")))
+    if worded and linked and not quoted and (phrase := _PHRASE.match(text, start)) and phrase.end() >= end:
         parts = re.split(r"[ ,-]+", phrase[0])
-        if parts[0].lower() not in STOP and sum(map(values.is_ordinary, parts)) <= len(parts) / 3:
+        told = cue["phrase"] or (STOP.isdisjoint(parts) and "," not in phrase[0] and phrase[0].islower())
+        if told and parts[0].lower() not in STOP and sum(map(values.is_ordinary, parts)) <= len(parts) / 3:
             return phrase.span()
     if quoted:
         sentence = (" " in value or not value.isascii()) and (_CUE.search(value) or not linked or value.endswith("."))
@@ -210,10 +212,10 @@ def _stated(
     # A plain word is a password only where it is long or ends the statement, and
     # is not what one says about passwords.
     plain = len(value) >= 4 and linked and not values.is_term(value) and not values.is_ordinary(value.rstrip("!"))
-    worded = re.fullmatch(r"[A-Za-z][A-Za-z_.!-]+", value) and (linked != "to" or len(value) > 9)
+    lettered = re.fullmatch(r"[A-Za-z][A-Za-z_.!-]+", value) and (linked != "to" or len(value) > 9)
     in_code = assigned and text[end : end + 1] in (",", ")") and text[start - 1] == "="
     ends = setting or len(value) >= 11 or _CLAUSE_END.match(text, end)
-    return span if plain and worded and ends and not in_code else None
+    return span if plain and lettered and ends and not in_code else None
 
 
 def _before(text: str, cue: re.Match[str]) -> Span | None:

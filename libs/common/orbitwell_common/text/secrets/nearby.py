@@ -39,6 +39,12 @@ def find(text: str) -> Iterator[Span]:
             yield word.span()
 
 
+def lone_password(message: str) -> str | None:
+    """A message of one made-up word, which is how people answer when they are asked for a password."""
+    word = len(message) < 60 and re.fullmatch(r"(?:it'?s |就?是)?([!-~]+?)(?:です|だよ)?[.。]?", message.strip())
+    return word[1] if word and _WORD.fullmatch(word[1]) and _MADE_UP.match(word[1]) and _could_be_one(word[1]) else None
+
+
 def _could_be_one(value: str) -> bool:
     other = values.is_placeholder(value) or values.is_reference(value) or values.is_hex(value)
     return values.is_chosen(value) and not other
@@ -51,6 +57,8 @@ def _is_meant(text: str, word: re.Match[str]) -> bool:
     if before.rstrip(" \u3000").endswith("\n") and after[:1] in ("", "\n", "\r"):
         return bool(_PASSWORD.search(before))
     before, after = _SENTENCE_END.split(before)[-1], _SENTENCE_END.split(after)[0]
+    if (cue := _PASSWORD.search(before)) and before[cue.end() :][:1] not in tuple("_-/."):
+        return True
     if cue := _PASSWORD.search(after):
         # Otherwise it is the name that goes with a password.
         return not _ANOTHER_FOLLOWS.search(after[: cue.start()]) and not _VALUE_FOLLOWS.search(after, cue.end())
