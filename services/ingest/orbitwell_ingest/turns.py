@@ -18,6 +18,7 @@ from orbitwell_common.records import Turn
 from orbitwell_common.text.masked import masked_texts
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.screen import Screen
+from orbitwell_common.text.secrets import mask
 from orbitwell_ingest.decisions import ERASED, PRIVATE, Kept, Stored
 from orbitwell_ingest.store import Item, Ledger, turn_key
 
@@ -44,9 +45,11 @@ def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: Zo
     drafts, screen, conversation = [], Screen(), request.conversation_id
     for index, new in enumerate(request.turns):
         at = None if new.at is None else read_time(new.at, zone, f"turns[{index}].at")
-        text = (screen.said if new.role == "user" else screen.replied)(new.text)
         if new.role == "user" and new.ref in erased:
-            screen.withhold(text)
+            screen.withhold(new.text)
+            text = mask(new.text)
+        else:
+            text = (screen.said if new.role == "user" else screen.replied)(new.text)
         # A stated time tells today's "good night" from yesterday's. A defaulted one would defeat a retry.
         key, unmasked_key = (
             turn_key(conversation, new.ref)

@@ -10,6 +10,7 @@ from orbitwell_common.gist.cues import cues_in
 from orbitwell_common.gist.keywords import looks_like_a_key
 from orbitwell_common.text.caching import cached
 from orbitwell_common.text.lists import word_list
+from orbitwell_common.text.secrets import MASK
 from orbitwell_common.text.sentences import is_question
 from orbitwell_common.text.terms import fold, terms
 
@@ -78,7 +79,7 @@ def _worths(text: str) -> list[Worth]:
 
 
 def _weigh(sentence: str) -> Worth:
-    if any(map(looks_like_a_key, re.findall(r"[\w-]{20,}", sentence, re.ASCII))):
+    if MASK in sentence or any(map(looks_like_a_key, re.findall(r"[\w-]{20,}", sentence, re.ASCII))):
         return Worth(0.0, ("secret",), "")
     folded, size = fold(sentence), len(set(terms(sentence)))
     words = size if folded.isascii() else size / 2.5
