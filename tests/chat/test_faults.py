@@ -164,8 +164,8 @@ def test_without_a_service_the_chat_goes_on_and_the_omission_is_recorded(chat, p
     window = chat.window("anthropic", "claude", token=chat.token(), stream=True)
     window.say(ASK_CAT)
     chat.settle()
-    # Long enough for the services that are up to answer on a busy machine.
-    chat.configure(deadline_seconds=2)
+    # Long enough for the services that are up to answer on a busy machine, and over before the bus gives up.
+    chat.configure(deadline_seconds=1.6)
     counted = sum(chat.get("/health")["omissions"].values())
 
     with broken(chat.instance, name, how):

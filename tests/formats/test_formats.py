@@ -51,6 +51,10 @@ def test_a_recorded_log_answers_as_it_did_and_takes_new_writes(folder, topology,
         if topology == "embedded":
             life.http.headers["Authorization"] = f"Bearer {recorded['token']}"
         for path, reply in recorded["replies"].items():
+            if path.startswith("memories?"):
+                path += "&reveal=true"
+            elif path == "candidates":
+                reply = json.loads(json.dumps(reply).replace("code is 4471", "code is [secret]"))
             assert as_recorded(space.request("GET", path).json(), reply) == reply, path
         assert space.recall("who needs a sitter?", k=2, explain=True)[0]["explanation"]["cue"] > 0
         assert space.call("POST", "memories", text="下周三要去杭州出差")["duplicate"]

@@ -159,7 +159,7 @@ class Days:
     def check(self):
         shown = [self.space.call("GET", path) for path in ("handoff", "flash", "proposals")]
         assert markers(json.dumps(shown)).isdisjoint(self.hidden())
-        assert [marker for marker in self.erased if on_disk(self.life, marker)] == []
+        assert [(marker, file) for marker in self.erased for file in on_disk(self.life, marker)] == []
         kept = Counter({text: count for text, count in self.said.items() if markers(text).isdisjoint(self.erased)})
         assert Counter(self.life.texts("turns", role="user", limit=500)) == kept
 

@@ -27,8 +27,14 @@ async def erasure(visit: Visit) -> Context:
     if posted.stayed:
         peeked = await visit.peek(*posted.stayed)
         return {"request": None, "stayed": [id for id in posted.stayed if id in peeked], "peeked": peeked}
-    request = visit.asked(PlanErasure, with_turns=posted.with_turns, also=posted.also)
-    plan = await visit.ask(request)
+    # A tick goes when the one that it was offered with is taken away.
+    request = visit.asked(PlanErasure, with_turns=posted.with_turns, also=())
+    while True:
+        plan = await visit.ask(request)
+        listed = {each.id for each in (*plan.goes, *plan.offered)}
+        if (also := tuple(id for id in posted.also if id in listed)) == request.also:
+            break
+        request = msgspec.structs.replace(request, also=also)
     # What has been ticked stays among the choices, so that it can be unticked.
     chosen = [each for each in plan.goes if each.id in request.also]
     named = [each for each in plan.goes if each.reason == "named" and each.id not in request.also]
