@@ -55,6 +55,10 @@ def test_a_recorded_log_answers_as_it_did_and_takes_new_writes(folder, topology,
                 path += "&reveal=true"
             elif path == "candidates":
                 reply = json.loads(json.dumps(reply).replace("code is 4471", "code is [secret]"))
+            elif path == "journal/summaries":
+                # One of them repeats a rejected proposal, and is hidden until that is taken back.
+                assert space.call("GET", path)["total"] == reply["total"] - 1
+                space.call("POST", f"proposals/{life.items('proposals', status='rejected')[0]['id']}/reopen")
             assert as_recorded(space.request("GET", path).json(), reply) == reply, path
         assert space.recall("who needs a sitter?", k=2, explain=True)[0]["explanation"]["cue"] > 0
         assert space.call("POST", "memories", text="下周三要去杭州出差")["duplicate"]
