@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import IntEnum
+from itertools import islice
 
 import regex
 
@@ -18,6 +19,8 @@ _SURE, _LIKELY, _PART = 0.8, 0.6, 0.7
 _TELLING = 2.0
 # A term that more statements hold than this does not by itself make them worth comparing.
 _COMMON = 64
+# For a sentence whose every term is common, which only made-up texts have.
+_MOST_COMPARED = 256
 _SENTENCE = regex.compile(r"[^\n。!?]{1,400}?(?:[。!?]+|\.(?=\s|$)|$|(?=\n))|[^\n。!?]{400}")
 _RUN = regex.compile(r"(\p{Hiragana}+)|([\p{Katakana}ー]+)|(.)")
 # Hiragana is grammar, unless it is given as a name or stands where a noun does.
@@ -49,7 +52,8 @@ class Statement:
 
 
 def statements(text: str) -> list[Statement]:
-    return [each for sentence in _SENTENCE.findall(fold(text)) if (each := _statement(sentence)).weight]
+    """Each different one once."""
+    return [each for sentence in dict.fromkeys(_SENTENCE.findall(fold(text))) if (each := _statement(sentence)).weight]
 
 
 def claims(text: str) -> list[Statement]:
@@ -169,7 +173,8 @@ class Claims:
     def _near(self, terms: Collection[int]) -> dict[Statement, str]:
         """Those that have two of the terms, or have only one term."""
         held = sorted((self._holding[term] for term in self._holding.keys() & terms), key=len)
-        rare = [each for each in held if len(each) <= _COMMON] or held[:1]
+        rare = [each for each in held if len(each) <= _COMMON]
+        rare = rare or [dict(islice(reversed(each.items()), _MOST_COMPARED)) for each in held[:1]]
         common = held[len(rare) :]
         counts = Counter(claim for each in rare for claim in each)
         return {
