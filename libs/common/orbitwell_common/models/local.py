@@ -1,6 +1,7 @@
 """An embedder in this process."""
 
 from collections.abc import Sequence
+from itertools import accumulate, groupby
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from orbitwell_common.models.port import Vectors, unit
 from orbitwell_common.models.prepare import prepared
 from orbitwell_common.settings import Settings
 from orbitwell_common.worker import Worker
+
+_BYTES_AT_ONCE = 4096
 
 
 class LocalEmbedder:
@@ -25,7 +28,15 @@ class LocalEmbedder:
         self._queries = Worker("embed-queries")
 
     async def embed_passages(self, texts: Sequence[str]) -> Vectors:
-        return await self._passages.run(self._embed, [self._passage_prefix + text for text in texts])
+        """A few at a time, shortest first, so that someone else's write waits for those few only."""
+        vectors: dict[int, Vectors] = {}
+        order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
+        ends = dict(zip(order, accumulate(len(texts[index].encode()) for index in order), strict=True))
+        for _, group in groupby(order, lambda index: ends[index] // _BYTES_AT_ONCE):
+            some = list(group)
+            embedded = await self._passages.run(self._embed, [self._passage_prefix + texts[index] for index in some])
+            vectors.update(zip(some, embedded, strict=True))
+        return np.stack([vectors[index] for index in range(len(texts))])
 
     async def embed_query(self, text: str) -> Vectors:
         return np.asarray((await self._queries.run(self._embed, [self._query_prefix + text]))[0])
