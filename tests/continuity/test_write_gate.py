@@ -34,7 +34,7 @@ def test_a_lasting_write_is_kept_once_and_tagged_and_a_doubtful_one_when_it_come
 
 
 def test_an_automatic_write_restores_nothing_and_is_erased_with_its_memory(life):
-    text = "My bank password is zqxotter."
+    text = "I am allergic to zqxotter."
     id = life.space.call("POST", "candidates", text=text)["memory_id"]
     life.space.call("DELETE", f"memories/{id}")
     life.space.call("POST", "candidates", text=text)
