@@ -210,8 +210,8 @@ UNITS = ["a", "a1-", "sk-", "password ", "password=", "pass(", "key:", "密码",
 
 @pytest.mark.parametrize("unit", [*UNITS, "curl ", "pw '"])
 def test_a_text_that_repeats_the_start_of_a_secret_is_read(unit):
-    """Work that grew with the square of the length would take minutes."""
-    assert mask("Hello.\n" + unit * (60_000 // len(unit))).startswith("Hello.")
+    """Work that grew with the square of the length would take from minutes to hours."""
+    assert mask("Hello.\n" + unit * (200_000 // len(unit))).startswith("Hello.")
 
 
 def test_a_secret_is_masked_wherever_its_conversation_repeats_it():

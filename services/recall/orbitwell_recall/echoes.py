@@ -36,11 +36,10 @@ async def find_echoes(shelf: Shelf, request: FindEchoes, reworded: Collection[st
     conversations = [
         [(shelf.turns[id], shelf.entries[id]) for id in shelf.timeline.conversation(name)] for name in names
     ]
-    repeating, answers = await asyncio.to_thread(
-        _replies, conversations, told, {id: found[id] for id in found.keys() - going}
-    )
-    found |= dict.fromkeys(repeating, "repeats_it")
-    return Echoes({id: reason for id, reason in found.items() if id not in going}, tuple(sorted(answers - going)))
+    found = {id: reason for id, reason in found.items() if id not in going}
+    repeating, answers = await asyncio.to_thread(_replies, conversations, told, found)
+    found |= dict.fromkeys(repeating - going, "repeats_it")
+    return Echoes(found, tuple(sorted(answers - going)))
 
 
 def _claims(wordings: Mapping[str, str], turns: Sequence[Turn]) -> Claims:

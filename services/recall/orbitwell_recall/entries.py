@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from msgspec import Struct
 
-from orbitwell_common.gist.keywords import keywords
+from orbitwell_common.gist.keywords import names_and_things
 from orbitwell_common.ids import derived_id
 from orbitwell_common.records import Layer, Memory, Span, Turn
 from orbitwell_common.text.moments import split_moments
@@ -67,7 +67,5 @@ def moment_terms(item: Item, moments: tuple[Span, ...], zone: ZoneInfo) -> tuple
 
 def key_terms(text: str) -> set[int]:
     """Those of its names, numbers and things. One Chinese character is too common to count."""
-    words = (
-        word for start, end in split_moments(text[:8000]) for word, weight in keywords(text[start:end]) if weight > 0.7
-    )
+    words = (word for start, end in split_moments(text[:8000]) for word in names_and_things(text[start:end]))
     return {term_id(term) for word in words for term in terms(word) if len(term) > 1}

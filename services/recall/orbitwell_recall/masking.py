@@ -21,8 +21,15 @@ class Unmasked(Struct, frozen=True):
     turn: Turn | None = None
 
 
-# Cached, so that a long text can be read in a thread before the fold asks for it.
+# Both are cached, so that a long text can be read in a thread before the fold asks for it.
 _masked = lru_cache(maxsize=4)(masked_spans)
+
+
+@lru_cache(maxsize=4)
+def _screen(text: str) -> Screen:
+    screen = Screen()
+    screen.said(text)
+    return screen
 
 
 def masked(item: Item, moments: tuple[Span, ...]) -> tuple[Item, tuple[Span, ...]]:
@@ -33,8 +40,7 @@ def masked(item: Item, moments: tuple[Span, ...]) -> tuple[Item, tuple[Span, ...
     title, favourite = item.title and mask(item.title), item.favourite and mask(item.favourite)
     if (text, title, favourite) == (item.text, item.title, item.favourite):
         return item, moments
-    screen = Screen()
-    screen.said(item.text)
+    screen = _screen(item.text)
     title = next(iter(unrevealing((title,), item.text, text)), None) if title else None
     title, favourite = title and screen.without_values(title), favourite and screen.without_values(favourite)
     tags = tuple(tag for tag in unrevealing(item.tags, item.text, text) if screen.without_values(tag) == tag)

@@ -34,6 +34,11 @@ def keywords(text: str) -> tuple[tuple[str, float], ...]:
     return _keywords(text[:_READ].replace(MASK, ","))
 
 
+def names_and_things(text: str) -> list[str]:
+    """The keywords that are not in doubt."""
+    return [word for word, weight in keywords(text) if weight > 0.7]
+
+
 @cached(texts=32_768, characters=4_000_000)
 def _keywords(text: str) -> tuple[tuple[str, float], ...]:
     japanese = bool(_KANA.search(text))

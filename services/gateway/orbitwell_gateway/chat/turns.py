@@ -10,7 +10,7 @@ from orbitwell_common.text.moments import clip
 from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared
 from orbitwell_gateway.chat.window import HELD, PARTS, Ref, by_conversation, part_ref, reply_ref
 from orbitwell_gateway.chat.writes import KeepTurns, Refs
-from orbitwell_gateway.conversation.drawing import drawn_on, repeated, words
+from orbitwell_gateway.conversation.drawing import drawn_on, named_in, words
 from orbitwell_gateway.conversation.screening import Screens
 from orbitwell_gateway.conversation.steps import Step
 
@@ -68,8 +68,6 @@ class Turns:
             return None
         resent = self._history.begun is not None
         reply = self._replied(self._step, answer, mark, now, resent=resent) if self.keeps_reply else []
-        if reply and reply[0].sources and not resent:
-            self.used = drawn_on(self._cards(), "\n".join(self._prepared.prompts), reply[0].text)
         return self._write(reply, self._said(), reply_first=False)
 
     def _write(self, reply: list[NewTurn], said: list[NewTurn], *, reply_first: bool) -> KeepTurns | None:
@@ -107,14 +105,15 @@ class Turns:
         """What the client has `resent` may repeat a block that has since been withdrawn, whose words are unknown."""
         if not (text := answer and self._bounded(self.screens.replied(answer))):
             return []
-        shown, cards = self._prepared.injections, self._cards()
-        sources = list(repeated(cards, "\n".join(self._prepared.prompts), text)) if cards else []
+        shown, said = self._prepared.injections, "\n".join(self._prepared.prompts)
+        cards = {id: card for each in shown.values() for id, card in each.cards.items()}
+        drawn, named = (drawn_on(cards, said, text), named_in(cards, said, text)) if cards else ((), ())
+        sources = list(dict.fromkeys((*drawn, *named)))
         if resent:
             sources += [id for each in self._lineage.steps if each.id not in shown for id in each.cards]
+        else:
+            self.used = drawn[-limits.HITS :]
         return self._split("assistant", text, reply_ref(step, mark), at, [step.turn], sources[-limits.HITS :])
-
-    def _cards(self) -> dict[str, str]:
-        return {id: card for each in self._prepared.injections.values() for id, card in each.cards.items()}
 
     def _follows(self) -> list[str]:
         """Nothing after a round that is unknown here: a wrong guess would discard the turns that came between."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from orbitwell_common.gist.keywords import keywords
+from orbitwell_common.gist.keywords import names_and_things
 from orbitwell_common.text.sentences import sentences
 from orbitwell_common.text.terms import HAN, terms
 
@@ -24,11 +24,10 @@ def drawn_on(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]
     return tuple(id for id, text in cards.items() if any(map(shows, sentences(text))))
 
 
-def repeated(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]:
-    """Those that it drew on, and those of which it has a single name or thing. One word can give a diagnosis away."""
+def named_in(cards: Mapping[str, str], said: str, reply: str) -> tuple[str, ...]:
+    """The ids of the cards of which the reply has a single name or thing. One word can give a diagnosis away."""
     new = words(reply) - words(said)
-    named = (id for id, text in cards.items() if any(new & words(word) for word, sure in keywords(text) if sure > 0.7))
-    return tuple(dict.fromkeys([*drawn_on(cards, said, reply), *named]))
+    return tuple(id for id, text in cards.items() if any(new & words(word) for word in names_and_things(text)))
 
 
 def words(text: str) -> set[str]:

@@ -35,17 +35,19 @@ def find(text: str) -> Iterator[Span]:
         if groups and not any(map(values.is_ordinary, re.split("[ -]", groups[0]))):
             yield groups.span()
     for word in _WORD.finditer(text):
-        if _MADE_UP.match(word[0]) and _could_be_one(word[0]) and _is_meant(text, word):
+        if _could_be_one(word[0]) and _is_meant(text, word):
             yield word.span()
 
 
 def lone_password(message: str) -> str | None:
     """A message of one made-up word, which is how people answer when they are asked for a password."""
     word = len(message) < 60 and re.fullmatch(r"(?:it'?s |就?是)?([!-~]+?)(?:です|だよ)?[.。]?", message.strip())
-    return word[1] if word and _WORD.fullmatch(word[1]) and _MADE_UP.match(word[1]) and _could_be_one(word[1]) else None
+    return word[1] if word and _WORD.fullmatch(word[1]) and _could_be_one(word[1]) else None
 
 
 def _could_be_one(value: str) -> bool:
+    if not _MADE_UP.match(value):
+        return False
     other = values.is_placeholder(value) or values.is_reference(value) or values.is_hex(value)
     return values.is_chosen(value) and not other
 
