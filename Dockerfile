@@ -9,7 +9,7 @@ COPY libs libs
 COPY services services
 RUN python -m pip --python /opt/orbitwell/bin/python install --no-deps .
 # The default embedder comes prepared, so that a container needs no network and no writable root to start.
-RUN /opt/orbitwell/bin/python -m orbitwell_cli.shipping
+RUN /opt/orbitwell/bin/python -m orbitwell_instance.bundled_model
 
 FROM python:3.11.14-slim-bookworm
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /data orbitwell \

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 import pytest
 from hypothesis import HealthCheck, settings
 
-from orbitwell_cli import wiring
-from orbitwell_cli.broker import own_broker
 from orbitwell_common.models.local import LocalEmbedder
 from orbitwell_common.settings import Settings
+from orbitwell_instance import wiring
+from orbitwell_instance.nats_server import own_broker
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -14,9 +14,9 @@ from typing import Any
 import httpx
 
 from benchmarks.instance import COMMAND, clean_environment, variables
-from orbitwell_cli.broker import find_server, free_ports, jetstream_config
-from orbitwell_cli.children import Child
-from orbitwell_cli.wiring import SERVICES
+from orbitwell_instance.child_processes import Child
+from orbitwell_instance.nats_server import find_server, free_ports, jetstream_config
+from orbitwell_instance.wiring import SERVICES
 
 BROKER = "nats"
 FACTS = "ORBITWELL_FACTS"

@@ -14,17 +14,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks import corpora
-from benchmarks.stages import Lesson, lessons
-from orbitwell_common.messages.finding import Rehearse
+from benchmarks.datasets import Dataset, load_datasets
+from orbitwell_common.messages.finding import RunTrials
 from orbitwell_common.models.local import LocalEmbedder
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.settings import Settings
 from orbitwell_gate.calibration import FALSE_ALARMS, Group, Trial, built_in_examples, levelled, rates, regress
 from orbitwell_gate.confidence import FITTED, NAMED
-from orbitwell_recall import ranking
-from orbitwell_recall.rehearsal import NOW, findings, rehearse
-from orbitwell_recall.rerankers import LocalReranker
-from orbitwell_recall.search import Embed, Question, Rerank, Search, no_meaning
+from orbitwell_recall.search import ranking
+from orbitwell_recall.search.rerankers import LocalReranker
+from orbitwell_recall.search.steps import Embed, Question, Rerank, Search, no_meaning
+from orbitwell_recall.search.trials import NOW, findings, run_trials
 
 Weights = dict[str, float]
 
@@ -60,7 +60,7 @@ _FOLDS = 3
 class Listing:
     """One answerable prompt's pool: a row of signals and a ref for each candidate."""
 
-    lesson: Lesson
+    dataset: Dataset
     signals: NDArray[np.float64]
     refs: list[str | None]
     evidence: frozenset[str]
@@ -72,18 +72,18 @@ class Listing:
         )
 
 
-async def listings(lesson: Lesson, embed: Embed) -> list[Listing]:
-    shelf, made = lesson.stage.shelf, []
-    search = Search(shelf, lesson.stage.index, embed)
-    for _, prompt, evidence in lesson.prompts:
+async def listings(dataset: Dataset, embed: Embed) -> list[Listing]:
+    state, made = dataset.store.state, []
+    search = Search(state, dataset.store.index, embed)
+    for _, prompt, evidence in dataset.prompts:
         if evidence:
-            reading = search.readings(Question(prompt, NOW, 0))[0]
-            pool, signals = await search.measured(reading, await embed(reading.text), None)
+            parsed = search.parsed_queries(Question(prompt, NOW, 0))[0]
+            pool, signals = await search.measured(parsed, await embed(parsed.text), None)
             # An item stands for itself by its best moment, or all of a long text's moments would count as evidence.
             order = np.argsort(signals["words"] + 3 * signals["meaning"]).tolist()
-            rows = {shelf.owners[pool.keys[row]].id: row for row in order}
+            rows = {state.owners[pool.keys[row]].id: row for row in order}
             table = np.array([signals[name] for name in RANKING]).T[list(rows.values())]
-            made.append(Listing(lesson, table, [shelf.item(id).ref for id in rows], evidence))
+            made.append(Listing(dataset, table, [state.item(id).ref for id in rows], evidence))
     return made
 
 
@@ -107,44 +107,44 @@ def fit_ranking(pools: Sequence[Listing], names: Sequence[str]) -> Weights:
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
-def _fold(lesson: Lesson) -> int:
+def _fold(dataset: Dataset) -> int:
     """A person's notes are held out in all their forms at once. The passage sets are never held out."""
-    return int(lesson.name) % _FOLDS if lesson.name.isdigit() else -1
+    return int(dataset.name) % _FOLDS if dataset.name.isdigit() else -1
 
 
 def ranking_row(pools: Sequence[Listing], names: Sequence[str]) -> list[float]:
-    fits = [fit_ranking([pool for pool in pools if _fold(pool.lesson) != fold], names) for fold in range(_FOLDS)]
+    fits = [fit_ranking([pool for pool in pools if _fold(pool.dataset) != fold], names) for fold in range(_FOLDS)]
     columns = (("LoCoMo", 5), ("LoCoMo", 10), ("passages", 1), ("notes", 2))
-    return [mean(p.found(fits[_fold(p.lesson)], k) for p in pools if p.lesson.kind == kind) for kind, k in columns]
+    return [mean(p.found(fits[_fold(p.dataset)], k) for p in pools if p.dataset.kind == kind) for kind, k in columns]
 
 
-Tried = list[tuple[Lesson, Trial]]
+Tried = list[tuple[Dataset, Trial]]
 
 
-async def trials(course: Sequence[Lesson], embed: Embed, weights: Weights, rerank: Rerank | None = None) -> Tried:
+async def trials(datasets: Sequence[Dataset], embed: Embed, weights: Weights, rerank: Rerank | None = None) -> Tried:
     tried = []
-    for lesson in course:
-        search = Search(lesson.stage.shelf, lesson.stage.index, embed, rerank=rerank, weights=weights)
-        tried += [(lesson, Trial.of(*prompt, await findings(search, prompt[1]))) for prompt in lesson.prompts]
+    for dataset in datasets:
+        search = Search(dataset.store.state, dataset.store.index, embed, rerank=rerank, weights=weights)
+        tried += [(dataset, Trial.of(*prompt, await findings(search, prompt[1]))) for prompt in dataset.prompts]
     return tried
 
 
 def fit_gate(tried: Tried, names: Sequence[str]) -> Weights:
     named = [NAMED + name for name in ("bias", *names) if not name.startswith(_NOT_FOR_NAMED)]
     others = [name for name in ("bias", *names) if name not in _ONLY_FOR_NAMED]
-    weighted = [replace(trial, emphasis=trial.emphasis * _EMPHASIS.get(lesson.kind, 1.0)) for lesson, trial in tried]
+    weighted = [replace(trial, emphasis=trial.emphasis * _EMPHASIS.get(dataset.kind, 1.0)) for dataset, trial in tried]
     weights = regress(weighted, dict.fromkeys((*others, *named), 0.0), 0.3)
-    weights = levelled((trial for lesson, trial in tried if lesson.kind == "notes"), weights, FALSE_ALARMS)
-    dialogues = (trial for lesson, trial in tried if lesson.kind == "LoCoMo")
+    weights = levelled((trial for dataset, trial in tried if dataset.kind == "notes"), weights, FALSE_ALARMS)
+    dialogues = (trial for dataset, trial in tried if dataset.kind == "LoCoMo")
     return levelled(dialogues, weights, _LOCOMO_FALSE_ALARMS, NAMED + "bias")
 
 
 def gate_rates(tried: Tried, names: Sequence[str]) -> dict[str, dict[Group, float]]:
-    """Each lesson is judged by weights that were fitted without it."""
+    """Each dataset is judged by weights that were fitted without it."""
     fits = [fit_gate([pair for pair in tried if _fold(pair[0]) != fold], names) for fold in range(_FOLDS)]
     spoke: dict[str, dict[Group, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    for lesson, trial in tried:
-        spoke[lesson.kind][trial.group].append(trial.spoke(fits[_fold(lesson)]))
+    for dataset, trial in tried:
+        spoke[dataset.kind][trial.group].append(trial.spoke(fits[_fold(dataset)]))
     return {kind: {group: mean(each) for group, each in groups.items()} for kind, groups in spoke.items()}
 
 
@@ -161,26 +161,26 @@ def _write(package: str, name: str, content: object) -> None:
 
 async def fit(options: argparse.Namespace, embedder: Embedder) -> None:
     examples, embed = built_in_examples(), embedder.embed_query
-    course = await lessons(corpora.dialogues(options.data), corpora.passages(options.data), examples, embedder)
-    pools = [pool for lesson in course if lesson.kind != "ten notes" for pool in await listings(lesson, embed)]
+    datasets = await load_datasets(corpora.dialogues(options.data), corpora.passages(options.data), examples, embedder)
+    pools = [pool for dataset in datasets if dataset.kind != "ten notes" for pool in await listings(dataset, embed)]
     weights = fit_ranking(pools, RANKING) if options.write else ranking.FITTED
-    tried = await trials(course, embed, weights)
+    tried = await trials(datasets, embed, weights)
     names = [name for part in GATE.values() for name in part]
     if options.write:
         models = dict(FITTED.weights)
         models["meaning"] = fit_gate(tried, names)
         models["words"] = fit_gate(
-            await trials(course, no_meaning, weights), [n for n in names if n not in GATE["meaning"]]
+            await trials(datasets, no_meaning, weights), [n for n in names if n not in GATE["meaning"]]
         )
         if options.reranker:
             reranked = await trials(
-                course, embed, weights, LocalReranker(options.reranker, Settings(data=Path())).score
+                datasets, embed, weights, LocalReranker(options.reranker, Settings(data=Path())).score
             )
             models["reranker"] = fit_gate(reranked, [*names, "reranker"])
             print("With the reranker, held out:", gate_rates(reranked, [*names, "reranker"]))
-        rehearsed = await rehearse(Rehearse(tuple(example.rehearsal() for example in examples), ()), embedder, None)
-        _write("orbitwell_recall", "ranking.json", weights)
-        _write("orbitwell_gate", "confidence.json", {"quantiles": rehearsed.quantiles, "weights": models})
+        results = await run_trials(RunTrials(tuple(example.trial_store() for example in examples), ()), embedder, None)
+        _write("orbitwell_recall.search", "ranking.json", weights)
+        _write("orbitwell_gate", "confidence.json", {"quantiles": results.quantiles, "weights": models})
         print(
             "Fitted:", rates((trial for _, trial in tried), models["meaning"]), "\nHeld out:", gate_rates(tried, names)
         )

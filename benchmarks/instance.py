@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import httpx
 
-from orbitwell_cli.broker import free_port
+from orbitwell_instance.nats_server import free_port
 
 COMMAND = (sys.executable, "-m", "orbitwell_cli")
 

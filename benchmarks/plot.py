@@ -9,8 +9,8 @@ from matplotlib import pyplot
 
 from orbitwell_common.events.field import FeedbackGiven
 from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.folds.field import Field
 from orbitwell_common.models.port import unit
-from orbitwell_common.runtime.field import Field
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_gravity_updater.law import Law
 from orbitwell_gravity_updater.steps import Cause, step

@@ -14,7 +14,6 @@ import msgspec
 from benchmarks.corpora import Dialogue
 from benchmarks.gate import HERE
 from benchmarks.retrieval import Figures
-from orbitwell_cli import crew, wiring
 from orbitwell_common.events.field import FieldMoved
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages import reads, writes
@@ -23,6 +22,7 @@ from orbitwell_common.messages.field import Feedback
 from orbitwell_common.messages.upkeep import Settle
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
+from orbitwell_instance import service_runner, wiring
 
 RECALLS = 20_000
 _FEEDBACK_SHARE = 0.1
@@ -66,7 +66,7 @@ async def _bounds(host: Host) -> Figures:
 
 async def _live(data: Path, file: Dialogue, unrelated: dict[str, list[str]]) -> Figures:
     clock, chance = _Clock(), random.Random(1)
-    async with wiring.embedded_host(Settings(data=data), clock) as host, crew.running(host, STORES):
+    async with wiring.embedded_host(Settings(data=data), clock) as host, service_runner.running(host, STORES):
         ids: dict[str, str] = {}
         for name, turns in file.sessions.items():
             request = msgspec.convert({"conversation_id": name, "turns": turns}, writes.RecordTurns)

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import inspect as shapes
 
 from orbitwell_common.messages.base import reply_type
-from orbitwell_gateway.routes import API, ROUTES, Route
+from orbitwell_gateway.http.routes import API, ROUTES, Route
 
 FOLDER = Path(__file__).parents[1] / "libs" / "client" / "orbitwell_client" / "generated"
 

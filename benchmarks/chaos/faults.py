@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from benchmarks.cluster import BROKER, Cluster, Member
-from orbitwell_cli.wiring import SERVICES
+from orbitwell_instance.wiring import SERVICES
 
 Harm = Literal["kill", "pause", "restart", "wipe"]
 """To restart is to ask it to stop. To wipe is to kill a service and take its disk."""

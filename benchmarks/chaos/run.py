@@ -14,11 +14,11 @@ from benchmarks.chaos import faults
 from benchmarks.chaos.clients import PATIENCE_SECONDS, Client
 from benchmarks.chaos.history import Evidence, History, Written
 from benchmarks.cluster import Cluster
-from orbitwell_cli import wiring
 from orbitwell_common.events import Envelope, decode
 from orbitwell_common.messages.reads import GetState
 from orbitwell_common.runtime import replicas
 from orbitwell_common.settings import Settings
+from orbitwell_instance import wiring
 
 T = TypeVar("T")
 

@@ -15,8 +15,8 @@ from benchmarks.speed.texts import Texts
 from benchmarks.speed.timing import SPACE, Caller, each, in_turns, resident_mib, seconds
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import Vectors, unit
-from orbitwell_recall.entries import first_key
 from orbitwell_recall.indexes.edge import EdgeIndex
+from orbitwell_recall.projection.entries import first_key
 
 _TRIALS = 200
 # Long enough for the sketch of the larger space to be drawn, which its first search starts.

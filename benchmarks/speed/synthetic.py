@@ -11,14 +11,15 @@ from benchmarks.instance import Instance
 from benchmarks.speed import owning
 from benchmarks.speed.texts import Texts
 from benchmarks.speed.timing import SPACE
-from orbitwell_cli import generations, wiring
+from orbitwell_common.domain.ids import new_id, partition_of
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.events.memories import MemoryRemembered, TextEmbedded
-from orbitwell_common.ids import new_id, partition_of
 from orbitwell_common.log.port import Subject
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import Vectors, pack, unit
-from orbitwell_common.records import Memory
 from orbitwell_common.settings import Settings
+from orbitwell_instance import wiring
+from orbitwell_instance.rebuilds import generations
 
 _NOISE = 0.3
 _BATCH = 5000

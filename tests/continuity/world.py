@@ -15,12 +15,13 @@ from anyio.from_thread import start_blocking_portal
 
 from benchmarks.instance import Space
 from benchmarks.provider import provider
-from orbitwell_cli import generations, wiring
-from orbitwell_cli.broker import free_port
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.settings import Settings
 from orbitwell_gateway import service as gateway
-from orbitwell_gateway.listening import listen
+from orbitwell_gateway.http.listening import listen
+from orbitwell_instance import wiring
+from orbitwell_instance.nats_server import free_port
+from orbitwell_instance.rebuilds import generations
 from tests.support import eventually
 
 

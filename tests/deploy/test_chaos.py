@@ -11,11 +11,11 @@ from benchmarks.chaos.checker import PROMISES, check
 from benchmarks.chaos.history import Evidence, History, Written
 from benchmarks.chaos.run import run
 from benchmarks.cluster import Cluster
-from orbitwell_cli.wiring import SERVICES
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.events import Envelope
 from orbitwell_common.events.field import FeedbackGiven
 from orbitwell_common.events.memories import MemoryRemembered
-from orbitwell_common.records import Memory
+from orbitwell_instance.wiring import SERVICES
 from tests.deploy.tools import program
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)

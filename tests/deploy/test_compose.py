@@ -12,10 +12,10 @@ import httpx
 import pytest
 
 from benchmarks.instance import COMMAND, Space, clean_environment
-from orbitwell_cli import children
-from orbitwell_cli.broker import await_port, free_ports
-from orbitwell_cli.wiring import SERVICES
 from orbitwell_common.settings import Settings
+from orbitwell_instance import child_processes
+from orbitwell_instance.nats_server import await_port, free_ports
+from orbitwell_instance.wiring import SERVICES
 from tests.deploy.tools import DEPLOY, Image, program
 from tests.support import eventually
 
@@ -88,7 +88,7 @@ def test_the_services_work_with_the_commands_and_variables_that_they_are_given(c
         # The image holds the model, as this user's cache does.
         variables = {key: value for key, value in variables.items() if key not in ("PATH", "XDG_CACHE_HOME")}
         words = [*programs[command[0]], *(here.get(word, word) for word in command[1:])]
-        return children.Child(name, words, clean_environment() | variables, tmp_path / f"{name}.output")
+        return child_processes.Child(name, words, clean_environment() | variables, tmp_path / f"{name}.output")
 
     def healthy(service):
         check = child(service.name, image.health_check, {})
@@ -107,11 +107,11 @@ def test_the_services_work_with_the_commands_and_variables_that_they_are_given(c
     ]
     with ExitStack() as stack:
         broker.start()
-        stack.callback(children.stop, [broker])
+        stack.callback(child_processes.stop, [broker])
         await_port(broker, nats_port, tmp_path)
         for service in running:
             service.start()
-        stack.callback(children.stop, running)
+        stack.callback(child_processes.stop, running)
         for service in running:
             eventually(lambda: service.process.poll() is not None or healthy(service), 200)  # noqa: B023
             assert service.process.poll() is None, service.output.read_text()

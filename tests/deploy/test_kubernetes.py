@@ -10,11 +10,11 @@ import pytest
 import typer
 import yaml
 
-from orbitwell_cli import children
-from orbitwell_cli.broker import free_ports
 from orbitwell_cli.main import app
-from orbitwell_cli.wiring import SERVICES
 from orbitwell_common.settings import load_settings
+from orbitwell_instance import child_processes
+from orbitwell_instance.nats_server import free_ports
+from orbitwell_instance.wiring import SERVICES
 from tests.certificates import issue
 from tests.deploy.tools import DEPLOY, Image, program
 from tests.support import eventually
@@ -94,9 +94,9 @@ def apply(tmp_path_factory):
 
     with ExitStack() as stack:
         for name, flags in (("etcd", etcd), ("kube-apiserver", server)):
-            child = children.Child(name, command(name, flags), {}, folder / f"{name}.output")
+            child = child_processes.Child(name, command(name, flags), {}, folder / f"{name}.output")
             child.start()
-            stack.callback(children.stop, [child], 0)
+            stack.callback(child_processes.stop, [child], 0)
         eventually(lambda: child.process.poll() is not None or kubectl("get", "--raw=/readyz").returncode == 0, 200)
         assert child.process.poll() is None, child.output.read_text()[-2000:]
         assert not apply([yaml.safe_load((DEPLOY / "k8s" / "base" / "namespace.yaml").read_text())], "none")

@@ -7,11 +7,11 @@ import pytest
 from msgspec.structs import replace
 
 from benchmarks.cluster import Cluster
-from orbitwell_cli import children, wiring
-from orbitwell_cli.broker import await_port, free_ports
-from orbitwell_common.broker import connect
+from orbitwell_common.connections.nats import connect
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.settings import Settings
+from orbitwell_instance import child_processes, wiring
+from orbitwell_instance.nats_server import await_port, free_ports
 from tests.certificates import issue
 from tests.deploy.tools import DEPLOY, program
 
@@ -38,9 +38,9 @@ def as_deployed(tmp_path):
             file.write_text(config.replace("port: 6222", f'listen: "127.0.0.1:{route}"'))
             flags = {"config": file, "name": number, "store_dir": tmp_path / str(number), "addr": "127.0.0.1"}
             command = [program("nats-server-new"), f"--port={port}", *(f"--{k}={v}" for k, v in flags.items())]
-            server = children.Child("nats", command, {"NATS_PASSWORD": '"1secret"'}, tmp_path / "server.log")
+            server = child_processes.Child("nats", command, {"NATS_PASSWORD": '"1secret"'}, tmp_path / "server.log")
             server.start()
-            stack.callback(children.stop, [server], 0)
+            stack.callback(child_processes.stop, [server], 0)
             await_port(server, port, tmp_path)
         url = ",".join(f"tls://127.0.0.1:{port}" for port in clients)
         yield Settings(

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from orbitwell_cli import wiring
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events import decode
-from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import FORMAT, Subject
 from orbitwell_common.settings import Settings
+from orbitwell_instance import wiring
 from tests.continuity.world import embedded, world
 
 FORMATS = [Path(__file__).parent / str(number) for number in range(1, FORMAT + 1)]

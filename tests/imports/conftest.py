@@ -5,10 +5,10 @@ from functools import partial
 import pytest
 import pytest_asyncio
 
-from orbitwell_cli import wiring
 from orbitwell_common.messages import reads, writes
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.settings import Settings
+from orbitwell_instance import wiring
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")

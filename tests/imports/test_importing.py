@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from orbitwell_common.errors import Conflict, Unavailable
+from orbitwell_common.domain.errors import Conflict, Unavailable
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages import reads, writes
 from orbitwell_common.messages.reminders import ChangeReminder, ListReminders

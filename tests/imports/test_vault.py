@@ -11,25 +11,25 @@ import pytest_asyncio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orbitwell_cli import restoring, wiring
+from orbitwell_common.domain.ids import derived_id, new_id, partition_of
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.events.memories import MemoryRemembered
 from orbitwell_common.events.spaces import SpaceErased
-from orbitwell_common.ids import derived_id, new_id, partition_of
 from orbitwell_common.log import backup
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.upkeep import Scrub
-from orbitwell_common.records import Memory
+from orbitwell_common.runtime.worker import background
 from orbitwell_common.settings import Settings
 from orbitwell_common.text.secrets import without_private
-from orbitwell_common.worker import background
 from orbitwell_gateway.vault import merging, unstored
 from orbitwell_gateway.vault.folder import PROBLEMS, Folder, folder_name
 from orbitwell_gateway.vault.mirror import Patience
 from orbitwell_gateway.vault.service import Vault
 from orbitwell_gateway.vault.state import StateFile
 from orbitwell_importing.markdown import VERSION, write_note
+from orbitwell_instance import restoring, wiring
 from tests.imports.conftest import BusSpace
 from tests.imports.samples import RYE, write
 from tests.support import files_holding

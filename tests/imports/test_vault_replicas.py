@@ -1,9 +1,9 @@
 from contextlib import AsyncExitStack
 
-from orbitwell_cli import wiring
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.writes import ForgetMemory, Remember
 from orbitwell_gateway.vault import service as vault
+from orbitwell_instance import wiring
 from tests.imports.conftest import BusSpace
 from tests.imports.samples import write
 from tests.support import files_holding, soon

@@ -15,17 +15,17 @@ from unittest.mock import Mock
 import pytest
 
 from benchmarks.instance import Space
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events.chat import ContextInjected, RoundCompleted, Unpacking
 from orbitwell_common.events.gate import BlockWritten, ContextAdmitted
 from orbitwell_common.events.memories import MemoryForgotten
 from orbitwell_common.events.recalls import RecallPerformed
-from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Subject
 from orbitwell_common.log.reading import recall_id
 from orbitwell_gateway.compat.routes import endpoints
+from orbitwell_gateway.http.routes import ROUTES, SPACE
 from orbitwell_gateway.mcp import PATHS
 from orbitwell_gateway.mcp.sets import SETS
-from orbitwell_gateway.routes import ROUTES, SPACE
 from tests.continuity.world import embedded, world
 from tests.support import eventually, files_holding
 

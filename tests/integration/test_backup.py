@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from benchmarks.instance import Instance
-from orbitwell_cli import generations, restoring, wiring
-from orbitwell_common.errors import CannotStart, Conflict, Malformed, Unavailable
+from orbitwell_common.domain.errors import CannotStart, Conflict, Malformed, Unavailable
 from orbitwell_common.events import decode
 from orbitwell_common.events.gate import CandidateOffered
 from orbitwell_common.events.memories import ContentErased, ErasureCompleted
@@ -15,6 +14,8 @@ from orbitwell_common.events.reflection import PortraitLocked
 from orbitwell_common.events.spaces import SpaceErased
 from orbitwell_common.log import backup
 from orbitwell_common.settings import Settings
+from orbitwell_instance import restoring, wiring
+from orbitwell_instance.rebuilds import generations
 from tests.integration.test_replay import live_a_little, snapshot
 from tests.support import files_holding
 

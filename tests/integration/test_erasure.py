@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from orbitwell_client.hooks.notes import Session
-from orbitwell_common.ids import partition_of
+from orbitwell_common.domain.ids import partition_of
 from tests.integration.test_replay import live_a_little
 from tests.support import files_holding
 

@@ -7,11 +7,11 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import pytest
 
-from orbitwell_cli import wiring
-from orbitwell_common.errors import Conflict, Invalid, NotFound
+from orbitwell_common.domain.errors import Conflict, Invalid, NotFound
 from orbitwell_common.messages import field, reads, writes
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.upkeep import Settle
+from orbitwell_instance import wiring
 
 WORDS = ["otter", "heron", "ferry", "猫", "杭州", "rye", "piano"]
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orbitwell_gateway.routes import ROUTES, SPACE
+from orbitwell_gateway.http.routes import ROUTES, SPACE
 
 KIB = 1024
 

@@ -12,9 +12,9 @@ import pytest
 
 from benchmarks.instance import Instance
 from benchmarks.provider import provider
-from orbitwell_cli import wiring
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.settings import Settings
+from orbitwell_instance import wiring
 from tests.integration.test_replay import live_a_little, snapshot
 from tests.support import eventually, files_holding
 

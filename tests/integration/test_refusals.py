@@ -8,8 +8,8 @@ from contextlib import closing
 import pytest
 
 from benchmarks.instance import Instance
-from orbitwell_cli.broker import free_port, own_broker
-from orbitwell_common.broker import connect
+from orbitwell_common.connections.nats import connect
+from orbitwell_instance.nats_server import free_port, own_broker
 from tests.support import eventually
 
 

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.instance import Instance
 from benchmarks.provider import provider
-from orbitwell_cli.wiring import SERVICES
+from orbitwell_instance.wiring import SERVICES
 from tests.chat.provider import Provider
 from tests.observability.collector import Collector
 

@@ -15,7 +15,7 @@ from schemathesis.specs.openapi.checks import response_schema_conformance, statu
 from benchmarks.instance import Instance
 from orbitwell_common.events.gate import GateRefitted
 from orbitwell_common.messages.base import Id
-from orbitwell_gateway import openapi
+from orbitwell_gateway.http import openapi
 
 EXAMPLES = int(os.environ.get("ORBITWELL_TEST_FUZZ", 6))
 # They would load the model that a made-up name names, or keep the instance busy for minutes.

@@ -10,17 +10,17 @@ import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from prometheus_client import CollectorRegistry, Histogram
 
-from orbitwell_cli.watching import watched as watching
-from orbitwell_cli.wiring import SERVICES
-from orbitwell_common.errors import CannotStart, Unavailable
+from orbitwell_common.domain.errors import CannotStart, Unavailable
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.upkeep import Readiness
 from orbitwell_common.runtime import roster
 from orbitwell_common.settings import Settings
-from orbitwell_common.telemetry import instruments, vitals
-from orbitwell_common.telemetry.exposition import exposition
-from orbitwell_gateway.system import GetSystem, report_system
+from orbitwell_common.telemetry import metrics, readings, vitals
+from orbitwell_gateway.admin.system import GetSystem, report_system
+from orbitwell_instance.monitoring import watched as watching
+from orbitwell_instance.wiring import SERVICES
 from tests.observability.conftest import free_ports, total
 from tests.support import child_processes, eventually, soon
 
@@ -158,27 +158,33 @@ async def test_a_metrics_port_that_is_taken_is_named_before_anything_starts(tmp_
             pass
 
 
-def test_a_metric_has_only_so_many_series_and_loses_no_count(monkeypatch):
-    monkeypatch.setattr(instruments, "_all", [])
-    counter = instruments.Counter("things_total", "Things.", "kind")
-    for number in range(3 * instruments.MOST_SERIES):
-        counter.add(f'"{number}\n')
-    text = exposition([({}, instruments.readings())]).decode()
-    assert text.count("\norbitwell_things_total{") == instruments.MOST_SERIES + 1
-    assert total(text, "orbitwell_things_total") == 3 * instruments.MOST_SERIES
+def test_what_callers_send_makes_no_new_series_and_loses_no_count(watched):
+    def after_asking(numbers):
+        for number in numbers:
+            watched.http.get(f"/nowhere/{number}")
+            watched.http.get(f'/api/v1/spaces/s{number}/memories/"{number}')
+        text = watched.http.get("/metrics").text
+        missed = [line for line in text.splitlines() if line.startswith("orbitwell_http_req") and '"404"' in line]
+        return len(missed), total(text, "orbitwell_http_requests_total", status="404")
+
+    (series, count), later = after_asking([0]), after_asking(range(1, 31))
+    assert later == (series, count + 60)
 
 
-@given(st.lists(st.sampled_from(instruments.SECONDS) | st.floats(0, 200), min_size=1), st.floats(0.01, 1))
+@given(st.lists(st.sampled_from(metrics.SECONDS) | st.floats(0, 200), min_size=1), st.floats(0.01, 1))
 def test_buckets_count_what_is_at_or_below_their_bound_and_a_quantile_lies_in_the_right_one(times, share):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(instruments, "_all", [])
-        histogram = instruments.Histogram("wait_seconds", "Waits.")
+    histogram = Histogram("wait_seconds", "Waits.", registry=(registry := CollectorRegistry()), buckets=metrics.SECONDS)
     for time in times:
         histogram.observe(time)
-    text = exposition([({}, [reading := histogram.read()])]).decode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(readings, "REGISTRY", registry)
+        (reading,) = readings.take()
+    text = readings.exposition([({"process": '"odd\n'}, [reading])]).decode()
     for bound in (0.001, 0.25, 120.0):
-        assert total(text, "orbitwell_wait_seconds_bucket", le=str(bound)) == sum(time <= bound for time in times)
+        counted = total(text, "wait_seconds_bucket", le=str(bound), process='"odd\n')
+        assert counted == sum(time <= bound for time in times)
     exact = next(time for rank, time in enumerate(sorted(times), 1) if rank >= share * len(times))
-    low = max(bound for bound in (0, *reading.bounds) if bound < exact or not bound)
-    high = min((bound for bound in reading.bounds if bound >= exact), default=low)
-    assert low <= instruments.quantile(share, reading.bounds, reading.series[()][:-1]) <= high * (1 + 1e-9)
+    low = max(bound for bound in (0, *metrics.SECONDS) if bound < exact or not bound)
+    high = min((bound for bound in metrics.SECONDS if bound >= exact), default=low)
+    buckets = {float(labels["le"]): count for _, labels, count in reading.samples if "le" in labels}
+    assert low <= readings.quantile(share, buckets) <= high * (1 + 1e-9)

@@ -8,11 +8,11 @@ from contextlib import ExitStack, contextmanager
 import pytest
 
 from orbitwell_common.bus.typed import address, responder
-from orbitwell_common.errors import Overloaded
-from orbitwell_common.ids import partition_of
+from orbitwell_common.domain.errors import Overloaded
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.messages.base import Done, Request
 from orbitwell_common.messages.upkeep import Scrub
-from orbitwell_common.overload import running_errand
+from orbitwell_common.runtime.overload import running_errand
 from tests.observability.conftest import GATEWAY_QUEUE, SERVICE_QUEUE
 from tests.support import child_processes, eventually, soon
 

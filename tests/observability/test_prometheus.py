@@ -12,10 +12,11 @@ from pathlib import Path
 import httpx
 import pytest
 import yaml
+from prometheus_client.metrics import MetricWrapperBase
 
-from orbitwell_cli.broker import free_port
-from orbitwell_cli.wiring import SERVICES
-from orbitwell_common.telemetry import instruments, metrics
+from orbitwell_common.telemetry import metrics
+from orbitwell_instance.nats_server import free_port
+from orbitwell_instance.wiring import SERVICES
 from tests.chat.wire import Say
 from tests.support import eventually
 
@@ -27,7 +28,11 @@ ALERTS = [
 PANELS = [
     panel for file in sorted(GRAFANA.glob("dashboards/*.json")) for panel in json.loads(file.read_text())["panels"]
 ]
-METRICS = {each.name: each for each in vars(metrics).values() if isinstance(each, instruments.Instrument)}
+METRICS = {
+    each._name + "_total" * (each._type == "counter"): each._labelnames
+    for each in vars(metrics).values()
+    if isinstance(each, MetricWrapperBase)
+}
 
 
 def program(name):
@@ -125,8 +130,8 @@ def test_each_alert_is_tested_both_firing_and_quiet_and_names_metrics_and_labels
     tried = {(check["alertname"], bool(check["exp_alerts"])) for test in tests for check in test["alert_rule_test"]}
     assert tried == {(rule["alert"], fires) for rule in ALERTS for fires in (True, False)}
     for series in (series["series"] for test in tests for series in test["input_series"]):
-        metric = METRICS[re.sub(r"(_bucket|_count)?(\{.*)?$", "", series)]
-        assert set(re.findall(r'(\w+)="', series)) <= {*metric.labels, "instance", "le"}
+        labels = METRICS[re.sub(r"(_bucket|_count)?(\{.*)?$", "", series)]
+        assert set(re.findall(r'(\w+)="', series)) <= {*labels, "instance", "le"}
 
 
 def test_the_manual_has_every_alert_and_every_metric():

@@ -9,11 +9,11 @@ from collections import Counter
 
 import pytest
 
-from orbitwell_cli.wiring import SERVICES
 from orbitwell_common import telemetry
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.telemetry.effects import FOLD_SPANS
 from orbitwell_common.telemetry.export import exporting, transport
+from orbitwell_instance.wiring import SERVICES
 from tests.chat.wire import Say
 from tests.observability.collector import Collector
 from tests.observability.conftest import LLM_KEY, UPSTREAM_KEY

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.instance import Space
-from orbitwell_cli import wiring
 from orbitwell_common.settings import Settings
+from orbitwell_instance import wiring
 from tests.continuity.world import embedded, world
 from tests.support import files_holding
 

@@ -6,14 +6,14 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from orbitwell_common.continuity import Proposal
+from orbitwell_common.domain.continuity import Proposal
+from orbitwell_common.domain.ids import partition_of
+from orbitwell_common.domain.records import Memory, Turn
 from orbitwell_common.events.gate import BlockWritten
 from orbitwell_common.events.memories import MemoryRemembered, TurnRecorded
 from orbitwell_common.events.recalls import RecallPerformed
 from orbitwell_common.events.reflection import MemoryProposed
-from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Subject
-from orbitwell_common.records import Memory, Turn
 from orbitwell_common.text.moments import split_moments
 from tests.continuity.world import world
 from tests.privacy.conftest import START, both_topologies, on_disk, opener, propose, say, unasked

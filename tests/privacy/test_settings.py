@@ -2,7 +2,7 @@
 
 import pytest
 
-from orbitwell_common.clock import machine_zone
+from orbitwell_common.domain.clock import machine_zone
 
 
 @pytest.mark.parametrize("changes", [{"kind": "fact", "pinned": True}, {"kind": "note"}, {"pinned": True}])
@@ -34,10 +34,10 @@ def test_a_date_without_a_time_keeps_its_day_in_another_zone(life):
 @pytest.fixture
 def move_to_tokyo(monkeypatch):
     def move():
-        monkeypatch.setattr("orbitwell_common.clock.get_localzone_name", lambda: "Asia/Tokyo")
+        monkeypatch.setattr("orbitwell_common.domain.clock.get_localzone_name", lambda: "Asia/Tokyo")
         machine_zone.cache_clear()
 
-    monkeypatch.setattr("orbitwell_common.clock.get_localzone_name", lambda: "Etc/UTC")
+    monkeypatch.setattr("orbitwell_common.domain.clock.get_localzone_name", lambda: "Etc/UTC")
     machine_zone.cache_clear()
     yield move
     machine_zone.cache_clear()

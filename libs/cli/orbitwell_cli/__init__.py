@@ -1,1 +1,1 @@
-"""The `orbitwell` command, and the only place where services are wired together."""
+"""The `orbitwell` command."""

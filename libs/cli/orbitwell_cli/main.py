@@ -3,10 +3,10 @@
 import errno
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import typer
 
-from orbitwell_cli.children import EXIT_CANNOT_START
 from orbitwell_cli.commands import (
     agents,
     continuity,
@@ -22,7 +22,8 @@ from orbitwell_cli.commands import (
     upkeep,
 )
 from orbitwell_client.errors import RequestFailed
-from orbitwell_common.errors import CannotStart, OrbitwellError, Unauthorised
+from orbitwell_common.domain.errors import CannotStart, OrbitwellError, Unauthorised
+from orbitwell_instance.child_processes import EXIT_CANNOT_START
 
 app = typer.Typer(
     help="Long-term memory for AI agents and chat companions.",
@@ -49,9 +50,19 @@ _panel("Upkeep", upkeep.backup, upkeep.replay, upkeep.reindex, erasing.erase)
 app.add_typer(tokens.app, name="token", rich_help_panel="The instance")
 
 
+def _without_flag_types(command: Any) -> Any:
+    """Typer's help would print `<bool>` beside each flag, as if it took a value."""
+    for parameter in command.params:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for each in getattr(command, "commands", {}).values():
+        _without_flag_types(each)
+    return command
+
+
 def main() -> None:
     try:
-        app(prog_name="orbitwell")
+        _without_flag_types(typer.main.get_command(app))(prog_name="orbitwell")
     except (OrbitwellError, RequestFailed) as error:
         print(f"orbitwell: {error}", file=sys.stderr)
         if error.code == Unauthorised.code:

@@ -8,9 +8,9 @@ import msgspec
 
 from orbitwell_client.connection import Connection
 from orbitwell_client.errors import RequestFailed
-from orbitwell_common.errors import Unavailable, from_code
+from orbitwell_common.domain.errors import Unavailable, from_code
 from orbitwell_common.messages.base import Request, reply_type
-from orbitwell_gateway.routes import ROUTES
+from orbitwell_gateway.http.routes import ROUTES
 
 R = TypeVar("R")
 

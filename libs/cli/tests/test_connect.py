@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from orbitwell_cli.agents import jsonc
 from orbitwell_cli.agents.launch import for_windows
 from orbitwell_cli.commands.agents import connect
-from orbitwell_client.parts import chunks
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.domain.errors import OrbitwellError
+from orbitwell_speech.parts import chunks
 from tests.agents import Home
 
 OTHER = {"matcher": "", "hooks": [{"type": "command", "command": "echo 'orbitwell hook prompt'"}]}

@@ -3,12 +3,12 @@ import asyncio
 import httpx
 import pytest
 
-from orbitwell_cli import crew, probes, wiring
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events.memories import MemoryForgotten
-from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Subject
 from orbitwell_common.settings import Settings
+from orbitwell_instance import probes, service_runner, wiring
 from tests.support import soon
 
 
@@ -25,7 +25,7 @@ async def test_a_projection_that_has_stopped_fails_the_liveness_probe_and_one_th
     async def has_failed():
         return failed.is_set()
 
-    async with wiring.embedded_host(Settings(data=tmp_path)) as host, crew.running(host, ("dream",)):
+    async with wiring.embedded_host(Settings(data=tmp_path)) as host, service_runner.running(host, ("dream",)):
         with probes.serving("dream", "127.0.0.1", 0) as server:
             async with httpx.AsyncClient(
                 base_url=f"http://127.0.0.1:{server.server_address[1]}", trust_env=False

@@ -3,17 +3,18 @@
 import numpy as np
 import pytest
 
-from orbitwell_cli import crew, generations
+from orbitwell_common.domain.ids import partition_of
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.events import decode
 from orbitwell_common.events.memories import MemoryRemembered, TextEmbedded
 from orbitwell_common.events.spaces import INSTANCE
-from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages.rebuilding import Reindex
 from orbitwell_common.messages.upkeep import CatchUp, Settle
 from orbitwell_common.models.local import LocalEmbedder
 from orbitwell_common.models.port import pack
-from orbitwell_common.records import Memory
+from orbitwell_instance import service_runner
+from orbitwell_instance.rebuilds import generations
 from tests.small_model import write_model
 from tests.support import soon
 
@@ -49,7 +50,7 @@ async def test_texts_are_embedded_again_once_if_their_model_was_misread(open_hos
         right = await LocalEmbedder(host.settings).embed_query("rye")
         await stored_under_the_bare_name(host, np.roll(right, was_misread))
     for prefix in ("", "query "):
-        async with open_host(**settings, query_prefix=prefix) as host, crew.running(host, SERVICES):
+        async with open_host(**settings, query_prefix=prefix) as host, service_runner.running(host, SERVICES):
             await host.bus.ask("s", Settle(), "ingest")
             await host.bus.ask("s", CatchUp(), "recall")
             (recall,) = host.nodes["recall"]
@@ -66,11 +67,11 @@ async def test_a_reindex_embeds_under_the_full_name_and_the_settings_may_then_gi
 
     async with open_host(**model("first", {})) as host:
         await stored_under_the_bare_name(host, await LocalEmbedder(host.settings).embed_query("rye"))
-        async with crew.running(host, SERVICES):
+        async with service_runner.running(host, SERVICES):
             await host.bus.ask(INSTANCE, Reindex(model=other))
             await soon(both_embedded)
         assert (await generations_embedded(host))[1:] == [f"{other} (read with lasttoken pooling)"]
     async with open_host(**model("first", {}) | {"embedder": other}) as host:
         await generations.activate(host, generations.under(host.settings, (await generations.read_plan(host)).next))
-        async with crew.running(host, SERVICES):
+        async with service_runner.running(host, SERVICES):
             assert host.nodes["recall"][0].host.settings.generation == f"{other} (read with lasttoken pooling)"

@@ -12,8 +12,8 @@ import pytest
 
 from benchmarks.provider import provider
 from orbitwell_cli.agents.launch import this_program
-from orbitwell_cli.broker import free_port
 from orbitwell_client import discovery
+from orbitwell_instance.nats_server import free_port
 from tests.agents import Home, block, claude, claude_hook_output
 
 PAYLOAD = {"session_id": "s1", "prompt": "What is my cat called?", "last_assistant_message": "Komugi."}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbitwell_client.hooks import frames, transcript, wire
-from orbitwell_client.speech import spoken
+from orbitwell_client.hooks import wire
+from orbitwell_speech import frames, spoken, transcript
 from tests.agents import block, claude, claude_hook_output, codex, codex_completed, codex_item, lines
 
 CLAUDE = [

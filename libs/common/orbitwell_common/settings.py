@@ -9,11 +9,11 @@ import msgspec
 import yaml
 from msgspec import Meta, Struct
 
-from orbitwell_common.disk import MIB
-from orbitwell_common.errors import CannotStart, Malformed
+from orbitwell_common.domain.errors import CannotStart, Malformed
 from orbitwell_common.log.port import Retention
+from orbitwell_common.runtime.disk import MIB
 from orbitwell_common.text.decoding import decode_text
-from orbitwell_common.text.trees import TreeReader, compose
+from orbitwell_common.text.yaml_settings import TreeReader, compose
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

@@ -7,13 +7,13 @@ from contextlib import contextmanager
 
 import pytest
 
-from orbitwell_cli import children, wiring
-from orbitwell_cli.broker import await_port, find_server, free_port
-from orbitwell_common.broker import connect
 from orbitwell_common.bus.nats import NatsTransport
-from orbitwell_common.errors import CannotStart, Unavailable
+from orbitwell_common.connections.nats import connect
+from orbitwell_common.domain.errors import CannotStart, Unavailable
 from orbitwell_common.log.port import Subject
 from orbitwell_common.settings import Settings
+from orbitwell_instance import child_processes, wiring
+from orbitwell_instance.nats_server import await_port, find_server, free_port
 from tests.certificates import issue
 
 PASSWORD = "p@ss:w/rd, with spaces"
@@ -23,13 +23,13 @@ PASSWORD = "p@ss:w/rd, with spaces"
 def broker(folder, **config):
     port, file = free_port(), folder / "server.conf"
     file.write_text(json.dumps({"listen": f"127.0.0.1:{port}", "jetstream": {"store_dir": str(folder)}, **config}))
-    server = children.Child("nats-server", [find_server(), "-c", str(file)], output=folder / "server.log")
+    server = child_processes.Child("nats-server", [find_server(), "-c", str(file)], output=folder / "server.log")
     server.start()
     try:
         await_port(server, port, folder)
         yield f"nats://127.0.0.1:{port}"
     finally:
-        children.stop([server])
+        child_processes.stop([server])
 
 
 @pytest.fixture(scope="module")

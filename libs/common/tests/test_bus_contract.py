@@ -5,7 +5,7 @@ import pytest
 
 from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import address, responder
-from orbitwell_common.errors import NotFound, OrbitwellError, Unavailable
+from orbitwell_common.domain.errors import NotFound, OrbitwellError, Unavailable
 from orbitwell_common.messages.base import Request
 
 

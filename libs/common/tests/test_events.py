@@ -6,10 +6,10 @@ import jsonschema
 import msgspec
 import pytest
 
-from orbitwell_common.errors import CannotStart
+from orbitwell_common.domain.errors import CannotStart
+from orbitwell_common.domain.ids import derived_id, partition_of
 from orbitwell_common.events import EVENT_TYPES, Envelope, Event, decode, encode, schemas
 from orbitwell_common.events.memories import MemoryForgotten
-from orbitwell_common.ids import derived_id, partition_of
 
 SCHEMAS = Path(__file__).parents[3] / "schemas"
 TIME = datetime(2026, 3, 14, tzinfo=UTC)

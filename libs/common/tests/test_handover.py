@@ -3,8 +3,8 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events.memories import MemoryForgotten
-from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages.base import Request
 from orbitwell_common.runtime.node import Node

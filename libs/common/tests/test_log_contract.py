@@ -4,7 +4,7 @@ from contextlib import aclosing, closing
 
 import pytest
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.log.port import Fenced, Retention, Subject
 from orbitwell_common.log.sqlite import SqliteLog
 from tests.support import files_holding, soon

@@ -19,7 +19,7 @@ from orbitwell_common.text.dates import find_periods
 from orbitwell_common.text.normalising import normalise
 from orbitwell_common.text.phrases import blank
 from orbitwell_common.text.terms import fold, stem, term_id, terms
-from orbitwell_common.text.trees import compose
+from orbitwell_common.text.yaml_settings import compose
 
 BLOCK = f"{block.OPENING}\n{block.MARKER}\n- a card\n{block.CLOSING}"
 

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from orbitwell_common.errors import CannotStart
+from orbitwell_common.domain.errors import CannotStart
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.local import LocalEmbedder
 from orbitwell_common.models.prepare import prepared

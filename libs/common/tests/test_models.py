@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.provider import provider
-from orbitwell_common.errors import CannotStart, Unavailable
+from orbitwell_common.domain.errors import CannotStart, Unavailable
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import unit
 from orbitwell_common.models.prepare import prepared

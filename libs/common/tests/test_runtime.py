@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 import pytest
 from msgspec import Struct
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import PARTITIONS, partition_of
 from orbitwell_common.events import decode
 from orbitwell_common.events.memories import MemoryForgotten, MemoryRestored
-from orbitwell_common.ids import PARTITIONS, partition_of
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages.upkeep import AreYouReady, Settle
 from orbitwell_common.runtime import leases

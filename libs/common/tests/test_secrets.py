@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.masking import drawn
-from orbitwell_client.parts import may_hold_a_secret
 from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import MASK, find, mask, without_private
+from orbitwell_speech.parts import may_hold_a_secret
 
 # The secret stands between ⟦ and ⟧.
 BY_SHAPE = [

@@ -3,8 +3,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from orbitwell_common.clock import read_end, read_time
-from orbitwell_common.errors import CannotStart, Invalid
+from orbitwell_common.domain.clock import read_end, read_time
+from orbitwell_common.domain.errors import CannotStart, Invalid
 from orbitwell_common.settings import load_settings
 
 TOKYO = ZoneInfo("Asia/Tokyo")

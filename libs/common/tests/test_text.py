@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.text.decoding import decode_text
 from orbitwell_common.text.moments import MOMENT_BYTES, reduce_query, split_moments
 from orbitwell_common.text.terms import terms

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
-from orbitwell_common.errors import Conflict, DiskFull, Invalid, NotFound, OrbitwellError, TooLarge, Unavailable
+from orbitwell_common.domain.errors import Conflict, DiskFull, Invalid, NotFound, OrbitwellError, TooLarge, Unavailable
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.writes import Written, WrittenItems
 

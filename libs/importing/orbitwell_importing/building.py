@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from orbitwell_client.parts import named_parts
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.records import tagged_favourite
 from orbitwell_common.messages.writes import NewTurn, Past, Remember
-from orbitwell_common.records import tagged_favourite
 from orbitwell_common.text.lists import word_list
 from orbitwell_importing import values
 from orbitwell_importing.fields import Fields
 from orbitwell_importing.items import LinkItem, MemoryItem, TurnItem, checked
+from orbitwell_speech.parts import named_parts
 
 _REASON = re.compile(rf"(?im)^#{{2,6}} *(?:{'|'.join(word_list('orbitwell_importing', 'reason'))}) *\n\s*([^#\s].*)")
 _LABEL_CHARACTERS, _REMARK_CHARACTERS = 256, 16_384

@@ -8,8 +8,8 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
 
-from orbitwell_common.disk import require_room
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
+from orbitwell_common.runtime.disk import require_room
 from orbitwell_importing.files import File
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.streams import ITEM_CHARACTERS

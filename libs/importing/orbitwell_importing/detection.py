@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_importing import databases
 from orbitwell_importing.files import TOMBSTONES, File, folder_files, printable
 from orbitwell_importing.formats import gaottt, json_files, notes, ombre, ombre_state, tables, transcripts

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Conflict
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Conflict
 from orbitwell_common.messages.reads import ListMemories, MemoryView
 from orbitwell_common.messages.writes import GetSettings, PastComment
 from orbitwell_importing.asking import Ask

@@ -9,8 +9,8 @@ from typing import Any
 
 import msgspec
 
-from orbitwell_common.errors import Invalid
-from orbitwell_common.kinds import KINDS
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.messages.writes import Past, Remember
 from orbitwell_common.text.lists import word_entries
 from orbitwell_common.text.tags import normalised

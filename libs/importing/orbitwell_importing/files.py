@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from orbitwell_common.disk import MIB
-from orbitwell_common.errors import Malformed, NotFound, TooLarge
+from orbitwell_common.domain.errors import Malformed, NotFound, TooLarge
+from orbitwell_common.runtime.disk import MIB
 from orbitwell_common.text.decoding import decode_text
 from orbitwell_importing.items import Skip
 

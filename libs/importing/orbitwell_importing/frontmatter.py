@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Malformed, TooLarge
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Malformed, TooLarge
 
 _LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _MOST_EVENTS, _MOST_CHARACTERS = 50_000, 1024 * 1024

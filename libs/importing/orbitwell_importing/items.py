@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from orbitwell_common.continuity import ReminderStatus
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.continuity import ReminderStatus
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.messages.reminders import CreateReminder
 from orbitwell_common.messages.writes import NewTurn, Remember
 

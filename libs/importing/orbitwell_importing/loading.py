@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid, OrbitwellError
-from orbitwell_common.kinds import KINDS
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid, OrbitwellError
+from orbitwell_common.domain.kinds import KINDS
+from orbitwell_common.domain.records import MERGED_INTO
 from orbitwell_common.messages import writes
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.reminders import ChangeReminder, ListReminders
-from orbitwell_common.records import MERGED_INTO
 from orbitwell_common.text import secrets
 from orbitwell_importing.asking import REFUSALS, Ask, each_of, patiently, together
 from orbitwell_importing.items import Item, LeftOut, LinkItem, MemoryItem, ReminderItem, Skip, TurnItem

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from orbitwell_common.errors import OrbitwellError
-from orbitwell_common.kinds import KINDS
-from orbitwell_common.records import Memory
+from orbitwell_common.domain.errors import OrbitwellError
+from orbitwell_common.domain.kinds import KINDS
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.text.moments import clip
 from orbitwell_importing import frontmatter
 from orbitwell_importing.fields import FLAGS, KEYS, Fields, Record, bare, memory_fields

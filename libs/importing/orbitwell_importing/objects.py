@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_importing.files import File
 from orbitwell_importing.items import Skip
 from orbitwell_importing.reading import Reading

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
 
-from orbitwell_common.errors import Invalid, OrbitwellError
+from orbitwell_common.domain.errors import Invalid, OrbitwellError
 from orbitwell_importing.files import File
 from orbitwell_importing.items import Item, Skip
 

@@ -11,9 +11,9 @@ from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from pathlib import Path
 
-from orbitwell_common.errors import Forbidden
+from orbitwell_common.domain.errors import Forbidden
 from orbitwell_common.messages.writes import GetSettings
-from orbitwell_common.worker import Worker
+from orbitwell_common.runtime.worker import Worker
 from orbitwell_importing import databases, detection
 from orbitwell_importing.asking import Ask, ended
 from orbitwell_importing.files import files_at

@@ -6,8 +6,8 @@ import json
 import re
 from collections.abc import Iterator
 
-from orbitwell_common.disk import MIB
-from orbitwell_common.errors import Malformed, TooLarge
+from orbitwell_common.domain.errors import Malformed, TooLarge
+from orbitwell_common.runtime.disk import MIB
 from orbitwell_common.text.decoding import find_encoding
 from orbitwell_importing.files import File
 from orbitwell_importing.reading import Reading
@@ -15,7 +15,13 @@ from orbitwell_importing.reading import Reading
 ITEM_CHARACTERS = 64 * MIB
 """The most that is held at once: one conversation, line or note."""
 _PIECE_BYTES = 256 * 1024
-_LEGACY = {"cp932": "Shift_JIS", "euc_jp": "EUC-JP", "gb18030": "GB18030", "cp1252": "Windows-1252"}
+_LEGACY = {
+    "cp932": "Shift_JIS",
+    "euc_jis_2004": "EUC-JP",
+    "gb18030": "GB18030",
+    "big5hkscs": "Big5",
+    "cp1252": "Windows-1252",
+}
 
 
 def too_large() -> TooLarge:
@@ -30,7 +36,7 @@ def pieces(file: File, reading: Reading) -> Iterator[str]:
         while raw := stream.read(_PIECE_BYTES):
             if decoder is None and not (raw.isascii() and b"\0" not in raw and reading.options.encoding is None):
                 raw += stream.read(_PIECE_BYTES)
-                encoding = _encoding(raw, file, reading, whole=position + len(raw) >= file.size)
+                encoding = _encoding(raw, file, reading)
                 decoder = codecs.getincrementaldecoder(encoding)("replace")
             text = decoder.decode(raw) if decoder else raw.decode("ascii")
             if "\ufffd" in text:
@@ -40,10 +46,10 @@ def pieces(file: File, reading: Reading) -> Iterator[str]:
     yield line_ends.decode(decoder.decode(b"", True) if decoder else "", True)
 
 
-def _encoding(raw: bytes, file: File, reading: Reading, *, whole: bool) -> str:
+def _encoding(raw: bytes, file: File, reading: Reading) -> str:
     if reading.options.encoding and (json.detect_encoding(raw) == "utf-8" or b"\0" in raw[:4]):
         return reading.options.encoding
-    if (encoding := find_encoding(raw, whole=whole)) is None:
+    if (encoding := find_encoding(raw)) is None:
         raise Malformed("It is not text in an encoding that can be recognised. Name one with --encoding.")
     if encoding in _LEGACY:
         reading.notice(f"Read as {_LEGACY[encoding]}. If that is wrong, name another with --encoding.", file.name)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from zoneinfo import ZoneInfo
 
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.text.lists import word_list
 from orbitwell_importing.reading import DateOrder, Reading, ZoneNeeded
 

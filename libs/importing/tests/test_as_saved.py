@@ -9,8 +9,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orbitwell_common.errors import OrbitwellError
-from orbitwell_common.records import Memory
+from orbitwell_common.domain.errors import OrbitwellError
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.text.tags import normalised
 from orbitwell_importing import objects, streams
 from orbitwell_importing.markdown import file_name, read_note, write_note

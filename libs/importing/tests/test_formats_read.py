@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from orbitwell_common.errors import Malformed, NotFound, TooLarge
+from orbitwell_common.domain.errors import Malformed, NotFound, TooLarge
 from orbitwell_importing.items import LinkItem, MemoryItem, TurnItem
 from tests import agents
 from tests.imports import samples

@@ -9,27 +9,27 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from orbitwell_common.continuity import Dream
-from orbitwell_common.errors import NotFound
+from orbitwell_common.domain.continuity import Dream
+from orbitwell_common.domain.errors import NotFound
+from orbitwell_common.domain.ids import derived_id, new_id
+from orbitwell_common.domain.limits import PAGE
+from orbitwell_common.domain.records import Mood
 from orbitwell_common.events import Event
 from orbitwell_common.events import dreams as events
-from orbitwell_common.ids import derived_id, new_id
-from orbitwell_common.limits import PAGE
+from orbitwell_common.folds.erased import Erased
 from orbitwell_common.messages import dreams as messages
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.briefs import Compare
 from orbitwell_common.messages.reads import ListMemories, Live
 from orbitwell_common.messages.writes import EraseContent
 from orbitwell_common.models.language import LanguageModel, prompt
-from orbitwell_common.records import Mood
-from orbitwell_common.runtime.agenda import Job, Outcome, at_hour
-from orbitwell_common.runtime.erased import Erased
+from orbitwell_common.runtime.jobs import Job, Outcome, at_hour
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.terms import copies
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 from orbitwell_dream import material, resonance
-from orbitwell_dream.store import FRESH, HOUR, Night
+from orbitwell_dream.state import FRESH, HOUR, DreamState
 
 CHANCE_OF_A_DREAM = 0.4
 _CLAIM = timedelta(minutes=15)
@@ -43,7 +43,7 @@ class _Dreamt(Struct):
 
 
 class Dreaming:
-    def __init__(self, node: Node[Night]) -> None:
+    def __init__(self, node: Node[DreamState]) -> None:
         self._node = node
         self._ask = node.host.bus.ask
         self._clock = node.host.clock
@@ -98,24 +98,24 @@ class Dreaming:
         )
 
     async def listing(self, space: str, request: messages.ListDreams) -> messages.Dreams:
-        night = await self._node.view(space)
-        found = await self._standing(space, list(night.dreams))
+        state = await self._node.view(space)
+        found = await self._standing(space, list(state.dreams))
 
         def view(dream: Dream) -> messages.DreamView:
-            course = night.course(dream.id)
+            surfacing = state.surfacing(dream.id)
             return messages.DreamView(
                 **asdict(dream),
                 state="surfaced"
-                if course.surfaced_at
+                if surfacing.surfaced_at
                 else "discarded"
-                if course.attempts >= resonance.ATTEMPTS
+                if surfacing.attempts >= resonance.ATTEMPTS
                 else "latent",
-                attempts=course.attempts,
-                surfaced_at=course.surfaced_at,
+                attempts=surfacing.attempts,
+                surfaced_at=surfacing.surfaced_at,
             )
 
         return messages.Dreams(
-            tuple(map(view, found[request.offset : request.offset + request.limit])), len(found), night.agenda.states()
+            tuple(map(view, found[request.offset : request.offset + request.limit])), len(found), state.agenda.states()
         )
 
     async def surface(self, space: str, request: messages.SurfaceDream) -> messages.Surfaced:
@@ -129,8 +129,8 @@ class Dreaming:
 
     async def _stir(self, space: str, query: str, mood: Mood | None, room: int | None) -> messages.Surfaced:
         """With `room`, it is for a chat round: only a dream that fits whole is taken, and only claimed."""
-        night, now, query = await self._node.view(space), self._clock(), reduce_query(query)
-        latent = [each for each in night.dreams if resonance.is_latent(each, night.course(each.id), now)]
+        state, now, query = await self._node.view(space), self._clock(), reduce_query(query)
+        latent = [each for each in state.dreams if resonance.is_latent(each, state.surfacing(each.id), now)]
         fitting = [each for each in latent if room is None or estimate_tokens(resonance.labelled(each)) < room]
         if not (dreams := (await self._standing(space, fitting))[:_LATENT]):
             return messages.Surfaced()
@@ -138,11 +138,11 @@ class Dreaming:
         cosines = dict(zip(cues, await self._ask(space, Compare(query, cues)), strict=True)) if cues else {}
         near = {dream.id: resonance.nearness(dream, query, mood, cosines) for dream in dreams}
 
-        def decide(night: Night) -> tuple[list[Event], messages.Surfaced]:
+        def decide(state: DreamState) -> tuple[list[Event], messages.Surfaced]:
             still = [
                 each
                 for each in dreams
-                if each.id in night.dreams and resonance.is_latent(each, night.course(each.id), now)
+                if each.id in state.dreams and resonance.is_latent(each, state.surfacing(each.id), now)
             ]
             still.sort(key=lambda each: -resonance.resonance(near[each.id]))
             chosen = [each for each in still if resonance.resonance(near[each.id]) >= resonance.SURFACES]
@@ -160,15 +160,15 @@ class Dreaming:
         return await self._node.commit(space, decide)
 
     async def deliver(self, space: str, request: messages.DeliverDream) -> Done:
-        def decide(night: Night) -> tuple[list[Event], bool]:
-            known = request.id in night.dreams
-            new = known and not night.course(request.id).surfaced_at
-            return [events.DreamSurfaced(request.id)] if new else [], known and not night.settings.retain_dreams
+        def decide(state: DreamState) -> tuple[list[Event], bool]:
+            known = request.id in state.dreams
+            new = known and not state.surfacing(request.id).surfaced_at
+            return [events.DreamSurfaced(request.id)] if new else [], known and not state.settings.retain_dreams
 
         return await self._ask(space, EraseContent(request.id)) if await self._node.commit(space, decide) else Done()
 
     async def erase(self, space: str, request: messages.EraseDream) -> Done:
-        night = await self._node.view(space)
-        if request.id not in night.dreams and request.id not in night.tables[Erased]:
+        state = await self._node.view(space)
+        if request.id not in state.dreams and request.id not in state.tables[Erased]:
             raise NotFound(f"This space has no dream {request.id!r}.")
         return await self._ask(space, EraseContent(request.id))

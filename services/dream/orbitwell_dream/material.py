@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.gist.keywords import keywords
-from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.reads import MemoryView
 from orbitwell_common.text.sentences import sentences
 from orbitwell_common.text.tokens import shorten

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from orbitwell_common.continuity import Dream
+from orbitwell_common.domain.continuity import Dream
+from orbitwell_common.domain.records import Mood
 from orbitwell_common.gist.feeling import closeness
-from orbitwell_common.records import Mood
 from orbitwell_common.text.terms import terms
-from orbitwell_dream.store import Course
+from orbitwell_dream.state import Surfacing
 
 SURFACES, STIRS, BY_CHANCE = 0.62, 0.45, 0.02
 ATTEMPTS = 4
@@ -15,9 +15,9 @@ _RIPE = timedelta(hours=3)
 _LITERAL = 0.96
 
 
-def is_latent(dream: Dream, course: Course, now: datetime) -> bool:
-    claimed = course.claimed_until is not None and now < course.claimed_until
-    return now - dream.created >= _RIPE and not (course.surfaced_at or claimed or course.attempts >= ATTEMPTS)
+def is_latent(dream: Dream, surfacing: Surfacing, now: datetime) -> bool:
+    claimed = surfacing.claimed_until is not None and now < surfacing.claimed_until
+    return now - dream.created >= _RIPE and not (surfacing.surfaced_at or claimed or surfacing.attempts >= ATTEMPTS)
 
 
 def nearness(dream: Dream, query: str, mood: Mood | None, cosines: Mapping[str, float]) -> tuple[float, float]:

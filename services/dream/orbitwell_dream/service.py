@@ -8,21 +8,21 @@ from orbitwell_common.events.work import WorkRequested
 from orbitwell_common.messages import dreams
 from orbitwell_common.messages.jobs import JobState
 from orbitwell_common.models.language import open_language_model
-from orbitwell_common.runtime.agenda import job_reactor, run_now
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.jobs import job_reactor, run_now
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.text import secrets
 from orbitwell_dream.darkroom import Darkroom
 from orbitwell_dream.dreaming import Dreaming
-from orbitwell_dream.store import DREAM, ROWS, Night
+from orbitwell_dream.state import DREAM, ROWS, DreamState
 
 NAME = "dream"
 
 
 @asynccontextmanager
-async def projection(host: Host) -> AsyncIterator[Store[Night]]:
-    async with opened(Store(host, NAME, ROWS, lambda _, tables: Night(tables), str(secrets.VERSION))) as store:
+async def projection(host: Host) -> AsyncIterator[Store[DreamState]]:
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: DreamState(tables), str(secrets.VERSION))) as store:
         yield store
 
 

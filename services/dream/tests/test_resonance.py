@@ -1,9 +1,9 @@
 from datetime import UTC, datetime, timedelta
 
-from orbitwell_common.continuity import Dream
-from orbitwell_common.records import Mood
+from orbitwell_common.domain.continuity import Dream
+from orbitwell_common.domain.records import Mood
 from orbitwell_dream.resonance import STIRS, SURFACES, is_latent, nearness, resonance
-from orbitwell_dream.store import Course
+from orbitwell_dream.state import Surfacing
 
 NOW = datetime(2026, 3, 2, 9, tzinfo=UTC)
 DREAM = Dream(
@@ -27,4 +27,4 @@ def test_a_dream_resonates_by_its_cues_or_by_feeling():
 
 
 def test_four_fruitless_attempts_discard_it():
-    assert [is_latent(DREAM, Course(id="d", attempts=count), NOW) for count in (3, 4)] == [True, False]
+    assert [is_latent(DREAM, Surfacing(id="d", attempts=count), NOW) for count in (3, 4)] == [True, False]

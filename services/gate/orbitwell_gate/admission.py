@@ -108,11 +108,11 @@ def _refusal(each: Weighed, audience: Audience, threshold: float) -> str | None:
     signals = each.candidate.signals
     if bar := audience.bar(each.excerpt):
         return bar
-    if each.excerpt.superseded and not signals["about_the_past"]:
+    if each.excerpt.superseded and not signals.about_the_past:
         return "superseded"
-    if signals["confirmed"] < -0.5:
+    if signals.confirmed < -0.5:
         return "marked_wrong"
-    if signals["follow_up"] < 0.5:
+    if signals.follow_up < 0.5:
         return "topic_changed"
     return (
         audience.repeat(each.excerpt.id) if each.confidence >= _further(each, threshold) else _weakness(each.candidate)
@@ -121,23 +121,23 @@ def _refusal(each: Weighed, audience: Audience, threshold: float) -> str | None:
 
 def _weakness(candidate: Candidate) -> str:
     signals = candidate.signals
-    if not signals["matched"]:
-        return "meaning_only" if signals["meaning"] >= 0.4 else "unrelated"
-    if signals["off_period"]:
+    if not signals.matched:
+        return "meaning_only" if signals.meaning >= 0.4 else "unrelated"
+    if signals.off_period:
         return "another_time"
-    if signals["another_subject"]:
+    if signals.another_subject:
         return "another_subject"
-    if signals["lacking_name"] >= 0.5:
+    if signals.lacking_name >= 0.5:
         return "name_missing"
-    return "subject_missing" if signals["lacking"] >= 0.5 else "weak_evidence"
+    return "subject_missing" if signals.lacking >= 0.5 else "weak_evidence"
 
 
 def _priority(each: Weighed, audience: Audience) -> float:
     excerpt = each.excerpt
     damping = (_LOG_DAMPING if excerpt.source in _CHAT_LOGS else 1) * (_TURN_DAMPING if excerpt.layer == "turn" else 1)
     rival = 0.5 if each.candidate.outdated_by else 2 if "recency" in each.candidate.score else 1
-    leaning = 1 + (each.candidate.score.get("mood", 0.0) + each.candidate.score.get("context", 0.0)) / 10
-    return each.confidence * audience.novelty(excerpt.id) * damping * rival * leaning
+    boost = 1 + (each.candidate.score.get("mood", 0.0) + each.candidate.score.get("context", 0.0)) / 10
+    return each.confidence * audience.novelty(excerpt.id) * damping * rival * boost
 
 
 def _says_the_same(one: Excerpt, other: Excerpt) -> bool:

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace as edited
 
+from orbitwell_common.domain.patches import shared_fields
 from orbitwell_common.messages.ambient import Card, Slot
 from orbitwell_common.messages.finding import Excerpt
-from orbitwell_common.patches import shared_fields
 from orbitwell_common.text.block import CLOSING, MARKER, OPENING, plain
 from orbitwell_common.text.dates import age_in_words
 from orbitwell_common.text.tokens import estimate_tokens, shorten

@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from orbitwell_common.messages.finding import Findings, Rehearsal
+from orbitwell_common.messages.finding import Findings, TrialStore
 from orbitwell_common.text.terms import fold
 from orbitwell_gate.admission import Audience, Weighed, admit
 from orbitwell_gate.confidence import THRESHOLD, Weights, features, log_odds, probability
@@ -37,8 +37,8 @@ class Example(msgspec.Struct, frozen=True):
             *(("off_topic", prompt, frozenset()) for prompt in self.off_topic),
         ]
 
-    def rehearsal(self) -> Rehearsal:
-        return Rehearsal(self.notes, tuple(prompt for _, prompt, _ in self.prompts()))
+    def trial_store(self) -> TrialStore:
+        return TrialStore(self.notes, tuple(prompt for _, prompt, _ in self.prompts()))
 
 
 def built_in_examples() -> list[Example]:

@@ -63,28 +63,26 @@ def features(candidate: Candidate) -> dict[str, float]:
     signals, wording = candidate.signals, _wording(candidate.asked)
     # Across languages no word can match, so meaning has to carry more.
     foreign = float(_script(candidate.asked) != _script(candidate.excerpt.text))
-    impersonal = not (signals["personal"] or wording["recollective"])
+    impersonal = not (signals.personal or wording["recollective"])
     statement = 1 - wording["question"]
     found = {
-        **signals,
+        **signals.by_name(),
         **wording,
         "bias": 1.0,
-        "first_person": max(wording["first_person"], signals["names_speaker"]),
+        "first_person": max(wording["first_person"], signals.names_speaker),
         "foreign": foreign,
-        "foreign_meaning": foreign * signals["meaning"],
-        "statement_lacking": statement * signals["lacking"],
-        "statement_strongest": statement * signals["strongest"],
+        "foreign_meaning": foreign * signals.meaning,
+        "statement_lacking": statement * signals.lacking,
+        "statement_strongest": statement * signals.strongest,
         "impersonal_question": impersonal * wording["question"],
-        "complete": wording["question"] * (not impersonal) * (signals["matched"] > 0 and signals["lacking"] < 0.05),
-        "impersonal_lacking": impersonal * signals["lacking"],
+        "complete": wording["question"] * (not impersonal) * (signals.matched > 0 and signals.lacking < 0.05),
+        "impersonal_lacking": impersonal * signals.lacking,
     }
-    return (
-        {NAMED + name: value for name, value in found.items()} if signals["names_speaker"] * signals["turn"] else found
-    )
+    return {NAMED + name: value for name, value in found.items()} if signals.names_speaker * signals.turn else found
 
 
 def sight(candidate: Candidate, *, by_meaning: bool) -> Sight:
-    return "words" if not by_meaning else "reranker" if "reranker" in candidate.signals else "meaning"
+    return "words" if not by_meaning else "meaning" if candidate.signals.reranker is None else "reranker"
 
 
 def log_odds(found: Mapping[str, float], weights: Weights) -> float:

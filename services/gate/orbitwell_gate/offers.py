@@ -4,13 +4,13 @@ import asyncio
 
 from msgspec.structs import replace
 
-from orbitwell_common.errors import Invalid, NotFound
+from orbitwell_common.domain.errors import Invalid, NotFound
+from orbitwell_common.domain.ids import new_id
 from orbitwell_common.events.gate import CandidateOffered
-from orbitwell_common.ids import new_id
 from orbitwell_common.messages import candidates
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.briefs import Alike
-from orbitwell_common.messages.finding import Accompany
+from orbitwell_common.messages.finding import Find
 from orbitwell_common.messages.reads import Live
 from orbitwell_common.messages.reflection import Enrich
 from orbitwell_common.messages.writes import EraseContent, Remember
@@ -20,14 +20,14 @@ from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.text.block import without_blocks
 from orbitwell_common.text.secrets import mask
-from orbitwell_gate import keeping, slots
-from orbitwell_gate.store import JUDGE, Post
+from orbitwell_gate import slots, write_rules
+from orbitwell_gate.state import JUDGE, GateState
 
 _EARLIER = 120
 
 
 class Offers:
-    def __init__(self, node: Node[Post]) -> None:
+    def __init__(self, node: Node[GateState]) -> None:
         self._node = node
         self._bus = node.host.bus
         self.judging = Reactor(JUDGE, node.store, self._judge)
@@ -38,8 +38,8 @@ class Offers:
         title = request.title and mask(request.title)
         offered = CandidateOffered(id=new_id(), text=text, source=request.source, title=title, ref=request.ref)
 
-        def decide(post: Post) -> tuple[list[CandidateOffered], str]:
-            retried = (each for each in post.candidates if (each.ref, each.text) == (request.ref, text))
+        def decide(state: GateState) -> tuple[list[CandidateOffered], str]:
+            retried = (each for each in state.candidates if (each.ref, each.text) == (request.ref, text))
             known = next(retried, None) if request.ref else None
             return ([], known.id) if known else ([offered], offered.id)
 
@@ -50,12 +50,12 @@ class Offers:
         return candidate
 
     async def _judge(self, space: str, owed: list[Owed]) -> None:
-        post = await self._node.store.space(space)
-        candidate = post.candidates[owed[0].id]
-        held = [each for each in post.newest() if each.decision == "pending" and each.source == candidate.source]
+        state = await self._node.store.space(space)
+        candidate = state.candidates[owed[0].id]
+        held = [each for each in state.newest() if each.decision == "pending" and each.source == candidate.source]
         text = without_blocks(candidate.text).strip()
         (like,) = await self._bus.ask(space, Alike((text,)))
-        judged = await asyncio.to_thread(keeping.judge, candidate, like, held[:_EARLIER])
+        judged = await asyncio.to_thread(write_rules.judge, candidate, like, held[:_EARLIER])
         if judged.decision == "keep":
             request = Remember(
                 text=text, title=candidate.title, source=candidate.source, ref=candidate.ref, restore=False
@@ -67,7 +67,7 @@ class Offers:
             elif not written.duplicate:
                 await self._bus.ask(space, Enrich(written.id))
         event = Caused(judged, candidate.id)
-        await self._node.commit(space, lambda post: ([event] if candidate.id in post.tables[Owed] else [], None))
+        await self._node.commit(space, lambda state: ([event] if candidate.id in state.tables[Owed] else [], None))
 
     async def listing(self, space: str, request: candidates.ListCandidates) -> candidates.WriteCandidates:
         found = [each for each in (await self._node.view(space)).newest() if request.decision in (None, each.decision)]
@@ -81,13 +81,16 @@ class Offers:
         return await self._bus.ask(space, EraseContent(request.id))
 
     async def suggest(self, space: str, request: candidates.SaveCandidates) -> candidates.Suggestions:
-        found = (await asyncio.to_thread(keeping.suggestions, request.messages))[: 2 * request.limit]
+        found = (await asyncio.to_thread(write_rules.suggestions, request.messages))[: 2 * request.limit]
         likes = await self._bus.ask(space, Alike(tuple(each.text for each in found))) if found else ()
         new = [
-            each for each, like in zip(found, likes, strict=True) if all(one.overlap < keeping.KNOWN for one in like)
+            each
+            for each, like in zip(found, likes, strict=True)
+            if all(one.overlap < write_rules.KNOWN for one in like)
         ]
         value = None
         if (chosen := new[: request.limit]) and request.include_persona:
-            accompany = Accompany(query=chosen[0].text, now=self._node.host.clock(), direct={}, walk=False)
-            value = next((each.excerpt.text for each in slots.persona(await self._bus.ask(space, accompany))), None)
-        return candidates.Suggestions(keeping.suggestion_block(chosen, value), tuple(chosen))
+            find = Find(query=chosen[0].text, now=self._node.host.clock(), limit=1, walk=False, dry_run=True)
+            persona = slots.persona((await self._bus.ask(space, find)).related)
+            value = persona[0].excerpt.text if persona else None
+        return candidates.Suggestions(write_rules.suggestion_block(chosen, value), tuple(chosen))

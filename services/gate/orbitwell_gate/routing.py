@@ -8,9 +8,9 @@ from zoneinfo import ZoneInfo
 
 import regex
 
+from orbitwell_common.domain.records import Role
 from orbitwell_common.messages.ambient import Route
 from orbitwell_common.messages.finding import Window
-from orbitwell_common.records import Role
 from orbitwell_common.text.dates import find_periods
 from orbitwell_common.text.phrases import blank, listed
 from orbitwell_common.text.sentences import is_question, sentences

@@ -8,32 +8,33 @@ from contextlib import asynccontextmanager
 import structlog
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.clock import read_now
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.clock import read_now
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.events.field import FeedbackGiven
 from orbitwell_common.events.gate import BlockWritten, GateCalibrated, GateRefitted
 from orbitwell_common.events.spaces import INSTANCE
+from orbitwell_common.folds.calibration import calibration_of
 from orbitwell_common.log.reading import fact_at
 from orbitwell_common.messages import candidates
 from orbitwell_common.messages.ambient import Ambient, Calibrate, Calibrated, Reminded
-from orbitwell_common.messages.finding import Find, Rehearse
+from orbitwell_common.messages.finding import Find, RunTrials
 from orbitwell_common.messages.upkeep import CatchUp
-from orbitwell_common.runtime.calibration import calibration_of
 from orbitwell_common.runtime.host import Caused, Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.runtime.worker import spawn
 from orbitwell_common.telemetry import metrics
 from orbitwell_common.text import secrets
-from orbitwell_common.worker import spawn
+from orbitwell_gate.ambient import AmbientRecall
 from orbitwell_gate.calibration import Trial, built_in_examples, rates, refit
 from orbitwell_gate.confidence import FITTED, Judge
+from orbitwell_gate.decisions import PastDecisions
 from orbitwell_gate.offers import Offers
 from orbitwell_gate.refitting import refitted
-from orbitwell_gate.reminding import Reminding
 from orbitwell_gate.sessions import Sessions
-from orbitwell_gate.store import REFIT, ROWS, Post
+from orbitwell_gate.state import REFIT, ROWS, GateState
 
 NAME = "gate"
 
@@ -43,8 +44,8 @@ _CALIBRATE_AGAIN_SECONDS = 1800
 
 
 @asynccontextmanager
-async def projection(host: Host) -> AsyncIterator[Store[Post]]:
-    async with opened(Store(host, NAME, ROWS, lambda _, tables: Post(tables), str(secrets.VERSION))) as store:
+async def projection(host: Host) -> AsyncIterator[Store[GateState]]:
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: GateState(tables), str(secrets.VERSION))) as store:
         yield store
 
 
@@ -57,7 +58,7 @@ async def running(host: Host) -> AsyncIterator[None]:
 
 
 class Gate:
-    def __init__(self, node: Node[Post]) -> None:
+    def __init__(self, node: Node[GateState]) -> None:
         self.node = node
         self._host = node.host
         self.refitting = Reactor(REFIT, node.store, self._refit)
@@ -69,6 +70,7 @@ class Gate:
         return {
             Ambient: self.ambient,
             Calibrate: self.calibrate,
+            **PastDecisions(self._host).handlers(),
             candidates.Offer: self.offer,
             candidates.ListCandidates: self.offers.listing,
             candidates.EraseCandidate: self.offers.erase,
@@ -76,18 +78,18 @@ class Gate:
         }
 
     async def ambient(self, space: str, request: Ambient) -> Reminded:
-        post = await self.node.view(space)
-        settings = post.settings
+        state = await self.node.view(space)
+        settings = state.settings
         now = read_now(request.now, settings.zone, self._host.clock)
         session = self._sessions.get(space, request.session_id)
-        reminding = Reminding(self._host.bus, space, request, settings, session, await self._judge(post), now)
-        reminded, decision = await reminding.run()
+        recall = AmbientRecall(self._host.bus, space, request, settings, session, await self._judge(state), now)
+        reminded, decision = await recall.run()
         session.note((card.id for card in reminded.cards), now)
         if request.trial:
             return reminded
-        metrics.DECISIONS.add(decision.route, decision.reason)
+        metrics.DECISIONS.labels(decision.route, decision.reason).inc()
         for card in reminded.cards:
-            metrics.CARDS.add(card.slot)
+            metrics.CARDS.labels(card.slot).inc()
         try:
             await self._host.observe(NAME, space, decision)
             if reminded.block:
@@ -100,17 +102,17 @@ class Gate:
 
     async def offer(self, space: str, request: candidates.Offer) -> candidates.WriteCandidate:
         candidate = await self.offers.offer(space, request)
-        metrics.OFFERS.add(candidate.decision)
+        metrics.OFFERS.labels(candidate.decision).inc()
         return candidate
 
-    async def _judge(self, post: Post) -> Judge:
+    async def _judge(self, state: GateState) -> Judge:
         """The first prompt under a new embedder starts its calibration. Until that ends, words alone are weighed."""
         settings = self._host.settings
         calibration = await calibration_of(self.node.store, settings.generation)
         if calibration is None and not settings.default_embedder and time.monotonic() >= self._may_calibrate_at:
             self._may_calibrate_at = time.monotonic() + _CALIBRATE_AGAIN_SECONDS
             spawn(self._calibrate_unasked())
-        return Judge(calibration.weights if calibration else None, post.shift)
+        return Judge(calibration.weights if calibration else None, state.shift)
 
     async def _refit(self, space: str, owed: list[Owed]) -> None:
         """The gate is judged on what it would have done without the feedback's own cue."""
@@ -126,9 +128,9 @@ class Gate:
                 if each.excerpt.id in (*feedback.used, *feedback.wrong)
             ]
 
-        def decide(post: Post) -> tuple[list[Caused], None]:
-            event = Caused(GateRefitted(refitted(post.shift, verdicts)), cause.id)
-            return [event] if cause.id in post.tables[Owed] else [], None
+        def decide(state: GateState) -> tuple[list[Caused], None]:
+            event = Caused(GateRefitted(refitted(state.shift, verdicts)), cause.id)
+            return [event] if cause.id in state.tables[Owed] else [], None
 
         await self.node.commit(space, decide)
 
@@ -138,13 +140,13 @@ class Gate:
 
     async def calibrate(self, _space: str, _request: Calibrate) -> Calibrated:
         examples = await asyncio.to_thread(built_in_examples)
-        request = Rehearse(tuple(example.rehearsal() for example in examples), FITTED.quantiles)
-        rehearsed = await self._host.bus.ask(INSTANCE, request)
+        request = RunTrials(tuple(example.trial_store() for example in examples), FITTED.quantiles)
+        results = await self._host.bus.ask(INSTANCE, request)
 
         def fit() -> tuple[dict[str, float], Calibrated]:
             trials = [
                 Trial.of(*prompt, findings)
-                for example, found in zip(examples, rehearsed.findings, strict=True)
+                for example, found in zip(examples, results.findings, strict=True)
                 for prompt, findings in zip(example.prompts(), found, strict=True)
             ]
             reranked = any("reranker" in found for trial in trials for found in trial.features)
@@ -154,7 +156,7 @@ class Gate:
 
         generation = self._host.settings.generation
         weights, result = await asyncio.to_thread(fit)
-        event = GateCalibrated(generation, rehearsed.quantiles, FITTED.quantiles, weights)
+        event = GateCalibrated(generation, results.quantiles, FITTED.quantiles, weights)
         await self.node.commit(INSTANCE, lambda _: ([event], None))
         await self._host.bus.ask(INSTANCE, CatchUp(), "recall")
         return result

@@ -9,9 +9,9 @@ import uvicorn
 
 from orbitwell_common.runtime import roster
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway.app import build_app
+from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.chat.proxy import Proxy
-from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.http.app import build_app
 from orbitwell_gateway.vault import service as vault
 
 

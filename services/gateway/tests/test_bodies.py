@@ -3,8 +3,8 @@ import asyncio
 import pytest
 from starlette.requests import Request
 
-from orbitwell_common.errors import Malformed
-from orbitwell_gateway import parsing
+from orbitwell_common.domain.errors import Malformed
+from orbitwell_gateway.http import parsing
 
 
 @pytest.mark.parametrize("pause", [0.01, 3600])

@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from orbitwell_common.errors import CannotStart, Unavailable
+from orbitwell_common.domain.errors import CannotStart, Unavailable
 from orbitwell_common.settings import load_settings
 from orbitwell_gateway.chat.config import read_config
-from orbitwell_gateway.chat.hot import starting_section
-from orbitwell_gateway.chat.patience import Budget
+from orbitwell_gateway.chat.deadline import Budget
+from orbitwell_gateway.chat.live_config import starting_section
 
 CLEAN = """gateway:
   record: false

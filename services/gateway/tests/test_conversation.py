@@ -7,15 +7,15 @@ from hypothesis import strategies as st
 
 from orbitwell_common.kv.content import content_key
 from orbitwell_common.text.block import plain
-from orbitwell_gateway.chat.keeping import Keeper, reasoning_key
+from orbitwell_gateway.chat.conversation.drawing import drawn_on
+from orbitwell_gateway.chat.conversation.history import read_history
+from orbitwell_gateway.chat.conversation.housekeeping import is_housekeeping
+from orbitwell_gateway.chat.conversation.speech import spoken
+from orbitwell_gateway.chat.conversation.steps import Lineage, Step
 from orbitwell_gateway.chat.preparing import step_for
+from orbitwell_gateway.chat.protocols.base import Message
 from orbitwell_gateway.chat.replaying import Blocks
-from orbitwell_gateway.conversation.drawing import drawn_on
-from orbitwell_gateway.conversation.history import read_history
-from orbitwell_gateway.conversation.housekeeping import is_housekeeping
-from orbitwell_gateway.conversation.speech import spoken
-from orbitwell_gateway.conversation.steps import Lineage, Step
-from orbitwell_gateway.protocols.base import Message
+from orbitwell_gateway.chat.stored_content import StoredContent, reasoning_key
 
 NOW = datetime(2026, 3, 14, tzinfo=UTC)
 
@@ -98,7 +98,7 @@ async def test_old_reasoning_is_swept_and_injections_are_not(host):
     keys.append(content_key("s", "injection", "step", ["memory"]))
     for key in keys:
         await host.kv.swap(key, b"words", None)
-    await Keeper(host).sweep(30)
+    await StoredContent(host).sweep(30)
     assert set(await host.kv.get_many(keys)) == set(keys[1:])
 
 
@@ -113,5 +113,5 @@ async def test_a_block_that_was_stored_with_a_secret_is_masked_and_one_with_a_pr
         key = content_key("s", "injection", f"step{id}")
         await host.kv.swap(key, json.dumps({"block": text, "cards": {}}).encode(), None)
         steps.append(Step(id=id, said="", conversation="c", turn="t", round=1, at=NOW, injection=key))
-    await Blocks(host.kv, Keeper(host)).fill("s", steps, shown)
+    await Blocks(host.kv, StoredContent(host)).fill("s", steps, shown)
     assert {id: each.block for id, each in shown.items()} == {"secret": "The password is [secret] here.", "": "Tea."}

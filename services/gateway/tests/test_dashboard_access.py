@@ -8,13 +8,13 @@ from datetime import timedelta
 import httpx
 import pytest
 
-from orbitwell_common.clock import system_clock
-from orbitwell_gateway.app import build_app
+from orbitwell_common.domain.clock import system_clock
 from orbitwell_gateway.auth.links import Links
+from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.dashboard.pages import PAGES
 from orbitwell_gateway.dashboard.uploads import file_name
-from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.http.app import build_app
 
 OWNER = {"Authorization": "Bearer owner"}
 

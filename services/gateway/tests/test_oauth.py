@@ -10,13 +10,13 @@ from functools import partial
 import httpx
 import pytest
 
-from orbitwell_cli import wiring
-from orbitwell_common.clock import system_clock
+from orbitwell_common.domain.clock import system_clock
 from orbitwell_common.settings import Settings
-from orbitwell_gateway.app import build_app
 from orbitwell_gateway.auth import clients, password
+from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.chat.proxy import Proxy
-from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.http.app import build_app
+from orbitwell_instance import wiring
 from tests.agents import filled_in
 from tests.support import files_holding
 

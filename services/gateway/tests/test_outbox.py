@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from orbitwell_common.errors import Invalid, Unavailable
+from orbitwell_common.domain.errors import Invalid, Unavailable
 from orbitwell_common.runtime import roster
-from orbitwell_common.runtime.waiting import flush_waiting, flushing
+from orbitwell_common.runtime.waiting_writes import flush_waiting, flushing
 from orbitwell_gateway.chat import outbox as module
 from orbitwell_gateway.chat.outbox import Outbox
 from orbitwell_gateway.chat.spool import Spool

@@ -5,16 +5,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_gateway.chat.caching import ask_to_cache
 from orbitwell_gateway.chat.config import Upstream
+from orbitwell_gateway.chat.conversation import operit
+from orbitwell_gateway.chat.conversation.history import read_history
+from orbitwell_gateway.chat.protocols.completions import COMPLETIONS
+from orbitwell_gateway.chat.protocols.messages import MESSAGES
+from orbitwell_gateway.chat.protocols.responses import RESPONSES
 from orbitwell_gateway.chat.reasoning import mend
-from orbitwell_gateway.conversation import operit
-from orbitwell_gateway.conversation.history import read_history
-from orbitwell_gateway.protocols.completions import COMPLETIONS
-from orbitwell_gateway.protocols.messages import MESSAGES
-from orbitwell_gateway.protocols.responses import RESPONSES
-from orbitwell_gateway.translation.passage import Passage
+from orbitwell_gateway.chat.translation.translator import Translator
 from tests.chat import rules
 from tests.chat.windows import AnthropicWindow, OpenAIWindow
 
@@ -75,7 +75,7 @@ def test_a_wrong_value_anywhere_in_a_body_passes_or_is_refused_and_crashes_nothi
                         client.prefix(items[turn.index], "block")
                         for answer in turn.answers:
                             client.lacks(items[answer.index], ["reasoning_content"])
-                    sent = Passage(client=client, provider=provider, streamed=True).request(body)
+                    sent = Translator(client=client, provider=provider, streamed=True).request(body)
                     ask_to_cache(sent, upstream(provider.provider, strategy), "session")
                     mend(provider, sent, "thinking signature")
                     passed += 1
@@ -100,9 +100,9 @@ def test_any_history_that_openai_takes_is_translated_into_one_that_anthropic_tak
         messages += [{"role": "tool", "tool_call_id": id, "content": answer} for id in reversed(ids)]
     body = {"model": "m", "messages": messages}
     rules.check_completions(body, reasons=False)
-    sent = Passage(client=COMPLETIONS, provider=MESSAGES).request(body)
+    sent = Translator(client=COMPLETIONS, provider=MESSAGES).request(body)
     rules.check_messages(sent)
-    rules.check_completions(Passage(client=MESSAGES, provider=COMPLETIONS).request(sent), reasons=False)
+    rules.check_completions(Translator(client=MESSAGES, provider=COMPLETIONS).request(sent), reasons=False)
 
 
 @settings(max_examples=300)

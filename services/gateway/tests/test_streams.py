@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbitwell_gateway.protocols import sse
-from orbitwell_gateway.protocols.completions import COMPLETIONS
-from orbitwell_gateway.protocols.messages import MESSAGES
-from orbitwell_gateway.protocols.responses import RESPONSES
-from orbitwell_gateway.translation.passage import Passage
+from orbitwell_gateway.chat.protocols import sse
+from orbitwell_gateway.chat.protocols.completions import COMPLETIONS
+from orbitwell_gateway.chat.protocols.messages import MESSAGES
+from orbitwell_gateway.chat.protocols.responses import RESPONSES
+from orbitwell_gateway.chat.translation.translator import Translator
 from tests.chat import wire
 
 EVENTS = {COMPLETIONS: wire.completion_events, MESSAGES: wire.message_events, RESPONSES: wire.response_events}
@@ -30,7 +30,7 @@ def cut(raw, shares):
 
 
 def relayed(client, provider, chunks):
-    stream = Passage(client=client, provider=provider, streamed=True, client_wants_usage=True).stream()
+    stream = Translator(client=client, provider=provider, streamed=True, client_wants_usage=True).stream()
     return b"".join(map(stream.feed, [*chunks, None])) + stream.close(), stream
 
 

@@ -8,8 +8,8 @@ from orbitwell_common.telemetry import metrics
 
 
 def count_feedback(given: FeedbackGiven) -> None:
-    metrics.FEEDBACK.add("hinted" if given.weak else "used", by=len(given.used))
-    metrics.FEEDBACK.add("wrong", by=len(given.wrong))
+    metrics.FEEDBACK.labels("hinted" if given.weak else "used").inc(len(given.used))
+    metrics.FEEDBACK.labels("wrong").inc(len(given.wrong))
 
 
 def count_steps(outputs: Iterable[Caused]) -> None:

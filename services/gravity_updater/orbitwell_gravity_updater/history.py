@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from orbitwell_common.errors import NotFound
+from orbitwell_common.domain.errors import NotFound
+from orbitwell_common.domain.patches import given
 from orbitwell_common.events import Event
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
@@ -10,7 +11,6 @@ from orbitwell_common.events.recalls import Query, RecallPerformed
 from orbitwell_common.log.port import Log
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages.field import Happening, History, Why
-from orbitwell_common.patches import given
 
 
 async def history(log: Log, space: str, request: Why) -> History:

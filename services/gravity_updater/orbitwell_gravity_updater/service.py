@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 from datetime import datetime
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.errors import NotFound
+from orbitwell_common.domain.errors import NotFound
+from orbitwell_common.domain.ids import derived_id, new_id
 from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
-from orbitwell_common.ids import derived_id, new_id
 from orbitwell_common.log.reading import fact_at, logged_recall
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.field import Appraise, Feedback, History, Locate, ResetAllLearning, ResetLearning, Why
@@ -21,8 +21,8 @@ from orbitwell_common.runtime.tables import Owed
 from orbitwell_gravity_updater import health
 from orbitwell_gravity_updater.history import history
 from orbitwell_gravity_updater.law import Law
-from orbitwell_gravity_updater.steps import Cause, lessons, step
-from orbitwell_gravity_updater.store import MOVE, ROWS, Orbit
+from orbitwell_gravity_updater.state import MOVE, ROWS, UpdaterState
+from orbitwell_gravity_updater.steps import Cause, effects, step
 
 NAME = "gravity-updater"
 
@@ -30,8 +30,8 @@ _BATCH = 32
 
 
 @asynccontextmanager
-async def projection(host: Host) -> AsyncIterator[Store[Orbit]]:
-    async with opened(Store(host, NAME, ROWS, lambda _, tables: Orbit(tables))) as store:
+async def projection(host: Host) -> AsyncIterator[Store[UpdaterState]]:
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: UpdaterState(tables))) as store:
         yield store
 
 
@@ -44,7 +44,7 @@ async def running(host: Host) -> AsyncIterator[None]:
 
 
 class Updater:
-    def __init__(self, node: Node[Orbit]) -> None:
+    def __init__(self, node: Node[UpdaterState]) -> None:
         self.node = node
         self.moving = Reactor(MOVE, node.store, self._move, _BATCH)
         self._host = node.host
@@ -63,7 +63,7 @@ class Updater:
         key = request.recall_id and derived_id(request.recall_id, sorted(used), sorted(wrong), request.weak)
         hits = (*used, *wrong)
         given = FeedbackGiven(new_id(), appraised.query, hits, used, wrong, request.weak, appraised.embedding, key)
-        await self.node.commit(space, lambda orbit: ([] if key and key in orbit.heard else [given], None))
+        await self.node.commit(space, lambda state: ([] if key and key in state.heard else [given], None))
         health.count_feedback(given)
         await self._catch_up(space)
         return Done()
@@ -78,7 +78,7 @@ class Updater:
 
     async def _reset(self, space: str, event: FieldReset) -> Done:
         await self._catch_up(space)
-        return await self.node.commit(space, lambda orbit: ([event] if orbit.field.step else [], Done()))
+        return await self.node.commit(space, lambda state: ([event] if state.field.step else [], Done()))
 
     async def _catch_up(self, space: str) -> None:
         """Take the steps that are owed now. Those that come meanwhile are not waited for."""
@@ -96,15 +96,15 @@ class Updater:
             envelope = await fact_at(self._host.log, each.seq)
             if envelope and isinstance(envelope.event, Cause):
                 causes[each.id] = envelope.event, envelope.time
-        ids = {id for cause, _ in causes.values() for id in lessons(cause)}
+        ids = {id for cause, _ in causes.values() for id in effects(cause)}
         known = (await self.node.store.space(space)).field
         wanted = ids.union(causes, *(known.body(id).references for id in ids))
         located = await self._host.bus.ask(space, Locate(tuple(wanted)))
         vectors = {id: unpack(packed)[0] for id, packed in located.items()}
 
-        def decide(orbit: Orbit) -> tuple[list[Caused], list[Caused]]:
-            field, outcomes = orbit.sketch(ids), []
-            for id in (each.id for each in owed if each.id in orbit.owed):
+        def decide(state: UpdaterState) -> tuple[list[Caused], list[Caused]]:
+            field, outcomes = state.sketch(ids), []
+            for id in (each.id for each in owed if each.id in state.owed):
                 # A cause that has been erased meanwhile moves nothing.
                 moved = step(field, *causes[id], vectors, Law()) if id in causes else FieldMoved(field.step, (), ())
                 field.move(moved)

@@ -9,15 +9,15 @@ from msgspec.structs import replace
 
 from orbitwell_common.events.field import Body, FeedbackGiven, FieldMoved, Pull, Tie, tie_id
 from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.folds.field import Field, fatigue_at, tie_weight
 from orbitwell_common.models.port import Vectors
-from orbitwell_common.runtime.field import Field, fatigue_at, tie_weight
 from orbitwell_gravity_updater.law import Impact, Law, accrete, displace, warm
 
 Cause = RecallPerformed | FeedbackGiven
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Effect:
     """What a cause says about one body."""
 
     force: float
@@ -30,9 +30,9 @@ class Lesson:
 
 
 # Reinforcing whatever is returned makes recall worse, so a recall's force is at most about 1.
-_USED = Lesson(20.0, shove=0.2, bond=1.0, use=True, verdict=True)
-_WEAKLY_USED = Lesson(3.0, shove=0.04, bond=0.3, use=True)
-_WRONG = Lesson(0.0, shove=-0.15, verdict=False)
+_USED = Effect(20.0, shove=0.2, bond=1.0, use=True, verdict=True)
+_WEAKLY_USED = Effect(3.0, shove=0.04, bond=0.3, use=True)
+_WRONG = Effect(0.0, shove=-0.15, verdict=False)
 _RECALL_BOND = 0.2
 # A recall with less force only tires a body; with more it also counts against fading.
 _FELT, _NOTICED = 0.05, 0.3
@@ -41,32 +41,32 @@ _SAME_QUERY = 0.98
 _TOGETHER, _DEGREE, _LOOSEST = 6, 20, 0.02
 
 
-def lessons(cause: Cause) -> dict[str, Lesson]:
+def effects(cause: Cause) -> dict[str, Effect]:
     if isinstance(cause, FeedbackGiven):
         return dict.fromkeys(cause.used, _WEAKLY_USED if cause.weak else _USED) | dict.fromkeys(cause.wrong, _WRONG)
     felt = (force * (force >= _FELT) for force in cause.forces)
-    return {id: Lesson(force, bond=_RECALL_BOND * force) for id, force in zip(cause.hits, felt, strict=False)}
+    return {id: Effect(force, bond=_RECALL_BOND * force) for id, force in zip(cause.hits, felt, strict=False)}
 
 
 def step(field: Field, cause: Cause, time: datetime, vectors: Mapping[str, Vectors], law: Law) -> FieldMoved:
     """All bodies step at once, each from where the others were."""
-    taught, number = lessons(cause), field.step + 1
-    reached = [field.body(id) for id, lesson in taught.items() if lesson.force][:_TOGETHER]
+    affected, number = effects(cause), field.step + 1
+    reached = [field.body(id) for id, effect in affected.items() if effect.force][:_TOGETHER]
     bodies = []
-    for id, lesson in taught.items():
+    for id, effect in affected.items():
         body = field.body(id)
         tiring = isinstance(cause, RecallPerformed)
         body = replace(body, fatigue=round(fatigue_at(body, number) + tiring, 4), step=number)
-        if lesson.force or lesson.shove:
-            neighbours = [other for other in reached if other.id != id and lesson.force]
-            body = _taught(body, lesson, cause.id, neighbours, time, vectors, law)
+        if effect.force or effect.shove:
+            neighbours = [other for other in reached if other.id != id and effect.force]
+            body = _affected(body, effect, cause.id, neighbours, time, vectors, law)
         bodies.append(body)
-    return FieldMoved(number, tuple(bodies), _ties(field, {body.id: taught[body.id].bond for body in reached}, time))
+    return FieldMoved(number, tuple(bodies), _ties(field, {body.id: affected[body.id].bond for body in reached}, time))
 
 
-def _taught(
+def _affected(
     body: Body,
-    lesson: Lesson,
+    effect: Effect,
     query: str,
     neighbours: list[Body],
     time: datetime,
@@ -79,24 +79,24 @@ def _taught(
     # One question asked many times is one pull and one cue, under its latest wording.
     same = [pull for pull in body.pulls if asked_again(pull.id)]
     joined = Pull(query, sum(pull.displacement for pull in same), sum(pull.velocity for pull in same))
-    overruled = lesson.verdict is not None and joined.displacement * lesson.shove < 0
+    overruled = effect.verdict is not None and joined.displacement * effect.shove < 0
     pulls = (*(pull for pull in body.pulls if pull not in same), *([] if overruled else [joined]))
-    mean_force, temperature = warm(body, min(lesson.force, 1.0), law)
-    body = replace(body, pulls=pulls, mass=round(accrete(body.mass, lesson.force, law), 4))
+    mean_force, temperature = warm(body, min(effect.force, 1.0), law)
+    body = replace(body, pulls=pulls, mass=round(accrete(body.mass, effect.force, law), 4))
     idle = max(time - (body.moved or time), timedelta())
     body = replace(
         body,
-        pulls=displace(body, Impact(query, lesson.force, lesson.shove, idle), neighbours, vectors, law),
+        pulls=displace(body, Impact(query, effect.force, effect.shove, idle), neighbours, vectors, law),
         mean_force=round(mean_force, 4),
         temperature=round(temperature, 4),
-        uses=body.uses + lesson.use,
+        uses=body.uses + effect.use,
         moved=time,
-        last_used=time if lesson.force >= _NOTICED else body.last_used,
+        last_used=time if effect.force >= _NOTICED else body.last_used,
     )
-    if lesson.verdict is None:
+    if effect.verdict is None:
         return body
     cues, misses = ([id for id in ids if not asked_again(id)] for ids in (body.cues, body.misses))
-    (cues if lesson.verdict else misses).append(query)
+    (cues if effect.verdict else misses).append(query)
     return replace(body, cues=tuple(cues[-_CUES:]), misses=tuple(misses[-_CUES:]))
 
 

@@ -7,17 +7,17 @@ from typing import Literal, NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Conflict, Invalid, NotFound
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Conflict, Invalid, NotFound
+from orbitwell_common.domain.kinds import KINDS
+from orbitwell_common.domain.patches import given, patched
+from orbitwell_common.domain.records import MERGED_INTO, Comment, Memory, Relation, SpaceSettings
 from orbitwell_common.events import Event
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.spaces import SettingsChanged, SettingsChanges
-from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.writes import Advance, ChangeSettings, EraseComment, Unrelate
-from orbitwell_common.patches import given, patched
-from orbitwell_common.records import MERGED_INTO, Comment, Memory, Relation, SpaceSettings
 from orbitwell_ingest.drafts import MemoryDraft
-from orbitwell_ingest.store import Item, Ledger, Remark, comment_key, link_id, memory_key, memory_origin, ref_hash
+from orbitwell_ingest.state import IngestState, Item, Remark, comment_key, link_id, memory_key, memory_origin, ref_hash
 
 
 class Kept(NamedTuple):
@@ -32,8 +32,8 @@ Stored = list[Kept]
 ERASED, PRIVATE = Kept("", left_out="erased"), Kept("", left_out="private")
 
 
-def memory(ledger: Ledger, id: str, *, forgotten_too: bool = False) -> Item:
-    item = ledger.items.get(id)
+def memory(state: IngestState, id: str, *, forgotten_too: bool = False) -> Item:
+    item = state.items.get(id)
     if item and item.layer != "memory":
         raise NotFound(f"{id!r} is a turn, not a memory. A turn can only be erased, as with `forget ID --erase`.")
     if item is None:
@@ -43,19 +43,19 @@ def memory(ledger: Ledger, id: str, *, forgotten_too: bool = False) -> Item:
     return item
 
 
-def _changeable(ledger: Ledger, id: str) -> Item:
-    if KINDS[(item := memory(ledger, id)).kind].read_only:
+def _changeable(state: IngestState, id: str) -> Item:
+    if KINDS[(item := memory(state, id)).kind].read_only:
         raise Conflict(f"The memory {id!r} is read-only. Write a new one that supersedes it.")
     return item
 
 
-def content(ledger: Ledger, id: str) -> None:
-    if id in ledger.items or not any(id in each.of for each in ledger.contents):
+def content(state: IngestState, id: str) -> None:
+    if id in state.items or not any(id in each.of for each in state.contents):
         raise NotFound(f"This space has nothing to erase under {id!r}.")
 
 
-def advance(ledger: Ledger, request: Advance, now: datetime) -> tuple[list[Event], None]:
-    kind = KINDS[(item := memory(ledger, request.id)).kind]
+def advance(state: IngestState, request: Advance, now: datetime) -> tuple[list[Event], None]:
+    kind = KINDS[(item := memory(state, request.id)).kind]
     if not kind.work:
         raise Invalid(f"The memory {request.id!r} is not a task or a commitment.")
     closed = request.progress in ("completed", "abandoned")
@@ -64,21 +64,21 @@ def advance(ledger: Ledger, request: Advance, now: datetime) -> tuple[list[Event
     return [events.MemoryEdited(request.id, changes)], None
 
 
-def turn(ledger: Ledger, id: str) -> Item:
-    item = ledger.items.get(id)
+def turn(state: IngestState, id: str) -> Item:
+    item = state.items.get(id)
     if item is None or item.layer != "turn":
         raise NotFound(f"This space has no turn {id!r}.")
     return item
 
 
-def remark(ledger: Ledger, request: EraseComment) -> Remark:
-    found = ledger.remarks.get(request.comment_id)
+def remark(state: IngestState, request: EraseComment) -> Remark:
+    found = state.remarks.get(request.comment_id)
     if found is None or found.memory_id != request.id:
         raise NotFound(f"The memory {request.id!r} has no comment {request.comment_id!r}.")
     return found
 
 
-def remember(ledger: Ledger, drafts: Sequence[MemoryDraft | None]) -> tuple[list[Event], Stored]:
+def remember(state: IngestState, drafts: Sequence[MemoryDraft | None]) -> tuple[list[Event], Stored]:
     out: list[Event] = []
     stored: Stored = []
     in_batch: dict[str, str] = {}
@@ -90,58 +90,58 @@ def remember(ledger: Ledger, drafts: Sequence[MemoryDraft | None]) -> tuple[list
         new = draft.event.memory
         key = memory_key(new.text, ref_hash(new.ref))
         # Only someone who says it anew means the old wording of a memory that has been edited since.
-        known = ledger.same_as(key) or (None if draft.restore else ledger.began_as(key))
-        if not (known or draft.restore) and ledger.origins.erased(memory_origin(draft.event)):
+        known = state.same_as(key) or (None if draft.restore else state.began_as(key))
+        if not (known or draft.restore) and state.origins.erased(memory_origin(draft.event)):
             stored.append(ERASED)
             continue
         id = known.id if known else in_batch.get(key, new.id)
         if id == new.id:
-            if erased := [source for source in new.sources if source in ledger.tombstones]:
+            if erased := [source for source in new.sources if source in state.tombstones]:
                 raise NotFound(f"Its source {erased[0]!r} has been erased.")
             # It is known under its own id when this very batch was fenced halfway, and is being decided again.
             out += draft.past if known else [draft.event, *draft.past]
             anchors += new.anchor and not known
         elif known and draft.restore and key not in in_batch:
-            out += _revived(ledger, known, new)
+            out += _revived(state, known, new)
             anchors += known.anchor and known.forgotten
         in_batch[key] = id
         stored.append(Kept(id, id != new.id))
         for link in draft.links:
             # A retry must still succeed after the other memory has been erased.
-            if link.target != id and not (known and link.target in ledger.tombstones):
-                other = memory(ledger, link.target, forgotten_too=link.type == "supersedes" or known is not None)
+            if link.target != id and not (known and link.target in state.tombstones):
+                other = memory(state, link.target, forgotten_too=link.type == "supersedes" or known is not None)
                 name = link_id(id, other.id, _no_merge(link.type))
-                if name not in ledger.links and (draft.restore or name not in ledger.unlinked):
+                if name not in state.links and (draft.restore or name not in state.unlinked):
                     out.append(events.MemoriesRelated(relation(id, other.id, link.type, new.created)))
                     # Going back to an earlier fact makes it current again.
-                    out += _unlinked(ledger, "supersedes", target=id) if known and link.type == "supersedes" else []
-    _check_anchors(ledger, anchors)
+                    out += _unlinked(state, "supersedes", target=id) if known and link.type == "supersedes" else []
+    _check_anchors(state, anchors)
     return out, stored
 
 
-def _revived(ledger: Ledger, known: Item, new: Memory) -> list[Event]:
+def _revived(state: IngestState, known: Item, new: Memory) -> list[Event]:
     """What it takes for a text that is remembered again to be found again."""
     out: list[Event] = [events.MemoryRestored(known.id)] if known.forgotten else []
     if known.expires_at and known.expires_at <= new.created and not new.expired(new.created):
         out.append(events.MemoryEdited(known.id, events.MemoryChanges(expires_at=new.expires_at)))
     survivor = known.id
-    while onward := ledger.merged_into(survivor):
+    while onward := state.merged_into(survivor):
         survivor = onward
-    return out + _unlinked(ledger, MERGED_INTO, source=known.id) if ledger.items[survivor].forgotten else out
+    return out + _unlinked(state, MERGED_INTO, source=known.id) if state.items[survivor].forgotten else out
 
 
-def _unlinked(ledger: Ledger, type: str, *, source: str = "", target: str = "") -> list[Event]:
-    links = (*ledger.links_from(source, type), *ledger.links_to(target, type))
+def _unlinked(state: IngestState, type: str, *, source: str = "", target: str = "") -> list[Event]:
+    links = (*state.links_from(source, type), *state.links_to(target, type))
     return [events.MemoriesUnrelated(each.id) for each in links]
 
 
-def bridges(ledger: Ledger, going: set[str], now: datetime) -> list[Event]:
+def bridges(state: IngestState, going: set[str], now: datetime) -> list[Event]:
     """So that erasing the middle of a chain does not make its oldest memory current again."""
     built: list[Event] = []
-    for new in sorted({link.source for id in going for link in ledger.links_to(id, "supersedes")} - going):
-        older = set(waiting := [link.target for link in ledger.links_from(new, "supersedes") if link.target in going])
+    for new in sorted({link.source for id in going for link in state.links_to(id, "supersedes")} - going):
+        older = set(waiting := [link.target for link in state.links_from(new, "supersedes") if link.target in going])
         while waiting:
-            more = {link.target for link in ledger.links_from(waiting.pop(), "supersedes")} - older
+            more = {link.target for link in state.links_from(waiting.pop(), "supersedes")} - older
             older |= more
             waiting += more & going
         built += [
@@ -150,8 +150,8 @@ def bridges(ledger: Ledger, going: set[str], now: datetime) -> list[Event]:
     return built
 
 
-def edit(ledger: Ledger, draft: events.MemoryEdited) -> tuple[list[Event], None]:
-    item = _changeable(ledger, draft.id)
+def edit(state: IngestState, draft: events.MemoryEdited) -> tuple[list[Event], None]:
+    item = _changeable(state, draft.id)
     if draft.changes.kind not in (UNSET, item.kind):
         kind = KINDS[draft.changes.kind or item.kind]
         if kind.read_only or kind.needs_evidence:
@@ -160,62 +160,62 @@ def edit(ledger: Ledger, draft: events.MemoryEdited) -> tuple[list[Event], None]
         key = memory_key(draft.changes.text, item.ref_hash)
         if key == item.key:
             draft = replace(draft, changes=replace(draft.changes, text=UNSET), moments=None)
-        elif twin := ledger.same_as(key):
+        elif twin := state.same_as(key):
             raise Conflict(f"The memory {twin.id} already has that text and ref.")
-    _check_anchors(ledger, int(draft.changes.anchor is True and not item.anchor))
+    _check_anchors(state, int(draft.changes.anchor is True and not item.anchor))
     return [draft] if given(draft.changes) else [], None
 
 
-def _check_anchors(ledger: Ledger, added: int) -> None:
-    if added and added + sum(item.anchor and not item.forgotten for item in ledger.items) > limits.ANCHORS:
+def _check_anchors(state: IngestState, added: int) -> None:
+    if added and added + sum(item.anchor and not item.forgotten for item in state.items) > limits.ANCHORS:
         raise Invalid(f"A space holds at most {limits.ANCHORS} anchors. Release one first, or pin this memory instead.")
 
 
-def forget(ledger: Ledger, id: str) -> tuple[list[Event], None]:
+def forget(state: IngestState, id: str) -> tuple[list[Event], None]:
     """Itself last, so that a retry after a crash still finds something to do."""
-    if id in ledger.tombstones or ((item := memory(ledger, id, forgotten_too=True)).forgotten and not item.along_with):
+    if id in state.tombstones or ((item := memory(state, id, forgotten_too=True)).forgotten and not item.along_with):
         return [], None
-    along = [events.MemoryForgotten(each.id, id) for each in _drawn_from(ledger, id) if not each.forgotten]
+    along = [events.MemoryForgotten(each.id, id) for each in _drawn_from(state, id) if not each.forgotten]
     return [*along, events.MemoryForgotten(id)], None
 
 
-def _drawn_from(ledger: Ledger, id: str) -> list[Item]:
-    items = (ledger.items[each] for each in sorted(ledger.with_derived([id]) - {id}))
+def _drawn_from(state: IngestState, id: str) -> list[Item]:
+    items = (state.items[each] for each in sorted(state.with_derived([id]) - {id}))
     return [item for item in items if item.layer == "memory"]
 
 
-def restore(ledger: Ledger, id: str, *, faded: bool) -> tuple[list[Event], None]:
+def restore(state: IngestState, id: str, *, faded: bool) -> tuple[list[Event], None]:
     """What has faded is reopened too, or being resolved would put it straight back in the archive."""
-    if memory(ledger, id, forgotten_too=True).forgotten:
-        _check_anchors(ledger, ledger.items[id].anchor)
-        causes = {id, ledger.items[id].along_with} - {None}
-        along = [each.id for each in _drawn_from(ledger, id) if each.along_with in causes]
+    if memory(state, id, forgotten_too=True).forgotten:
+        _check_anchors(state, state.items[id].anchor)
+        causes = {id, state.items[id].along_with} - {None}
+        along = [each.id for each in _drawn_from(state, id) if each.along_with in causes]
         return [events.MemoryRestored(each) for each in (*along, id)], None
     reopened = events.MemoryEdited(id, events.MemoryChanges(resolved=False, digested=False))
     return [events.MemoryRestored(id), reopened] if faded else [], None
 
 
 def merge(
-    ledger: Ledger, survivor: str, absorbed: Sequence[str], now: datetime, *, restore: bool
+    state: IngestState, survivor: str, absorbed: Sequence[str], now: datetime, *, restore: bool
 ) -> tuple[list[Event], None]:
-    absorbed = [id for id in absorbed if restore or link_id(id, survivor, MERGED_INTO) not in ledger.unlinked]
+    absorbed = [id for id in absorbed if restore or link_id(id, survivor, MERGED_INTO) not in state.unlinked]
     for id in (survivor, *absorbed):
-        if (merged := ledger.merged_into(_changeable(ledger, id).id)) not in (None, survivor):
+        if (merged := state.merged_into(_changeable(state, id).id)) not in (None, survivor):
             raise Conflict(f"The memory {id!r} is merged into {merged!r}. Unmerge it first.")
-    fresh = (id for id in absorbed if not ledger.merged_into(id))
+    fresh = (id for id in absorbed if not state.merged_into(id))
     return [events.MemoriesRelated(relation(id, survivor, MERGED_INTO, now)) for id in fresh], None
 
 
-def unmerge(ledger: Ledger, id: str) -> tuple[list[Event], None]:
-    memory(ledger, id)
-    return _unlinked(ledger, MERGED_INTO, source=id, target=id), None
+def unmerge(state: IngestState, id: str) -> tuple[list[Event], None]:
+    memory(state, id)
+    return _unlinked(state, MERGED_INTO, source=id, target=id), None
 
 
-def absorbed_by(ledger: Ledger, id: str) -> list[str]:
+def absorbed_by(state: IngestState, id: str) -> list[str]:
     """Those furthest from it first."""
     members = [id]
     for member in members:
-        members += [link.source for link in ledger.links_to(member, MERGED_INTO)]
+        members += [link.source for link in state.links_to(member, MERGED_INTO)]
     return members[:0:-1]
 
 
@@ -229,35 +229,35 @@ def _no_merge(type: str) -> str:
     return type
 
 
-def relate(ledger: Ledger, new: Relation, *, restore: bool) -> tuple[list[Event], int | None]:
+def relate(state: IngestState, new: Relation, *, restore: bool) -> tuple[list[Event], int | None]:
     """Also gives the place in the log of the link that stands, if it is an earlier one."""
-    if memory(ledger, new.source) == memory(ledger, new.target):
+    if memory(state, new.source) == memory(state, new.target):
         raise Invalid("A memory cannot be related to itself.")
     _no_merge(new.type)
-    known = ledger.links.get(new.id)
+    known = state.links.get(new.id)
     if known and known.confidence >= new.confidence:
         return [], known.seq
-    return [events.MemoriesRelated(new)] if known or restore or new.id not in ledger.unlinked else [], None
+    return [events.MemoriesRelated(new)] if known or restore or new.id not in state.unlinked else [], None
 
 
-def unrelate(ledger: Ledger, request: Unrelate) -> tuple[list[Event], None]:
-    memory(ledger, request.id)
-    links = [link for link in ledger.links if (link.source, link.target) == (request.id, request.target)]
+def unrelate(state: IngestState, request: Unrelate) -> tuple[list[Event], None]:
+    memory(state, request.id)
+    links = [link for link in state.links if (link.source, link.target) == (request.id, request.target)]
     return [events.MemoriesUnrelated(link.id) for link in links if request.type in (None, link.type)], None
 
 
-def comment(ledger: Ledger, new: Comment) -> tuple[list[Event], int | None]:
+def comment(state: IngestState, new: Comment) -> tuple[list[Event], int | None]:
     """Also gives the place in the log of the same comment, if it was made before."""
-    key = comment_key(memory(ledger, new.memory_id).id, new.author, new.text)
-    known = ledger.remark_with(key)
+    key = comment_key(memory(state, new.memory_id).id, new.author, new.text)
+    known = state.remark_with(key)
     return ([], known.seq) if known else ([events.CommentAdded(new)], None)
 
 
-def change_settings(ledger: Ledger, request: ChangeSettings) -> tuple[list[Event], SpaceSettings]:
+def change_settings(state: IngestState, request: ChangeSettings) -> tuple[list[Event], SpaceSettings]:
     changes = SettingsChanges(**given(request))
-    settings = patched(ledger.settings, changes)
-    return [SettingsChanged(changes)] if settings != ledger.settings else [], settings
+    settings = patched(state.settings, changes)
+    return [SettingsChanged(changes)] if settings != state.settings else [], settings
 
 
-def begin(ledger: Ledger) -> tuple[list[Event], None]:
-    return [SettingsChanged(SettingsChanges(time_zone=ledger.settings.time_zone))] if ledger.is_new else [], None
+def begin(state: IngestState) -> tuple[list[Event], None]:
+    return [SettingsChanged(SettingsChanges(time_zone=state.settings.time_zone))] if state.is_new else [], None

@@ -9,8 +9,12 @@ from zoneinfo import ZoneInfo
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orbitwell_common.clock import is_bare_date, read_time
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.clock import is_bare_date, read_time
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.ids import derived_id, new_id
+from orbitwell_common.domain.kinds import KINDS
+from orbitwell_common.domain.patches import given
+from orbitwell_common.domain.records import Comment, Memory, tagged_favourite
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import (
     CommentAdded,
@@ -19,11 +23,7 @@ from orbitwell_common.events.memories import (
     MemoryForgotten,
     MemoryRemembered,
 )
-from orbitwell_common.ids import derived_id, new_id
-from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.writes import EditMemory, NewLink, Past, Remember
-from orbitwell_common.patches import given
-from orbitwell_common.records import Comment, Memory, tagged_favourite
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.secrets import find, without_private
 from orbitwell_common.text.tags import normalised

@@ -10,7 +10,7 @@ from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.text.masked import masked_passages
-from orbitwell_ingest.store import Item, Ledger
+from orbitwell_ingest.state import IngestState, Item
 
 # Moments for one step. It bounds an event's size (512 KiB at 4,096 dimensions) and the wait of a write behind it.
 STEP = 64
@@ -36,7 +36,7 @@ def passages(event: Event) -> list[str]:
     raise TypeError(f"{type(event).__name__} holds no text")
 
 
-async def embed(node: Node[Ledger], embedder: Embedder, space: str, causes: list[Owed]) -> None:
+async def embed(node: Node[IngestState], embedder: Embedder, space: str, causes: list[Owed]) -> None:
     work: list[_Work] = []
     room = STEP
     for cause in causes:
@@ -60,11 +60,11 @@ async def embed(node: Node[Ledger], embedder: Embedder, space: str, causes: list
         outputs.append(TextEmbedded(piece.item.id, generation, piece.item.embedded, count, pack(vectors[:count])))
         vectors = vectors[count:]
 
-    def still_wanted(ledger: Ledger) -> tuple[list[Caused], None]:
+    def still_wanted(state: IngestState) -> tuple[list[Caused], None]:
         return [
             Caused(output, piece.cause, (output.generation, output.first))
             for piece, output in zip(work, outputs, strict=True)
-            if (now := ledger.items.get(output.id))
+            if (now := state.items.get(output.id))
             and (now.text_seq, now.embedded) == (piece.item.text_seq, output.first)
         ], None
 

@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 
-from orbitwell_client.hooks.notes import discard_waiting
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import ContentErased, ErasureCompleted, TurnsWithheld
 from orbitwell_common.events.spaces import SpaceErased
-from orbitwell_common.ids import derived_id
 from orbitwell_common.kv.content import erase_content, erase_space_keys
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages.base import STORES
@@ -18,11 +18,11 @@ from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
-from orbitwell_common.runtime.waiting import flush_waiting
+from orbitwell_common.runtime.waiting_writes import flush_waiting
 from orbitwell_ingest import decisions
 from orbitwell_ingest.planning import Plan, plan
 from orbitwell_ingest.queries import revealing_queries
-from orbitwell_ingest.store import ERASE, Ledger
+from orbitwell_ingest.state import ERASE, IngestState
 
 # It keeps a tombstone well within a broker's message.
 _IDS_IN_A_TOMBSTONE = 20_000
@@ -30,25 +30,25 @@ _IDS_IN_A_TOMBSTONE = 20_000
 _TOGETHER = 64
 
 
-def tombstones(ledger: Ledger, going: set[str], last: Sequence[str] = ()) -> list[Event]:
+def tombstones(state: IngestState, going: set[str], last: Sequence[str] = ()) -> list[Event]:
     """For these, for their copies, and for the queries that returned any of them."""
-    going = going | {copy.id for copy in ledger.copies if copy.memory_id in going}
-    returning = {each.query for each in ledger.contents if each.query and not going.isdisjoint(each.of)}
+    going = going | {copy.id for copy in state.copies if copy.memory_id in going}
+    returning = {each.query for each in state.contents if each.query and not going.isdisjoint(each.of)}
     ids = [*sorted((going | returning) - {*last}), *last]
     starts = range(0, len(ids), _IDS_IN_A_TOMBSTONE)
     return [ContentErased(tuple(ids[start : start + _IDS_IN_A_TOMBSTONE])) for start in starts]
 
 
 class Eraser:
-    def __init__(self, node: Node[Ledger]) -> None:
+    def __init__(self, node: Node[IngestState]) -> None:
         self._node = node
         self._host = node.host
         self.reactor = Reactor(ERASE, node.store, self._destroy, _TOGETHER)
 
-    async def erase(self, space: str, id: str, require: Callable[[Ledger], object]) -> None:
+    async def erase(self, space: str, id: str, require: Callable[[IngestState], object]) -> None:
         """Return once `id` is destroyed. `require` raises unless it exists and is what the caller means."""
-        if id not in (ledger := await self._node.view(space)).tombstones:
-            require(ledger)
+        if id not in (state := await self._node.view(space)).tombstones:
+            require(state)
         await self.erase_all(space, [id])
 
     async def erase_all(
@@ -61,8 +61,8 @@ class Eraser:
         origins: Collection[str] = (),
     ) -> Plan:
         """`origins` are to be marked as erased besides those of the things that go."""
-        ledger, made = await self._node.view(space), Plan({})
-        named = [id for id in ids if id not in ledger.tombstones]
+        state, made = await self._node.view(space), Plan({})
+        named = [id for id in ids if id not in state.tombstones]
         try:
             if named:
                 await flush_waiting(self._host, space)
@@ -71,20 +71,20 @@ class Eraser:
         except Unavailable as error:
             raise type(error)(f"Nothing has been erased. {error}") from error
 
-        def bury(ledger: Ledger) -> tuple[list[Event], None]:
-            if not (first := [id for id in named if id not in ledger.tombstones]):
-                return [*ledger.origins.erasing(origins)], None
-            going = ledger.with_derived(made.goes, made.spares)
-            items = list(filter(None, map(ledger.items.get, going)))
+        def bury(state: IngestState) -> tuple[list[Event], None]:
+            if not (first := [id for id in named if id not in state.tombstones]):
+                return [*state.origins.erasing(origins)], None
+            going = state.with_derived(made.goes, made.spares)
+            items = list(filter(None, map(state.items.get, going)))
             # An export names each memory's id as its origin.
             marked = [item.origin for item in items if item.origin]
             marked += [derived_id(item.id) for item in items if item.layer == "memory"]
             return [
-                *ledger.origins.erasing([*origins, *marked]),
+                *state.origins.erasing([*origins, *marked]),
                 *([TurnsWithheld(tuple(sorted(made.withheld)))] if made.withheld else []),
-                *decisions.bridges(ledger, going, self._host.clock()),
+                *decisions.bridges(state, going, self._host.clock()),
                 # What was named goes last: if only the first tombstones are logged, a retry still finds the rest.
-                *tombstones(ledger, going | queries, last=first),
+                *tombstones(state, going | queries, last=first),
             ], None
 
         await self._node.commit(space, bury)
@@ -94,8 +94,8 @@ class Eraser:
     async def erase_space(self, space: str) -> None:
         """The tombstones are for work in progress, which must not bring back what it has drawn on."""
 
-        def bury(ledger: Ledger) -> tuple[list[Event], None]:
-            return [SpaceErased(), *tombstones(ledger, {id for each in ledger.contents for id in each.of})], None
+        def bury(state: IngestState) -> tuple[list[Event], None]:
+            return [SpaceErased(), *tombstones(state, {id for each in state.contents for id in each.of})], None
 
         await flush_waiting(self._host, space)
         await self._node.view(space)
@@ -122,11 +122,11 @@ class Eraser:
                 await self._host.bus.ask(space, Scrub(), replica)
         if self._host.settings.vault:
             await self._host.bus.ask(space, Scrub(), "vault")
-        ledger = await self._node.view(space)
-        erased = {tombstone.id for tombstone in ledger.tombstones}
-        doomed = {content.id for content in ledger.doomed(erasures)}
+        state = await self._node.view(space)
+        erased = {tombstone.id for tombstone in state.tombstones}
+        doomed = {content.id for content in state.doomed(erasures)}
         places = set(map(int, doomed))
-        if whole := next((cause for cause in causes if cause.id in ledger.wipes), None):
+        if whole := next((cause for cause in causes if cause.id in state.wipes), None):
             places |= {seq async for seq, _ in events_of(log, "facts", space) if seq < whole.seq}
         await log.destroy("facts", sorted(places))
         observations = events_of(log, "observations", space)
@@ -135,10 +135,17 @@ class Eraser:
             [seq async for seq, each in observations if whole or not erased.isdisjoint(each.event.content_of())],
         )
         await (erase_space_keys(self._host.kv, space) if whole else erase_content(self._host.kv, space, erased))
-        await asyncio.to_thread(discard_waiting, str(self._host.settings.data))
+        await asyncio.to_thread(_discard_save_candidates, self._host.settings.data)
 
-        def complete(ledger: Ledger) -> tuple[list[Caused], None]:
-            more = any(content.id not in doomed for content in ledger.doomed(erasures))
-            return [Caused(ErasureCompleted(), id) for id in sorted(erasures) if id in ledger.owed and not more], None
+        def complete(state: IngestState) -> tuple[list[Caused], None]:
+            more = any(content.id not in doomed for content in state.doomed(erasures))
+            return [Caused(ErasureCompleted(), id) for id in sorted(erasures) if id in state.owed and not more], None
 
         await self._node.commit(space, complete)
+
+
+def _discard_save_candidates(data: Path) -> None:
+    """Those that hooks have left in the data folder quote a conversation and name no source, so all of them go."""
+    for home in (data, *data.glob("clients/*")):
+        for file in home.glob("hooks/sessions/*.waiting*"):
+            file.unlink(missing_ok=True)

@@ -4,20 +4,20 @@ from contextlib import suppress
 from functools import partial
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.errors import NotFound, Unavailable
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.errors import NotFound, Unavailable
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.reads import NoteParaphrases
 from orbitwell_common.runtime.node import Node
-from orbitwell_common.runtime.waiting import flush_waiting
+from orbitwell_common.runtime.waiting_writes import flush_waiting
 from orbitwell_ingest import decisions, planning, redacting
 from orbitwell_ingest.erasure import Eraser
-from orbitwell_ingest.store import Ledger
+from orbitwell_ingest.state import IngestState
 
 
 class Forgetting:
-    def __init__(self, node: Node[Ledger], eraser: Eraser) -> None:
+    def __init__(self, node: Node[IngestState], eraser: Eraser) -> None:
         self._node = node
         self._eraser = eraser
 
@@ -36,26 +36,26 @@ class Forgetting:
 
     async def forget(self, space: str, request: writes.ForgetMemory) -> writes.Forgotten:
         if not request.erase:
-            await self._node.commit(space, lambda ledger: decisions.forget(ledger, request.id))
+            await self._node.commit(space, lambda state: decisions.forget(state, request.id))
             with suppress(Unavailable):  # recall does it by itself when it is back
                 await self._node.host.bus.ask(space, NoteParaphrases(request.id))
             return writes.Forgotten()
-        if request.id not in (ledger := await self._node.view(space)).tombstones:
-            decisions.memory(ledger, request.id, forgotten_too=True)
+        if request.id not in (state := await self._node.view(space)).tombstones:
+            decisions.memory(state, request.id, forgotten_too=True)
         return await self._erase(space, request)
 
     async def erase_turn(self, space: str, request: writes.EraseTurn) -> writes.Forgotten:
-        if request.id not in (ledger := await self._node.view(space)).tombstones:
-            decisions.turn(ledger, request.id)
+        if request.id not in (state := await self._node.view(space)).tombstones:
+            decisions.turn(state, request.id)
         return await self._erase(space, request)
 
     async def _erase(self, space: str, request: writes.ForgetMemory | writes.EraseTurn) -> writes.Forgotten:
         ids = [*decisions.absorbed_by(await self._node.view(space), request.id), request.id]
         made = await self._eraser.erase_all(space, ids, with_turns=request.with_turns, also=request.also)
-        ledger = await self._node.view(space)
+        state = await self._node.view(space)
         return writes.Forgotten(
-            source_turns=made.staying(ledger, "turn", "told_in", "says_the_same", "similar"),
-            kept=made.staying(ledger, "memory", "pinned", "confirmed"),
+            source_turns=made.staying(state, "turn", "told_in", "says_the_same", "similar"),
+            kept=made.staying(state, "memory", "pinned", "confirmed"),
         )
 
     async def erase_conversation(self, space: str, request: erasing.EraseConversation) -> erasing.ConversationErased:
@@ -74,9 +74,9 @@ class Forgetting:
             ids = await self._turns_of(space, request.conversation_id or "")
         else:
             await flush_waiting(self._node.host, space)
-            if request.id not in (ledger := await self._node.view(space)).items:
+            if request.id not in (state := await self._node.view(space)).items:
                 raise NotFound(f"This space has no memory or turn {request.id!r}.")
-            ids = [*decisions.absorbed_by(ledger, request.id), request.id]
+            ids = [*decisions.absorbed_by(state, request.id), request.id]
         made = await planning.plan(self._node, space, ids, with_turns=request.with_turns, also=request.also)
         return await planning.shown(self._node, space, made)
 

@@ -11,7 +11,7 @@ from orbitwell_common.messages.reads import OwnTerms
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.terms import term_ids
-from orbitwell_ingest.store import Ledger
+from orbitwell_ingest.state import IngestState
 
 _STREAMS: tuple[Stream, ...] = ("facts", "observations")
 
@@ -26,10 +26,10 @@ def _words_of(event: Event) -> tuple[str, str]:
     return "", ""
 
 
-async def revealing_queries(node: Node[Ledger], space: str, going: set[str]) -> set[str]:
+async def revealing_queries(node: Node[IngestState], space: str, going: set[str]) -> set[str]:
     """Those that use a word found only in what is `going`, in any version, or that are one of its texts."""
-    ledger, log = await node.view(space), node.host.log
-    places = [int(each.id) for each in ledger.contents if each.query is None and not going.isdisjoint(each.of)]
+    state, log = await node.view(space), node.host.log
+    places = [int(each.id) for each in state.contents if each.query is None and not going.isdisjoint(each.of)]
     words = [_words_of(fact.event) for seq in places if (fact := await fact_at(log, seq))]
     written, said = await asyncio.to_thread(
         lambda: (

@@ -9,24 +9,24 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from orbitwell_common.domain.ids import derived_id, new_id
+from orbitwell_common.domain.patches import patched
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.events import Event
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.dreams import DraftWritten
 from orbitwell_common.events.reflection import DiaryPosted, ReminderSet, StatusUpdated
-from orbitwell_common.ids import derived_id, new_id
 from orbitwell_common.log.port import Stream
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages.erasing import StoredSecret
 from orbitwell_common.messages.reads import Live
-from orbitwell_common.patches import patched
-from orbitwell_common.records import Memory
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.text.masked import masked_record, unrevealing
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import MASK, mask
 from orbitwell_ingest.erasure import Eraser, tombstones
-from orbitwell_ingest.store import Ledger, link_id
+from orbitwell_ingest.state import IngestState, link_id
 
 Kind = Literal["memory", "turn", "other"]
 
@@ -83,7 +83,7 @@ def _first_masked(data: object) -> str | None:
     return None
 
 
-async def survey(node: Node[Ledger], space: str) -> Survey:
+async def survey(node: Node[IngestState], space: str) -> Survey:
     found = Survey()
     for stream in _STREAMS:
         logged: list[tuple[int, Event]] = []
@@ -97,11 +97,13 @@ async def survey(node: Node[Ledger], space: str) -> Survey:
     return found
 
 
-async def erase_secrets(node: Node[Ledger], eraser: Eraser, space: str, *, with_memories: bool) -> list[StoredSecret]:
+async def erase_secrets(
+    node: Node[IngestState], eraser: Eraser, space: str, *, with_memories: bool
+) -> list[StoredSecret]:
     found = await survey(node, space)
     chosen = {id: each for id, each in found.found.items() if with_memories or each.kind != "memory"}
-    ledger = await node.view(space)
-    renamed = {id: new_id() for id in chosen if id in ledger.items}
+    state = await node.view(space)
+    renamed = {id: new_id() for id in chosen if id in state.items}
     # What hides a turn may go with it, such as a rejected proposal, so its copy has to be withheld.
     shown = await node.host.bus.ask(space, Live(tuple(found.turns), quoting=True))
     copies = await _memory_copies(node, space, renamed) | {
@@ -111,12 +113,12 @@ async def erase_secrets(node: Node[Ledger], eraser: Eraser, space: str, *, with_
         if id in renamed and event.moments
     }
 
-    def replacing(ledger: Ledger) -> tuple[list[Event], None]:
-        going = {id for id in chosen if id not in ledger.tombstones and not id.startswith("observation-")}
+    def replacing(state: IngestState) -> tuple[list[Event], None]:
+        going = {id for id in chosen if id not in state.tombstones and not id.startswith("observation-")}
         fresh = [event for id, copy in copies.items() if id in going for event in copy]
         # A relation is folded only once both of its ends are there.
         fresh.sort(key=lambda event: isinstance(event, events.MemoriesRelated))
-        return [*fresh, *tombstones(ledger, going)], None
+        return [*fresh, *tombstones(state, going)], None
 
     await node.commit(space, replacing)
     await node.host.log.destroy("observations", found.observations)
@@ -128,22 +130,22 @@ def _moved(ids: tuple[str, ...], renamed: dict[str, str]) -> tuple[str, ...]:
     return tuple(renamed.get(id, id) for id in ids)
 
 
-async def _memory_copies(node: Node[Ledger], space: str, renamed: dict[str, str]) -> dict[str, list[Event]]:
+async def _memory_copies(node: Node[IngestState], space: str, renamed: dict[str, str]) -> dict[str, list[Event]]:
     """For each memory, the events that make its masked copy, with its comments and relations."""
     first: dict[str, events.MemoryRemembered] = {}
     memories: dict[str, Memory] = {}
     attached: defaultdict[str, dict[str, Event]] = defaultdict(dict)
-    ledger = await node.view(space)
+    state = await node.view(space)
     async for _, envelope in events_of(node.host.log, "facts", space):
         match event := envelope.event:
             case events.MemoryRemembered(memory) if memory.id in renamed:
                 first[memory.id], memories[memory.id] = event, memory
             case events.MemoryEdited(id, changes) if id in memories:
                 memories[id] = patched(memories[id], changes.made_to(memories[id].kind, memories[id].expires_at))
-            case events.CommentAdded(comment) if comment.memory_id in renamed and comment.id in ledger.remarks:
+            case events.CommentAdded(comment) if comment.memory_id in renamed and comment.id in state.remarks:
                 copy = replace(masked_record(comment), id=new_id(), memory_id=renamed[comment.memory_id])
                 attached[comment.memory_id][comment.id] = events.CommentAdded(copy)
-            case events.MemoriesRelated(link) if link.id in ledger.links:
+            case events.MemoriesRelated(link) if link.id in state.links:
                 source, target = _moved((link.source, link.target), renamed)
                 for id in islice(filter(renamed.__contains__, (link.source, link.target)), 1):
                     moved = replace(link, id=link_id(source, target, link.type), source=source, target=target)
@@ -153,7 +155,7 @@ async def _memory_copies(node: Node[Ledger], space: str, renamed: dict[str, str]
         safe = masked_record(memory)
         tags, sources = unrevealing(safe.tags, memory.text, safe.text), _moved(memory.sources, renamed)
         safe = replace(safe, id=renamed[id], tags=tags, sources=sources)
-        if (item := ledger.items.get(id)) and (moments := split_moments(safe.text)):
+        if (item := state.items.get(id)) and (moments := split_moments(safe.text)):
             forgotten = [events.MemoryForgotten(safe.id)] if item.forgotten else []
             copies[id] = [replace(first[id], memory=safe, moments=moments), *forgotten, *attached[id].values()]
     return copies

@@ -8,27 +8,27 @@ from functools import partial
 from msgspec.structs import replace
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.errors import Invalid, NotFound, Unavailable
+from orbitwell_common.domain.errors import Invalid, NotFound, Unavailable
+from orbitwell_common.domain.ids import new_id
+from orbitwell_common.domain.patches import shared_fields
+from orbitwell_common.domain.records import Comment, Relation, SpaceSettings
 from orbitwell_common.events import Event, decode
 from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
-from orbitwell_common.ids import new_id
 from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.reads import GetMemory, Live
 from orbitwell_common.messages.upkeep import CatchUp
 from orbitwell_common.models.port import Embedder
-from orbitwell_common.patches import shared_fields
-from orbitwell_common.records import Comment, Relation, SpaceSettings
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
+from orbitwell_common.runtime.worker import spawn
 from orbitwell_common.text.secrets import without_private
-from orbitwell_common.worker import spawn
 from orbitwell_ingest import decisions, drafts, embedding, turns
 from orbitwell_ingest.erasure import Eraser
 from orbitwell_ingest.forgetting import Forgetting
-from orbitwell_ingest.store import EMBED, ROWS, Ledger
+from orbitwell_ingest.state import EMBED, ROWS, IngestState
 
 NAME = "ingest"
 
@@ -38,9 +38,9 @@ _EMBEDDING_SECONDS = 90.0
 
 
 @asynccontextmanager
-async def projection(host: Host) -> AsyncIterator[Store[Ledger]]:
+async def projection(host: Host) -> AsyncIterator[Store[IngestState]]:
     generation = host.settings.generation
-    async with opened(Store(host, NAME, ROWS, lambda _, tables: Ledger(tables, generation))) as store:
+    async with opened(Store(host, NAME, ROWS, lambda _, tables: IngestState(tables, generation))) as store:
         yield store
 
 
@@ -53,7 +53,7 @@ async def running(host: Host, embedder: Embedder) -> AsyncIterator[None]:
 
 
 class Ingest:
-    def __init__(self, node: Node[Ledger], embedder: Embedder) -> None:
+    def __init__(self, node: Node[IngestState], embedder: Embedder) -> None:
         self.node = node
         self.embedding = Reactor(
             EMBED, node.store, partial(embedding.embed, node, embedder), embedding.STEP, embeds=True
@@ -96,16 +96,16 @@ class Ingest:
         new = await asyncio.to_thread(
             lambda: [drafts.draft_memory(request, now, zone, place) for place, request in requests.items()]
         )
-        stored = await self.node.commit(space, lambda ledger: decisions.remember(ledger, new))
+        stored = await self.node.commit(space, lambda state: decisions.remember(state, new))
         pairs = zip(await self._indexed(space, stored), new, strict=True)
         return tuple(replace(written, secret=bool(written.id and draft and draft.secret)) for written, draft in pairs)
 
     async def record_turns(self, space: str, request: writes.RecordTurns) -> writes.WrittenItems:
-        ledger = await self.node.view(space)
+        state = await self.node.view(space)
         refs = [turn.ref for turn in request.turns if turn.ref and not request.restore]
-        erased = set(turns.erased_refs(ledger, request.conversation_id, refs))
-        new = await asyncio.to_thread(turns.draft, request, erased, self._now(), ledger.settings.zone)
-        stored = await self.node.commit(space, lambda ledger: turns.record(ledger, request, new))
+        erased = set(turns.erased_refs(state, request.conversation_id, refs))
+        new = await asyncio.to_thread(turns.draft, request, erased, self._now(), state.settings.zone)
+        stored = await self.node.commit(space, lambda state: turns.record(state, request, new))
         if tips := [kept.id for kept, draft in zip(stored, new, strict=True) if kept.id and draft.follows]:
             choose = partial(turns.choose_branch, id=tips[-1])
             if choose(await self.node.store.space(space))[0]:
@@ -118,13 +118,13 @@ class Ingest:
     async def edit(self, space: str, request: writes.EditMemory) -> writes.Written:
         draft = await asyncio.to_thread(drafts.draft_edit, request, (await self.node.view(space)).settings.zone)
         secret = await asyncio.to_thread(drafts.holds_secret, draft.changes.text, draft.changes.title)
-        await self.node.commit(space, lambda ledger: decisions.edit(ledger, draft))
+        await self.node.commit(space, lambda state: decisions.edit(state, draft))
         return replace((await self._indexed(space, [decisions.Kept(request.id)]))[0], secret=secret)
 
     async def restore(self, space: str, request: writes.RestoreMemory) -> writes.Written:
         forgotten = decisions.memory(await self.node.view(space), request.id, forgotten_too=True).forgotten
         faded = not forgotten and (await self.node.host.bus.ask(space, GetMemory(request.id))).faded
-        await self.node.commit(space, lambda ledger: decisions.restore(ledger, request.id, faded=faded))
+        await self.node.commit(space, lambda state: decisions.restore(state, request.id, faded=faded))
         return (await self._indexed(space, [decisions.Kept(request.id)]))[0]
 
     async def _indexed(self, space: str, stored: decisions.Stored) -> tuple[writes.Written, ...]:
@@ -149,7 +149,7 @@ class Ingest:
         )
 
     async def advance(self, space: str, request: writes.Advance) -> writes.Advanced:
-        await self.node.commit(space, lambda ledger: decisions.advance(ledger, request, self._now()))
+        await self.node.commit(space, lambda state: decisions.advance(state, request, self._now()))
         if request.outcome is None:
             return writes.Advanced(request.id, request.progress, None)
         link = writes.NewLink(
@@ -161,12 +161,12 @@ class Ingest:
     async def relate(self, space: str, request: writes.Relate) -> Relation:
         bare = decisions.relation(request.id, request.target, request.type, self._now())
         new = replace(bare, confidence=request.confidence, reason=request.reason and without_private(request.reason))
-        place = await self.node.commit(space, lambda ledger: decisions.relate(ledger, new, restore=request.restore))
+        place = await self.node.commit(space, lambda state: decisions.relate(state, new, restore=request.restore))
         earlier = await self._logged(place)
         return earlier.relation if isinstance(earlier, MemoriesRelated) else new
 
     async def unrelate(self, space: str, request: writes.Unrelate) -> Done:
-        await self.node.commit(space, lambda ledger: decisions.unrelate(ledger, request))
+        await self.node.commit(space, lambda state: decisions.unrelate(state, request))
         return Done()
 
     async def merge(self, space: str, request: writes.Merge) -> writes.Merged:
@@ -175,18 +175,18 @@ class Ingest:
         survivor = request.keep or max(views, key=lambda view: (not view.merged_into, view.mass, view.last_active)).id
         absorbed = tuple(view.id for view in views if view.id != survivor)
         await self.node.commit(
-            space, lambda ledger: decisions.merge(ledger, survivor, absorbed, self._now(), restore=request.restore)
+            space, lambda state: decisions.merge(state, survivor, absorbed, self._now(), restore=request.restore)
         )
         return writes.Merged(survivor, absorbed)
 
     async def unmerge(self, space: str, request: writes.Unmerge) -> Done:
-        await self.node.commit(space, lambda ledger: decisions.unmerge(ledger, request.id))
+        await self.node.commit(space, lambda state: decisions.unmerge(state, request.id))
         return Done()
 
     async def comment(self, space: str, request: writes.AddComment) -> Comment:
         stated = Comment(**shared_fields(request, Comment), memory_id=request.id, created=self._now())
         new = replace(stated, id=new_id(), text=drafts.public(request.text))
-        earlier = await self._logged(await self.node.commit(space, lambda ledger: decisions.comment(ledger, new)))
+        earlier = await self._logged(await self.node.commit(space, lambda state: decisions.comment(state, new)))
         return earlier.comment if isinstance(earlier, CommentAdded) else new
 
     async def _logged(self, seq: int | None) -> Event | None:
@@ -197,17 +197,17 @@ class Ingest:
         return decode(body).event
 
     async def live(self, space: str, request: Live) -> tuple[str, ...]:
-        ledger = await self.node.view(space)
+        state = await self.node.view(space)
 
         def live(id: str) -> bool:
-            if item := ledger.items.get(id):
+            if item := state.items.get(id):
                 return not item.forgotten
-            return id in ledger.remarks or (request.others and id not in ledger.tombstones)
+            return id in state.remarks or (request.others and id not in state.tombstones)
 
         return tuple(filter(live, request.ids))
 
     async def change_settings(self, space: str, request: writes.ChangeSettings) -> SpaceSettings:
-        return await self.node.commit(space, lambda ledger: decisions.change_settings(ledger, request))
+        return await self.node.commit(space, lambda state: decisions.change_settings(state, request))
 
     async def begin(self, space: str, _request: writes.BeginSpace) -> Done:
         await self.node.commit(space, decisions.begin)

@@ -8,19 +8,19 @@ from zoneinfo import ZoneInfo
 
 from msgspec.structs import replace
 
-from orbitwell_common.clock import is_bare_date, read_time
+from orbitwell_common.domain.clock import is_bare_date, read_time
+from orbitwell_common.domain.ids import derived_id, new_id
+from orbitwell_common.domain.patches import shared_fields
+from orbitwell_common.domain.records import Turn
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import BranchChosen, TurnRecorded
-from orbitwell_common.ids import derived_id, new_id
 from orbitwell_common.messages.writes import START, RecordTurns
-from orbitwell_common.patches import shared_fields
-from orbitwell_common.records import Turn
 from orbitwell_common.text.masked import masked_texts
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import mask
 from orbitwell_ingest.decisions import ERASED, PRIVATE, Kept, Stored
-from orbitwell_ingest.store import Item, Ledger, turn_key
+from orbitwell_ingest.state import IngestState, Item, turn_key
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class TurnDraft:
     """What it is known by if it was stored with its secrets. It is only looked up."""
 
 
-def is_erased(ledger: Ledger, key: str) -> bool:
-    return bool(ledger.origins.erased(key)) and not ledger.same_as(key)
+def is_erased(state: IngestState, key: str) -> bool:
+    return bool(state.origins.erased(key)) and not state.same_as(key)
 
 
-def erased_refs(ledger: Ledger, conversation_id: str, refs: Collection[str]) -> tuple[str, ...]:
-    return tuple(ref for ref in refs if is_erased(ledger, turn_key(conversation_id, ref)))
+def erased_refs(state: IngestState, conversation_id: str, refs: Collection[str]) -> tuple[str, ...]:
+    return tuple(ref for ref in refs if is_erased(state, turn_key(conversation_id, ref)))
 
 
 def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: ZoneInfo) -> list[TurnDraft]:
@@ -65,25 +65,25 @@ def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: Zo
     return drafts
 
 
-def record(ledger: Ledger, request: RecordTurns, drafts: Sequence[TurnDraft]) -> tuple[list[Event], Stored]:
+def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]) -> tuple[list[Event], Stored]:
     fresh: dict[str, TurnRecorded] = {}
     start = turn_key(request.conversation_id, START)
-    late = request.heard and ledger.origins.erased_since(request.heard, derived_id(request.conversation_id))
+    late = request.heard and state.origins.erased_since(request.heard, derived_id(request.conversation_id))
 
     def erased(key: str) -> bool:
-        return not request.restore and key not in fresh and is_erased(ledger, key)
+        return not request.restore and key not in fresh and is_erased(state, key)
 
     def is_known(key: str) -> bool:
-        return key == start or key in fresh or bool(ledger.same_as(key)) or erased(key)
+        return key == start or key in fresh or bool(state.same_as(key)) or erased(key)
 
     def keep(draft: TurnDraft) -> Kept:
         event, turn = draft.event, draft.event.turn
-        if known := ledger.same_as(event.key) or ledger.same_as(draft.unmasked_key):
+        if known := state.same_as(event.key) or state.same_as(draft.unmasked_key):
             return Kept(known.id, known.id != turn.id)
         follows = next(filter(is_known, draft.follows), None)
         # A reply that repeats or answers something erased meanwhile goes with it, as it would have had it come first.
         answers_erased = turn.role == "assistant" and follows and erased(follows)
-        if late or erased(event.key) or answers_erased or any(id in ledger.tombstones for id in turn.sources):
+        if late or erased(event.key) or answers_erased or any(id in state.tombstones for id in turn.sources):
             return ERASED
         if not event.moments:
             return PRIVATE
@@ -94,20 +94,20 @@ def record(ledger: Ledger, request: RecordTurns, drafts: Sequence[TurnDraft]) ->
     return list(fresh.values()), stored
 
 
-def choose_branch(ledger: Ledger, id: str) -> tuple[list[Event], None]:
+def choose_branch(state: IngestState, id: str) -> tuple[list[Event], None]:
     """The conversation goes on from this turn, so whatever rivals a turn on the way to it has been left behind."""
     path: dict[str, Item] = {}
-    turn = ledger.items.get(id)
+    turn = state.items.get(id)
     while turn and turn.id not in path:
-        path[turn.id], turn = turn, ledger.same_as(turn.follows) if turn.follows else None
+        path[turn.id], turn = turn, state.same_as(turn.follows) if turn.follows else None
     rivals = (
-        other for turn in path.values() for other in ledger.following(turn.follows or "") if other.role == turn.role
+        other for turn in path.values() for other in state.following(turn.follows or "") if other.role == turn.role
     )
     left: dict[str, None] = {}
     waiting = list(rivals)
     while waiting:
         if not ((turn := waiting.pop()).discarded or turn.id in path or turn.id in left):
             left[turn.id] = None
-            waiting += ledger.following(turn.key)
+            waiting += state.following(turn.key)
     resumed = tuple(turn.id for turn in path.values() if turn.discarded)
     return [BranchChosen(tuple(left), resumed)] if left or resumed else [], None

@@ -7,17 +7,17 @@ from orbitwell_common.messages.writes import Remember
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_ingest import decisions, drafts, embedding, service
-from orbitwell_ingest.store import Ledger
+from orbitwell_ingest.state import IngestState
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 
 def test_a_batch_that_another_replica_fenced_halfway_logs_only_the_rest():
     batch = [drafts.draft_memory(Remember(text=text), NOW, ZoneInfo("UTC"), "") for text in ("one", "two", "three")]
-    ledger = Ledger(Tables(), "model")
-    events, stored = decisions.remember(ledger, batch)
-    ledger.apply(1, Envelope(id="first", space="s", time=NOW, event=events[0]))
-    assert decisions.remember(ledger, batch) == (events[1:], stored)
+    state = IngestState(Tables(), "model")
+    events, stored = decisions.remember(state, batch)
+    state.apply(1, Envelope(id="first", space="s", time=NOW, event=events[0]))
+    assert decisions.remember(state, batch) == (events[1:], stored)
 
 
 async def test_a_text_that_another_replica_has_just_embedded_gets_no_empty_event(host, embedder):
@@ -25,7 +25,7 @@ async def test_a_text_that_another_replica_has_just_embedded_gets_no_empty_event
     async with service.projection(host) as store:
         node = Node("ingest", host, store)
         async with node.running({}):
-            await node.commit("s", lambda ledger: decisions.remember(ledger, batch))
+            await node.commit("s", lambda state: decisions.remember(state, batch))
             causes = list((await node.view("s")).owed)
             for stale in (causes[:1], causes):
                 await embedding.embed(node, embedder, "s", stale)

@@ -8,32 +8,32 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import opened
-from orbitwell_recall.answers.briefs import Briefs
-from orbitwell_recall.answers.field import Field
-from orbitwell_recall.answers.hiding import Hiding
-from orbitwell_recall.answers.lookups import Lookups
-from orbitwell_recall.answers.searches import Searches
-from orbitwell_recall.answers.surveys import Surveys
-from orbitwell_recall.asking import Models
+from orbitwell_recall.field.learned import EMBED
+from orbitwell_recall.handlers.briefs import Briefs
+from orbitwell_recall.handlers.field import Field
+from orbitwell_recall.handlers.hiding import Hiding
+from orbitwell_recall.handlers.lookups import Lookups
+from orbitwell_recall.handlers.searches import Searches
+from orbitwell_recall.handlers.surveys import Surveys
 from orbitwell_recall.indexes.choice import open_indexes
-from orbitwell_recall.learned import EMBED
-from orbitwell_recall.rerankers import open_reranker
-from orbitwell_recall.store import NAME, Catalogue
+from orbitwell_recall.projection.store import NAME, RecallStore
+from orbitwell_recall.search.models import Models
+from orbitwell_recall.search.rerankers import open_reranker
 
 
 @asynccontextmanager
-async def projection(host: Host) -> AsyncIterator[Catalogue]:
-    async with open_indexes(host, host.copy(NAME)) as indexes, opened(Catalogue(host, *indexes)) as catalogue:
-        yield catalogue
+async def projection(host: Host) -> AsyncIterator[RecallStore]:
+    async with open_indexes(host, host.copy(NAME)) as indexes, opened(RecallStore(host, *indexes)) as store:
+        yield store
 
 
 @asynccontextmanager
 async def running(host: Host, embedder: Embedder) -> AsyncIterator[None]:
-    async with projection(host) as catalogue, open_reranker(host.settings) as reranker:
-        node = Node(NAME, host, catalogue)
-        desk = node, catalogue, Models(embedder, reranker, host.settings.query_embedding_seconds)
-        field, hiding = Field(*desk), Hiding(*desk)
-        groups = Searches(*desk), Lookups(*desk), Briefs(*desk), Surveys(*desk), field, hiding
+    async with projection(host) as store, open_reranker(host.settings) as reranker:
+        node = Node(NAME, host, store)
+        shared = node, store, Models(embedder, reranker, host.settings.query_embedding_seconds)
+        field, hiding = Field(*shared), Hiding(*shared)
+        groups = Searches(*shared), Lookups(*shared), Briefs(*shared), Surveys(*shared), field, hiding
         handlers = {request: answer for group in groups for request, answer in group.handlers().items()}
-        async with node.running(handlers, [Reactor(EMBED, catalogue, field.embed_query, embeds=True), hiding.reactor]):
+        async with node.running(handlers, [Reactor(EMBED, store, field.embed_query, embeds=True), hiding.reactor]):
             yield

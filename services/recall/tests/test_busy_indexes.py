@@ -11,24 +11,24 @@ import pytest
 from qdrant_client import AsyncQdrantClient
 
 from benchmarks.index_server import JSON, index_server, rate_limited
-from orbitwell_cli import embedded, wiring
-from orbitwell_cli.broker import free_port
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.events.memories import MemoryRemembered, TextEmbedded
 from orbitwell_common.log.port import Subject
 from orbitwell_common.models.port import pack
-from orbitwell_common.records import Memory
 from orbitwell_common.runtime import follower
 from orbitwell_common.runtime.damage import Damaged
 from orbitwell_common.runtime.store import opened
+from orbitwell_common.runtime.worker import background
 from orbitwell_common.settings import Settings
-from orbitwell_common.worker import background
-from orbitwell_recall.entries import first_key
+from orbitwell_instance import embedded, wiring
+from orbitwell_instance.nats_server import free_port
 from orbitwell_recall.indexes.arrays import ArrayIndex
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex
-from orbitwell_recall.store import Catalogue
+from orbitwell_recall.projection.entries import first_key
+from orbitwell_recall.projection.store import RecallStore
 
 FAULTS = {
     "429 with a time": rate_limited("0"),
@@ -67,7 +67,7 @@ async def following(host, kind, server):
     """Gives a function that stores a memory, and returns its key once it can be read."""
     async with aclosing(await open_index(kind, server)) as index:
         indexes = (index, PostingsIndex()) if kind == "qdrant" else (ArrayIndex(), index)
-        async with opened(Catalogue(host, *indexes)) as catalogue:
+        async with opened(RecallStore(host, *indexes)) as catalogue:
             reader = follower.Follower("recall", host.log, catalogue)
 
             async def store(id):

@@ -4,8 +4,8 @@ from contextlib import aclosing
 import numpy as np
 import pytest
 
+from orbitwell_recall.indexes.checksums import seal
 from orbitwell_recall.indexes.edge import EdgeIndex
-from orbitwell_recall.indexes.seal import seal
 
 VECTORS = np.random.default_rng(1).random((50, 8), np.float32)
 

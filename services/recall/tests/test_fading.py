@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from orbitwell_common.records import Memory
-from orbitwell_recall.fading import ARCHIVED_BELOW, vitality
+from orbitwell_common.domain.records import Memory
+from orbitwell_recall.field.fading import ARCHIVED_BELOW, vitality
 
 TIME = datetime(2026, 1, 1, tzinfo=UTC)
 

@@ -13,7 +13,7 @@ import httpx
 import numpy as np
 import pytest
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.settings import Settings
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex, connect

@@ -7,9 +7,9 @@ import pytest
 from onnx import TensorProto, helper, load_from_string
 from qdrant_client import AsyncQdrantClient
 
-from orbitwell_cli.broker import free_port
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.models.port import unit
+from orbitwell_instance.nats_server import free_port
 from orbitwell_recall.indexes import edge, sketch
 from orbitwell_recall.indexes.arrays import ArrayIndex
 from orbitwell_recall.indexes.edge import EdgeIndex

@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbitwell_common.records import Relation
+from orbitwell_common.domain.records import Relation
 from orbitwell_common.runtime.tables import Table
-from orbitwell_recall.links import Links
+from orbitwell_recall.projection.links import Links
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 

@@ -1,9 +1,9 @@
 import pytest
 
 from benchmarks.provider import provider
-from orbitwell_common.errors import CannotStart, Unavailable
+from orbitwell_common.domain.errors import CannotStart, Unavailable
 from orbitwell_common.settings import DEFAULT_EMBEDDER, Settings
-from orbitwell_recall.rerankers import LocalReranker, open_reranker
+from orbitwell_recall.search.rerankers import LocalReranker, open_reranker
 
 
 async def test_a_local_cross_encoder_prefers_the_answer_to_the_echo(tmp_path):

@@ -12,20 +12,20 @@ import numpy as np
 import pytest
 from qdrant_client import AsyncQdrantClient
 
-from orbitwell_cli import wiring
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.events import memories as events
 from orbitwell_common.log.port import Record, Subject
 from orbitwell_common.models.port import pack
-from orbitwell_common.records import Memory
 from orbitwell_common.runtime.damage import Damaged
 from orbitwell_common.runtime.store import opened
 from orbitwell_common.settings import Settings
 from orbitwell_common.text.terms import term_id
+from orbitwell_instance import wiring
 from orbitwell_recall.indexes.arrays import ArrayIndex
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex
-from orbitwell_recall.store import Catalogue
+from orbitwell_recall.projection.store import RecallStore
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
@@ -48,7 +48,7 @@ class Replicas:
         elif shared:
             vectors = await QdrantIndex.open(self.qdrant, self.name)
         settings = msgspec.structs.replace(self.host.settings, data=self.host.settings.data / folder)
-        catalogue = Catalogue(replace(self.host, settings=settings), vectors, texts)
+        catalogue = RecallStore(replace(self.host, settings=settings), vectors, texts)
         return await self._stack.enter_async_context(opened(catalogue))
 
     async def contents(self, catalogue):

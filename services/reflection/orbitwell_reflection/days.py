@@ -7,23 +7,23 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from orbitwell_common.continuity import Proposal
+from orbitwell_common.domain.continuity import Proposal
+from orbitwell_common.domain.ids import new_id
+from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.events import Event
 from orbitwell_common.events.reflection import DaySummarised, DiaryPosted, ImpressionWritten, MemoryProposed, MoodNoted
 from orbitwell_common.gist.feeling import feeling_of, mood_label
 from orbitwell_common.gist.keywords import topics
-from orbitwell_common.ids import new_id
-from orbitwell_common.kinds import KINDS
 from orbitwell_common.messages.briefs import Alike, Likeness
 from orbitwell_common.messages.reads import ListMemories
 from orbitwell_common.models.language import LanguageModel, prompt
-from orbitwell_common.runtime.agenda import Job, Outcome, at_hour
+from orbitwell_common.runtime.jobs import Job, Outcome, at_hour
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import copies, overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import extraction, linking
-from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.context import Context
 from orbitwell_reflection.extraction import Finding, Speech
 
 _CONFIDENCE = {"review": 0.55, "auto": 0.68}
@@ -39,26 +39,26 @@ class _Prose(Struct):
 
 
 class Days:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     async def _speech(self, space: str, day: date) -> list[Speech]:
-        journal = await self._desk.node.view(space)
-        zone = journal.settings.zone
-        posted = journal.writings(DiaryPosted, str(day))[::-1]
-        live = await self._desk.live(space, (diary.id for diary in posted))
+        state = await self._context.node.view(space)
+        zone = state.settings.zone
+        posted = state.writings(DiaryPosted, str(day))[::-1]
+        live = await self._context.live(space, (diary.id for diary in posted))
         texts = await asyncio.to_thread(lambda: {diary.id: mask(diary.text) for diary in posted if diary.id in live})
         diaries = [
             Speech(id, text[start:end], at_hour(day, 12, zone).astimezone(zone), own=True)
             for id, text in texts.items()
             for start, end in split_moments(text)
         ]
-        sayable = await self._desk.may_say(space, (each.text for each in diaries))
-        diaries, turns = [each for each in diaries if each.text in sayable], await self._desk.turns_of(space, day)
+        sayable = await self._context.may_say(space, (each.text for each in diaries))
+        diaries, turns = [each for each in diaries if each.text in sayable], await self._context.turns_of(space, day)
         return [*(Speech(t.id, t.text, t.at.astimezone(zone), t.role == "user", t.speaker) for t in turns), *diaries]
 
     async def reflect(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
-        day, mode = date.fromisoformat(job.about), (await self._desk.node.view(space)).settings.reflection_mode
+        day, mode = date.fromisoformat(job.about), (await self._context.node.view(space)).settings.reflection_mode
         if mode == "off" and not job.by_hand:
             return Outcome("reflection is off")
         if not (speech := await self._speech(space, day)):
@@ -68,7 +68,7 @@ class Days:
             findings, summaries = await extraction.extract_with(model, speech)
             summary = summaries[0] if len(summaries) == 1 else await _prose(model, "summarise", summaries[:60])
             if extraction.grounded(summary, " ".join(each.text for each in speech), _SUMMARY_GROUNDED):
-                events.append(DaySummarised(self._desk.writing(day, summary, "model", (each.id for each in speech))))
+                events.append(DaySummarised(self._context.writing(day, summary, "model", (each.id for each in speech))))
         else:
             findings = await asyncio.to_thread(extraction.extract, speech)
         least = _CONFIDENCE.get(mode, _CONFIDENCE["review"])
@@ -82,7 +82,7 @@ class Days:
     async def _propose(
         self, space: str, day: date, findings: Sequence[Finding], model: LanguageModel | None
     ) -> list[Proposal]:
-        earlier = list((await self._desk.node.view(space)).proposals)
+        earlier = list((await self._context.node.view(space)).proposals)
 
         def distinct() -> list[Finding]:
             kept: list[Finding] = []
@@ -96,9 +96,9 @@ class Days:
             return kept[:_CONSIDERED]
 
         fresh = await asyncio.to_thread(distinct)
-        sayable = await self._desk.may_say(space, (each.text for each in fresh))
+        sayable = await self._context.may_say(space, (each.text for each in fresh))
         fresh = [each for each in fresh if each.text in sayable]
-        likes = await self._desk.ask(space, Alike(tuple(each.text for each in fresh))) if fresh else ()
+        likes = await self._context.ask(space, Alike(tuple(each.text for each in fresh))) if fresh else ()
         room = max(0, _A_DAY - sum(old.day == day for old in earlier))
         new = [pair for pair in zip(fresh, likes, strict=True) if not _known(*pair)][:room]
         links = await linking.links([each for each, _ in new], [like for _, like in new], model)
@@ -122,14 +122,14 @@ class Days:
         ]
 
     async def impression(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
-        day, journal = date.fromisoformat(job.about), await self._desk.node.view(space)
-        if journal.settings.reflection_mode == "off" and not job.by_hand:
+        day, state = date.fromisoformat(job.about), await self._context.node.view(space)
+        if state.settings.reflection_mode == "off" and not job.by_hand:
             return Outcome("reflection is off")
-        proposed = any(proposal.day == day for proposal in journal.proposals)
-        zone = journal.settings.zone
-        noted = [each for each in journal.writings(MoodNoted) if each.created.astimezone(zone).date() == day]
-        moods = await self._desk.standing(space, noted)
-        page = await self._desk.ask(
+        proposed = any(proposal.day == day for proposal in state.proposals)
+        zone = state.settings.zone
+        noted = [each for each in state.writings(MoodNoted) if each.created.astimezone(zone).date() == day]
+        moods = await self._context.standing(space, noted)
+        page = await self._context.ask(
             space,
             ListMemories(since=job.about, until=job.about, limit=_INPUTS, unasked=True),
         )
@@ -153,7 +153,7 @@ class Days:
             valence, arousal = feeling = feeling_of(own)
             text = f"By its words the day was {mood_label(feeling)} (valence {valence}, arousal {arousal})."
             text += f" Most felt: “{shorten(texts[0], 50)}”" if feeling_of(texts[:1])[0] != 0.5 else ""
-        writing = self._desk.writing(day, text, "model" if model else "extraction", sources)
+        writing = self._context.writing(day, text, "model" if model else "extraction", sources)
         return Outcome(f"written by {writing.method}", [ImpressionWritten(writing)])
 
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common.errors import Conflict, NotFound
+from orbitwell_common.domain.errors import Conflict, NotFound
+from orbitwell_common.domain.records import Share, tagged_favourite
 from orbitwell_common.events.work import WorkRequested
 from orbitwell_common.gist.feeling import NEUTRAL, feeling_of
 from orbitwell_common.gist.keywords import topics
@@ -18,13 +19,12 @@ from orbitwell_common.messages.reads import GetMemory
 from orbitwell_common.messages.reflection import Enrich, Grow, Grown
 from orbitwell_common.messages.writes import EditMemory, NewLink, Remember
 from orbitwell_common.models.language import LanguageModel, prompt
-from orbitwell_common.records import Share, tagged_favourite
-from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.runtime.jobs import Job, Outcome
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import shorten
-from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.context import Context
 from orbitwell_reflection.extraction import grounded
-from orbitwell_reflection.store import ENRICH
+from orbitwell_reflection.state import ENRICH
 
 _AUTOMATIC = re.compile(r"(?<![a-z])(?:operit|workflow|worker|auto)(?![a-z])", re.IGNORECASE)
 _SECTIONED = re.compile(r"^#{2,6} ", re.MULTILINE)
@@ -42,11 +42,11 @@ class _Tagging(Struct):
 
 
 class Enriching:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     async def grow(self, space: str, request: Grow) -> Grown:
-        ask = self._desk.ask
+        ask = self._context.ask
         if request.auto or _AUTOMATIC.search(request.source or ""):
             offer = Offer(text=request.text, source=request.source or "auto", title=request.title, ref=request.ref)
             judged = await ask(space, offer)
@@ -67,12 +67,12 @@ class Enriching:
         return Grown(written.id, written.duplicate, next(near, None), secret=written.secret)
 
     async def request(self, space: str, request: Enrich) -> JobState:
-        await self._desk.ask(space, GetMemory(request.id))
+        await self._context.ask(space, GetMemory(request.id))
         return await self._request(space, request.id)
 
     async def _request(self, space: str, about: str) -> JobState:
-        id, node = f"{ENRICH} {about}", self._desk.node
-        await node.commit(space, lambda journal: ([] if id in journal.agenda.jobs else [WorkRequested(id)], None))
+        id, node = f"{ENRICH} {about}", self._context.node
+        await node.commit(space, lambda state: ([] if id in state.agenda.jobs else [WorkRequested(id)], None))
         return (await node.store.space(space)).agenda.state(id)
 
     async def enrich(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
@@ -81,7 +81,7 @@ class Enriching:
         return Outcome("it cannot be changed")
 
     async def _enrich(self, space: str, id: str, model: LanguageModel | None, *, split: bool) -> Outcome:
-        ask = self._desk.ask
+        ask = self._context.ask
         text = await asyncio.to_thread(mask, (await ask(space, GetMemory(id))).text)
         found = _Tagging("", topics([text], 4), "general", *feeling_of([text]))
         if model:

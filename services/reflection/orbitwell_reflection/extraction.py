@@ -8,9 +8,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from orbitwell_common.domain.kinds import KindName
 from orbitwell_common.gist.keywords import keywords
 from orbitwell_common.gist.lasting import LASTING, worth, worths
-from orbitwell_common.kinds import KindName
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.text.block import without_blocks
 from orbitwell_common.text.lists import word_list

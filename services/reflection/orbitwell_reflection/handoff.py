@@ -6,17 +6,17 @@ from datetime import date, datetime, timedelta
 
 from msgspec.structs import asdict
 
-from orbitwell_common.continuity import Line, Status, Subject
+from orbitwell_common.domain.continuity import Line, Status, Subject
+from orbitwell_common.domain.records import SpaceSettings
 from orbitwell_common.events.reflection import DaySummarised
 from orbitwell_common.messages.briefs import Brief, Day, GetFlash, Snippet
 from orbitwell_common.messages.reflection import GetPortrait, HandedOff, Handoff
-from orbitwell_common.records import SpaceSettings
 from orbitwell_common.text.dates import age_in_words
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import reminders
-from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.context import Context
 from orbitwell_reflection.layout import Section, fitted
 from orbitwell_reflection.portraits import Portraits, evidence, told
 from orbitwell_reflection.schedule import Occasion
@@ -26,12 +26,14 @@ _BY = {"model": "a model's interpretation", "extraction": "by extraction", "pers
 _REPEATS, _FEW_TOPICS = 0.7, 8
 
 
-async def day_lines(desk: Desk, space: str, days: Sequence[Day], today: date, said: Sequence[str] = ()) -> list[Line]:
+async def day_lines(
+    context: Context, space: str, days: Sequence[Day], today: date, said: Sequence[str] = ()
+) -> list[Line]:
     """A model's summary where there is one, and else the day's own words. None repeats what has been `said`."""
     lines = []
     for day in days:
         when = f"{day.date} ({age_in_words((today - day.date).days)})"
-        if summary := await desk.latest(space, DaySummarised, day.date):
+        if summary := await context.latest(space, DaySummarised, day.date):
             lines.append(Line(f"{when}, a model's summary: {summary.text}", (summary.id, *summary.sources)))
         else:
             quotes = [each for each in day.highlights if all(overlap(each.text, line) < _REPEATS for line in said)]
@@ -70,13 +72,13 @@ def _dated(snippets: Iterable[Snippet], shown: set[str], most: int, settings: Sp
     return [f"{each.at.astimezone(settings.zone):%Y-%m-%d}: {told(each, settings, 30).text}" for each in chosen]
 
 
-async def handoff(desk: Desk, portraits: Portraits, space: str, request: Handoff) -> HandedOff:
-    journal = await desk.node.view(space)
-    now, settings, status = desk.now(journal, request.now), journal.settings, journal.status
-    due = reminders.due(journal, Occasion(now=now, zone=settings.zone, session_id=request.session_id))[:3]
+async def handoff(context: Context, portraits: Portraits, space: str, request: Handoff) -> HandedOff:
+    state = await context.node.view(space)
+    now, settings, status = context.now(state, request.now), state.settings, state.status
+    due = reminders.due(state, Occasion(now=now, zone=settings.zone, session_id=request.session_id))[:3]
     briefing, flash, impressions = await asyncio.gather(
-        desk.ask(space, Brief(now)),
-        desk.ask(space, GetFlash(max_tokens=_FLASH_TOKENS, now=now.isoformat())),
+        context.ask(space, Brief(now)),
+        context.ask(space, GetFlash(max_tokens=_FLASH_TOKENS, now=now.isoformat())),
         portraits.impressions(space),
     )
 
@@ -92,7 +94,7 @@ async def handoff(desk: Desk, portraits: Portraits, space: str, request: Handoff
 
     user = await portrait("user", "The user", 340)
     focus = [f"{each.kind}, {each.note or 'open'}: {told(each, settings).text}" for each in briefing.work]
-    recent = await day_lines(desk, space, briefing.days, now.astimezone(settings.zone).date(), focus)
+    recent = await day_lines(context, space, briefing.days, now.astimezone(settings.zone).date(), focus)
     shown = {each.id for each in (*briefing.about_the_user[:5], *briefing.work, *briefing.anchors[:2])}
     sections = [
         Section("Self (fixed)", briefing.self_anchor.text.splitlines() if briefing.self_anchor else [], 110),

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common.continuity import ProposedLink
+from orbitwell_common.domain.continuity import ProposedLink
 from orbitwell_common.gist.cues import cues_in
 from orbitwell_common.messages.briefs import Likeness
 from orbitwell_common.models.language import LanguageModel, prompt

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import asdict
 
-from orbitwell_common.continuity import Affect, Relationship
+from orbitwell_common.domain.continuity import Affect, Relationship
 from orbitwell_common.gist.cues import cues_in
 from orbitwell_common.gist.feeling import feeling_of
 

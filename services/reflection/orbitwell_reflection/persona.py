@@ -7,7 +7,8 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from orbitwell_common.errors import NotFound
+from orbitwell_common.domain.errors import NotFound
+from orbitwell_common.domain.records import Share
 from orbitwell_common.events import Event
 from orbitwell_common.events.reflection import MoodNoted, PersonaShifted
 from orbitwell_common.gist.feeling import mood_label
@@ -15,13 +16,12 @@ from orbitwell_common.messages.briefs import Brief
 from orbitwell_common.messages.reads import GetTurn
 from orbitwell_common.messages.reflection import GetPersona, Persona
 from orbitwell_common.models.language import LanguageModel, prompt
-from orbitwell_common.records import Share
-from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.runtime.jobs import Job, Outcome
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import moods
-from orbitwell_reflection.desk import Desk, session_key
-from orbitwell_reflection.store import Journal
+from orbitwell_reflection.context import Context, session_key
+from orbitwell_reflection.state import ReflectionState
 
 Words = Annotated[str, Meta(max_length=160)]
 
@@ -43,27 +43,27 @@ class _Felt(Struct):
     inner_thought: Words
 
 
-def guidance(journal: Journal, session: str, now: datetime) -> str:
-    affect = moods.settled(journal.session(session).affect, journal.session(session).felt, now)
+def guidance(state: ReflectionState, session: str, now: datetime) -> str:
+    affect = moods.settled(state.session(session).affect, state.session(session).felt, now)
     numbers = ", ".join(
-        f"{name} {value:.2f}" for name, value in (asdict(affect) | asdict(journal.course.relationship)).items()
+        f"{name} {value:.2f}" for name, value in (asdict(affect) | asdict(state.overall.relationship)).items()
     )
     label = mood_label((affect.valence, affect.arousal))
     return f"Your mood is {label} ({numbers}). Let it colour your tone, and do not mention it."
 
 
 class Personas:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     async def shift(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
-        journal = await self._desk.node.view(space)
-        session, relationship, turns = journal.session(job.about), journal.course.relationship, []
-        affect = moods.settled(session.affect, session.felt, self._desk.clock())
-        live = await self._desk.live(space, session.turns)
+        state = await self._context.node.view(space)
+        session, relationship, turns = state.session(job.about), state.overall.relationship, []
+        affect = moods.settled(session.affect, session.felt, self._context.clock())
+        live = await self._context.live(space, session.turns)
         for id in filter(live.__contains__, session.turns):
             with suppress(NotFound):  # it has been erased
-                turns.append(await self._desk.ask(space, GetTurn(id)))
+                turns.append(await self._context.ask(space, GetTurn(id)))
         if not turns:
             return Outcome("nothing was said")
         events: list[Event] = []
@@ -73,7 +73,7 @@ class Personas:
             felt = await model.ask(prompt(__package__, "persona"), data, _Felt)
             aims = asdict(felt)
             note = "\n".join(" ".join(text.split()) for text in (felt.mood_label, felt.residue, felt.inner_thought))
-            events.append(MoodNoted(self._desk.writing(session.id, note, "model", (turn.id for turn in turns))))
+            events.append(MoodNoted(self._context.writing(session.id, note, "model", (turn.id for turn in turns))))
         else:
             aims = moods.aims_by_words([turn.text for turn in turns if turn.role == "user"], relationship, affect)
         relationship = moods.stepped(relationship, aims, moods.RELATIONSHIP_STEP)
@@ -81,17 +81,17 @@ class Personas:
         return Outcome(f"shifted by {'model' if model else 'extraction'}", events)
 
     async def get(self, space: str, request: GetPersona) -> Persona:
-        journal = await self._desk.node.view(space)
-        session, now = journal.session(session_key(request.session_id)), self._desk.now(journal, request.now)
+        state = await self._context.node.view(space)
+        session, now = state.session(session_key(request.session_id)), self._context.now(state, request.now)
         affect, note = (
             moods.settled(session.affect, session.felt, now),
-            await self._desk.latest(space, MoodNoted, session.id),
+            await self._context.latest(space, MoodNoted, session.id),
         )
         words = note.text.split("\n") if note and (now - note.created).total_seconds() < _LINGERS_SECONDS else [""] * 3
-        briefing = await self._desk.ask(space, Brief(now))
+        briefing = await self._context.ask(space, Brief(now))
         return Persona(
-            enabled=journal.settings.persona,
-            relationship=journal.course.relationship,
+            enabled=state.settings.persona,
+            relationship=state.overall.relationship,
             affect=affect,
             mood_label=words[0] or mood_label((affect.valence, affect.arousal)),
             residue=words[1] or None,

@@ -6,22 +6,22 @@ from typing import Annotated, get_args
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from orbitwell_common.continuity import Line, Method, Revision, Subject, Writing
-from orbitwell_common.errors import Invalid, NotFound
+from orbitwell_common.domain.continuity import Line, Method, Revision, Subject, Writing
+from orbitwell_common.domain.errors import Invalid, NotFound
+from orbitwell_common.domain.ids import new_id
+from orbitwell_common.domain.records import SpaceSettings
 from orbitwell_common.events import Event
 from orbitwell_common.events.reflection import ImpressionWritten, PortraitLocked, PortraitRevised
-from orbitwell_common.ids import new_id
 from orbitwell_common.messages.briefs import Brief, Briefing, Snippet
 from orbitwell_common.messages.reflection import ChangePortrait, GetPortrait, Portrait
 from orbitwell_common.models.language import LanguageModel, prompt
-from orbitwell_common.records import SpaceSettings
-from orbitwell_common.runtime.agenda import Job, Outcome
+from orbitwell_common.runtime.jobs import Job, Outcome
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
-from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.context import Context
 from orbitwell_reflection.extraction import grounded
-from orbitwell_reflection.store import NEW_EVIDENCE, Journal, Rewritten
+from orbitwell_reflection.state import NEW_EVIDENCE, ReflectionState, Rewritten
 
 _IMPRESSIONS = 3
 _GROUNDED = 0.2
@@ -75,53 +75,61 @@ async def _written(model: LanguageModel, subject: Subject, given: Sequence[Line]
 
 
 class Portraits:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._node = desk.node
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._node = context.node
 
     async def impressions(self, space: str) -> list[Writing]:
         latest = (await self._node.view(space)).last_writings(ImpressionWritten)
-        return await self._desk.standing(space, latest[:_IMPRESSIONS])
+        return await self._context.standing(space, latest[:_IMPRESSIONS])
 
-    def _revision(self, journal: Journal, subject: Subject, lines: Sequence[Line], method: Method) -> list[Event]:
-        history = journal.history(subject)
+    def _revision(self, state: ReflectionState, subject: Subject, lines: Sequence[Line], method: Method) -> list[Event]:
+        history = state.history(subject)
         if tuple(lines) == (history[0].lines if history else ()):
             return []
         number = history[0].number + 1 if history else 1
         revision = Revision(
-            id=new_id(), subject=subject, number=number, lines=tuple(lines), method=method, created=self._desk.clock()
+            id=new_id(),
+            subject=subject,
+            number=number,
+            lines=tuple(lines),
+            method=method,
+            created=self._context.clock(),
         )
         return [PortraitRevised(revision)]
 
     async def redraw(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
-        journal = await self._node.view(space)
-        if not (job.by_hand or journal.revisions):
+        state = await self._node.view(space)
+        if not (job.by_hand or state.revisions):
             return Outcome("no one has asked for a first portrait")
-        if job.about == "user" and journal.course.new_evidence < NEW_EVIDENCE:
+        if job.about == "user" and state.overall.new_evidence < NEW_EVIDENCE:
             return Outcome("too little is new")
         subjects = [each for each in get_args(Subject) if job.about == each or job.about not in get_args(Subject)]
-        briefing, impressions = await self._desk.ask(space, Brief(self._desk.clock())), await self.impressions(space)
+        briefing, impressions = (
+            await self._context.ask(space, Brief(self._context.clock())),
+            await self.impressions(space),
+        )
         drawn: dict[Subject, tuple[list[Line], Method]] = {}
-        for subject in (each for each in subjects if each not in journal.locks):
-            given = evidence(subject, briefing, impressions, journal.settings)
+        for subject in (each for each in subjects if each not in state.locks):
+            given = evidence(subject, briefing, impressions, state.settings)
             written = await _written(model, subject, given) if model and given else []
             drawn[subject] = (written, "model") if written else (given, "extraction")
         # Someone may have locked one while the model was writing.
-        journal = await self._node.view(space)
+        state = await self._node.view(space)
         events = [
             e
             for subject in drawn
-            if subject not in journal.locks
-            for e in self._revision(journal, subject, *drawn[subject])
+            if subject not in state.locks
+            for e in self._revision(state, subject, *drawn[subject])
         ]
         return Outcome(f"{len(events)} revised", events)
 
     async def get(self, space: str, request: GetPortrait) -> Portrait:
-        journal = await self._node.view(space)
-        history, locked = journal.history(request.subject)[: request.limit], request.subject in journal.locks
-        live = await self._desk.live(space, (id for revision in history for id in revision.sources))
-        sayable = await self._desk.may_say(space, (line.text for each in history for line in each.lines))
-        rewritten = journal.tables[Rewritten]
+        state = await self._node.view(space)
+        history, locked = state.history(request.subject)[: request.limit], request.subject in state.locks
+        live = await self._context.live(space, (id for revision in history for id in revision.sources))
+        sayable = await self._context.may_say(space, (line.text for each in history for line in each.lines))
+        rewritten = state.tables[Rewritten]
 
         def holds(revision: Revision, line: Line) -> bool:
             outdated = any(id in rewritten and rewritten[id].time > revision.created for id in line.sources)
@@ -138,19 +146,19 @@ class Portraits:
         if request.text is not None and request.roll_back_to is not None:
             raise Invalid("Give `text` or `roll_back_to`, not both.")
 
-        def decide(journal: Journal) -> tuple[list[Event], None]:
-            subject, history, events = request.subject, journal.history(request.subject), []
+        def decide(state: ReflectionState) -> tuple[list[Event], None]:
+            subject, history, events = request.subject, state.history(request.subject), []
             if request.text is not None:
                 # A line that is left as it was keeps its sources, and so is still erased with them.
                 known = {line.text: line for revision in reversed(history) for line in revision.lines}
                 written = map(str.strip, mask(request.text).splitlines())
                 lines = [known.get(text, Line(text)) for text in written if text]
-                events += self._revision(journal, subject, lines, "person")
+                events += self._revision(state, subject, lines, "person")
             if request.roll_back_to is not None:
                 if (old := next((each for each in history if each.number == request.roll_back_to), None)) is None:
                     raise NotFound(f"This portrait has no revision {request.roll_back_to}.")
-                events += self._revision(journal, subject, old.lines, old.method)
-            if request.locked is not None and request.locked != (subject in journal.locks):
+                events += self._revision(state, subject, old.lines, old.method)
+            if request.locked is not None and request.locked != (subject in state.locks):
                 events.append(PortraitLocked(subject, request.locked))
             return events, None
 

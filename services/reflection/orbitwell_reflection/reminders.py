@@ -5,39 +5,39 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from orbitwell_common.clock import read_end, read_time
-from orbitwell_common.continuity import Reminder, Status
-from orbitwell_common.errors import Invalid, NotFound
+from orbitwell_common.domain.clock import read_end, read_time
+from orbitwell_common.domain.continuity import Reminder, Status
+from orbitwell_common.domain.errors import Invalid, NotFound
+from orbitwell_common.domain.ids import new_id
+from orbitwell_common.domain.patches import given, patched
 from orbitwell_common.events.reflection import ReminderSet, StatusUpdated
-from orbitwell_common.ids import new_id
 from orbitwell_common.messages import reminders as messages
 from orbitwell_common.messages.base import Done
-from orbitwell_common.patches import given, patched
-from orbitwell_reflection.desk import Desk
+from orbitwell_reflection.context import Context
 from orbitwell_reflection.schedule import Occasion, is_due, status_of
-from orbitwell_reflection.store import Journal
+from orbitwell_reflection.state import ReflectionState
 
 
-def due(journal: Journal, occasion: Occasion) -> list[Reminder]:
+def due(state: ReflectionState, occasion: Occasion) -> list[Reminder]:
     """The longest waiting first."""
-    found = (each for each in journal.reminders if is_due(each, journal.showings(each.id), occasion))
-    return sorted(found, key=lambda each: (journal.showings(each.id).last or each.next_due_at or each.created, each.id))
+    found = (each for each in state.reminders if is_due(each, state.showings(each.id), occasion))
+    return sorted(found, key=lambda each: (state.showings(each.id).last or each.next_due_at or each.created, each.id))
 
 
 def worded(reminder: Reminder) -> str:
     return f"{reminder.title}: {reminder.content}" if reminder.content not in ("", reminder.title) else reminder.title
 
 
-def _view(journal: Journal, reminder: Reminder, now: datetime) -> messages.ReminderView:
-    showings = journal.showings(reminder.id)
+def _view(state: ReflectionState, reminder: Reminder, now: datetime) -> messages.ReminderView:
+    showings = state.showings(reminder.id)
     fields = asdict(replace(reminder, status=status_of(reminder, showings, now)))
     return messages.ReminderView(**fields, shown=showings.count, last_shown=showings.last)
 
 
-def _with_times(journal: Journal, fields: dict[str, Any]) -> dict[str, Any]:
+def _with_times(state: ReflectionState, fields: dict[str, Any]) -> dict[str, Any]:
     """A blank time is none."""
     readers = {"next_due_at": read_time, "start_at": read_time, "end_at": read_end}
-    zone = journal.settings.zone
+    zone = state.settings.zone
     times = fields.keys() & readers.keys()
     return fields | {name: readers[name](fields[name], zone, name) if fields[name] else None for name in sorted(times)}
 
@@ -49,9 +49,9 @@ def _checked(reminder: Reminder) -> Reminder:
 
 
 class Reminders:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._node = desk.node
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._node = context.node
 
     async def create(self, space: str, request: messages.CreateReminder) -> messages.ReminderView:
         usual = 0 if request.trigger else 2 if request.repeat_rule == "morning_evening" else 1
@@ -60,56 +60,53 @@ class Reminders:
             "daily_limit": usual if request.daily_limit is None else request.daily_limit,
         }
 
-        def decide(journal: Journal) -> tuple[list[ReminderSet], messages.ReminderView]:
-            now = self._desk.clock()
-            new = _checked(Reminder(id=new_id(), created=now, **_with_times(journal, fields)))
-            twins = (
-                _view(journal, old, now) for old in journal.reminders if replace(old, id=new.id, created=now) == new
-            )
+        def decide(state: ReflectionState) -> tuple[list[ReminderSet], messages.ReminderView]:
+            now = self._context.clock()
+            new = _checked(Reminder(id=new_id(), created=now, **_with_times(state, fields)))
+            twins = (_view(state, old, now) for old in state.reminders if replace(old, id=new.id, created=now) == new)
             twin = next((view for view in twins if view.status == "active"), None)
-            return [] if twin else [ReminderSet(new)], twin or _view(journal, new, now)
+            return [] if twin else [ReminderSet(new)], twin or _view(state, new, now)
 
         return await self._node.commit(space, decide)
 
     async def change(self, space: str, request: messages.ChangeReminder) -> messages.ReminderView:
-        def decide(journal: Journal) -> tuple[list[ReminderSet], messages.ReminderView]:
-            if (old := journal.reminders.get(request.id)) is None:
+        def decide(state: ReflectionState) -> tuple[list[ReminderSet], messages.ReminderView]:
+            if (old := state.reminders.get(request.id)) is None:
                 raise NotFound(f"This space has no reminder {request.id!r}.")
-            now, fields = self._desk.clock(), _with_times(journal, given(request))
+            now, fields = self._context.clock(), _with_times(state, given(request))
             if minutes := fields.pop("snooze_minutes", 0):
                 fields["snoozed_until"] = now + timedelta(minutes=minutes)
             new = _checked(replace(old, **fields))
-            return [ReminderSet(new)] if new != old else [], _view(journal, new, now)
+            return [ReminderSet(new)] if new != old else [], _view(state, new, now)
 
         return await self._node.commit(space, decide)
 
     async def listing(self, space: str, request: messages.ListReminders) -> messages.Reminders:
-        journal = await self._node.view(space)
-        now = self._desk.now(journal, request.now)
+        state = await self._node.view(space)
+        now = self._context.now(state, request.now)
         if request.status == "due":
-            found = [_view(journal, each, now) for each in due(journal, Occasion(now=now, zone=journal.settings.zone))]
+            found = [_view(state, each, now) for each in due(state, Occasion(now=now, zone=state.settings.zone))]
         else:
             views = (
-                _view(journal, each, now)
-                for each in sorted(journal.reminders, key=lambda each: (each.created, each.id))
+                _view(state, each, now) for each in sorted(state.reminders, key=lambda each: (each.created, each.id))
             )
             found = [view for view in views if request.status in ("all", view.status)]
         return messages.Reminders(tuple(found[request.offset : request.offset + request.limit]), len(found))
 
     async def erase(self, space: str, request: messages.EraseReminder) -> Done:
         known = request.id in (await self._node.view(space)).reminders
-        return await self._desk.erase(space, request.id, "reminder", known=known)
+        return await self._context.erase(space, request.id, "reminder", known=known)
 
     async def status(self, space: str, _request: messages.GetStatus) -> messages.StatusView:
         if (status := (await self._node.view(space)).status) is None:
             return messages.StatusView()
-        age = int((self._desk.clock() - status.updated).total_seconds())
+        age = int((self._context.clock() - status.updated).total_seconds())
         return messages.StatusView(status.person, status.agent, status.updated, age)
 
     async def set_status(self, space: str, request: messages.SetStatus) -> messages.StatusView:
-        def decide(journal: Journal) -> tuple[list[StatusUpdated], None]:
-            now = self._desk.clock()
-            old = journal.status or Status(id=new_id(), updated=now)
+        def decide(state: ReflectionState) -> tuple[list[StatusUpdated], None]:
+            now = self._context.clock()
+            old = state.status or Status(id=new_id(), updated=now)
             base = old if request.merge else Status(id=old.id, updated=now)
             person = patched(base.person, request.person) if request.person else old.person
             agent = patched(base.agent, request.agent) if request.agent else old.agent
@@ -121,4 +118,4 @@ class Reminders:
 
     async def erase_status(self, space: str, _request: messages.EraseStatus) -> Done:
         status = (await self._node.view(space)).status
-        return await self._desk.erase(space, status.id, "status", known=True) if status else Done()
+        return await self._context.erase(space, status.id, "status", known=True) if status else Done()

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from orbitwell_common.clock import read_date
-from orbitwell_common.continuity import Proposal, Writing
-from orbitwell_common.errors import Conflict, NotFound, Unavailable
+from orbitwell_common.domain.clock import read_date
+from orbitwell_common.domain.continuity import Proposal, Writing
+from orbitwell_common.domain.errors import Conflict, NotFound, Unavailable
 from orbitwell_common.events.reflection import (
     DaySummarised,
     DiaryPosted,
@@ -21,28 +21,28 @@ from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.text.secrets import without_private
 from orbitwell_common.text.tags import normalised
-from orbitwell_reflection.desk import Desk
-from orbitwell_reflection.store import ACCEPT, Journal
+from orbitwell_reflection.context import Context
+from orbitwell_reflection.state import ACCEPT, ReflectionState
 
 _KINDS: dict[str, type[Wrote]] = {"impressions": ImpressionWritten, "summaries": DaySummarised, "diaries": DiaryPosted}
 
 
-def _proposal(journal: Journal, id: str) -> Proposal:
-    if (proposal := journal.proposals.get(id)) is None:
+def _proposal(state: ReflectionState, id: str) -> Proposal:
+    if (proposal := state.proposals.get(id)) is None:
         raise NotFound(f"This space has no proposal {id!r}.")
     return proposal
 
 
 class Review:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
-        self._node = desk.node
-        self.accepting = Reactor(ACCEPT, desk.node.store, self._accept)
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._node = context.node
+        self.accepting = Reactor(ACCEPT, context.node.store, self._accept)
 
     async def proposals(self, space: str, request: messages.ListProposals) -> messages.Proposals:
         found = [each for each in (await self._node.view(space)).proposals if request.status in ("all", each.status)]
-        live = set(await self._desk.ask(space, Live(tuple(each.memory_id for each in found if each.memory_id))))
-        sayable = await self._desk.may_say(space, (each.text for each in found if each.status == "pending"))
+        live = set(await self._context.ask(space, Live(tuple(each.memory_id for each in found if each.memory_id))))
+        sayable = await self._context.may_say(space, (each.text for each in found if each.status == "pending"))
 
         def listed(proposal: Proposal) -> bool:
             if proposal.status == "pending":
@@ -58,7 +58,7 @@ class Review:
             await self._require_as_confirmed(space, proposal.memory_id, request)
             return proposal
         if (links := request.links) is None:
-            live = await self._desk.ask(space, Live(tuple(link.target for link in proposal.links)))
+            live = await self._context.ask(space, Live(tuple(link.target for link in proposal.links)))
             links = tuple(NewLink(link.target, link.type) for link in proposal.links if link.target in live)
         remember = Remember(
             text=request.text or proposal.text,
@@ -74,7 +74,7 @@ class Review:
             # What someone has forgotten comes back only if someone says so.
             restore=proposal.id not in (await self._node.view(space)).tables[Owed],
         )
-        return await self._decide(space, ProposalDecided(proposal.id, (await self._desk.ask(space, remember)).id))
+        return await self._decide(space, ProposalDecided(proposal.id, (await self._context.ask(space, remember)).id))
 
     async def _require_as_confirmed(self, space: str, id: str, request: messages.ConfirmProposal) -> None:
         """Repeating a confirmation is no error. A change that would be lost is."""
@@ -85,15 +85,15 @@ class Review:
             "importance": request.importance,
         }
         if stated := {name: value for name, value in changes.items() if value is not None}:
-            memory = await self._desk.ask(space, GetMemory(id))
+            memory = await self._context.ask(space, GetMemory(id))
             if differing := [name for name, value in stated.items() if getattr(memory, name) != value]:
                 raise Conflict(
                     f"It has been confirmed meanwhile, with another `{differing[0]}`. Edit the memory {id} instead."
                 )
 
     async def reopen(self, space: str, request: messages.ReopenProposal) -> Proposal:
-        def decide(journal: Journal) -> tuple[list[ProposalReopened], None]:
-            if (proposal := _proposal(journal, request.id)).memory_id:
+        def decide(state: ReflectionState) -> tuple[list[ProposalReopened], None]:
+            if (proposal := _proposal(state, request.id)).memory_id:
                 raise Conflict(f"It is already remembered as {proposal.memory_id}.")
             return [ProposalReopened(request.id)] if proposal.status == "rejected" else [], None
 
@@ -106,12 +106,12 @@ class Review:
             raise Conflict(f"It is already remembered as {proposal.memory_id}. Forget that instead.")
         rejected = await self._decide(space, ProposalDecided(proposal.id, None))
         with suppress(Unavailable):  # recall does it by itself when it is back
-            await self._desk.ask(space, NoteParaphrases(proposal.id))
+            await self._context.ask(space, NoteParaphrases(proposal.id))
         return rejected
 
     async def _decide(self, space: str, decided: ProposalDecided) -> Proposal:
-        def decide(journal: Journal) -> tuple[list[ProposalDecided], None]:
-            known = _proposal(journal, decided.id)
+        def decide(state: ReflectionState) -> tuple[list[ProposalDecided], None]:
+            known = _proposal(state, decided.id)
             return [decided] if known.status == "pending" or known.memory_id != decided.memory_id else [], None
 
         await self._node.commit(space, decide)
@@ -121,22 +121,22 @@ class Review:
         await self.confirm(space, messages.ConfirmProposal(id=owed[0].id))
 
     async def post_diary(self, space: str, request: messages.PostDiary) -> Writing:
-        def decide(journal: Journal) -> tuple[list[DiaryPosted], Writing]:
-            day = str(read_date(request.date, journal.settings.zone, "date"))
-            known = next((each for each in journal.writings(DiaryPosted, day) if each.text == request.text), None)
-            writing = known or self._desk.writing(day, request.text, "person", ())
+        def decide(state: ReflectionState) -> tuple[list[DiaryPosted], Writing]:
+            day = str(read_date(request.date, state.settings.zone, "date"))
+            known = next((each for each in state.writings(DiaryPosted, day) if each.text == request.text), None)
+            writing = known or self._context.writing(day, request.text, "person", ())
             return [] if known else [DiaryPosted(writing)], writing
 
         return await self._node.commit(space, decide)
 
     async def read_journal(self, space: str, request: messages.ReadJournal) -> messages.Writings:
-        journal = await self._node.view(space)
-        day = str(read_date(request.date, journal.settings.zone, "date")) if request.date else None
-        read = journal.writings if request.kind == "diaries" else journal.last_writings
-        found = await self._desk.standing(space, read(_KINDS[request.kind], day))
+        state = await self._node.view(space)
+        day = str(read_date(request.date, state.settings.zone, "date")) if request.date else None
+        read = state.writings if request.kind == "diaries" else state.last_writings
+        found = await self._context.standing(space, read(_KINDS[request.kind], day))
         return messages.Writings(tuple(found[request.offset : request.offset + request.limit]), len(found))
 
     async def erase(self, space: str, request: messages.EraseReflection) -> Done:
-        journal = await self._node.view(space)
-        known = any(request.id in table for table in (journal.pages, journal.proposals, journal.revisions))
-        return await self._desk.erase(space, request.id, "proposal, writing or revision", known=known)
+        state = await self._node.view(space)
+        known = any(request.id in table for table in (state.pages, state.proposals, state.revisions))
+        return await self._context.erase(space, request.id, "proposal, writing or revision", known=known)

@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.events.reflection import ImpressionWritten, RoundCounted
 from orbitwell_common.gist.cues import cues_in
-from orbitwell_common.ids import derived_id
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.briefs import RecentDays
 from orbitwell_common.messages.dreams import ClaimDream, DeliverDream
@@ -19,11 +19,11 @@ from orbitwell_common.text.sentences import is_question
 from orbitwell_common.text.terms import fold
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 from orbitwell_reflection import persona, reminders
-from orbitwell_reflection.desk import Desk, session_key
+from orbitwell_reflection.context import Context, session_key
 from orbitwell_reflection.handoff import day_lines
 from orbitwell_reflection.layout import Section
 from orbitwell_reflection.schedule import Occasion
-from orbitwell_reflection.store import Journal
+from orbitwell_reflection.state import ReflectionState
 
 _ABSENCE, _BETWEEN = timedelta(hours=24), timedelta(hours=6)
 _TONE_ROUNDS, _REMINDERS = 15, 3
@@ -52,26 +52,26 @@ class _Draft:
         return fits
 
 
-def _wants_recent(journal: Journal, request: BeginRound, asked: bool, now: datetime) -> bool:
-    course, setting = journal.course, journal.settings.recent_context
-    absent = course.last_turn is not None and now - course.last_turn >= _ABSENCE
+def _wants_recent(state: ReflectionState, request: BeginRound, asked: bool, now: datetime) -> bool:
+    overall, setting = state.overall, state.settings.recent_context
+    absent = overall.last_turn is not None and now - overall.last_turn >= _ABSENCE
     unasked = (absent and setting != "on_request") or (request.has_hit and setting == "beside_hits")
-    return asked or (unasked and _rested(journal, "recent", now))
+    return asked or (unasked and _rested(state, "recent", now))
 
 
-def _rested(journal: Journal, part: Part, now: datetime) -> bool:
-    return part not in journal.course.shown or now - journal.course.shown[part] >= _BETWEEN
+def _rested(state: ReflectionState, part: Part, now: datetime) -> bool:
+    return part not in state.overall.shown or now - state.overall.shown[part] >= _BETWEEN
 
 
 class Rounds:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, context: Context) -> None:
+        self._context = context
 
     async def begin(self, space: str, request: BeginRound) -> Aside:
-        desk, journal = self._desk, await self._desk.node.view(space)
-        now, settings, prompt = desk.clock(), journal.settings, reduce_query(request.prompt)
+        context, state = self._context, await self._context.node.view(space)
+        now, settings, prompt = context.clock(), state.settings, reduce_query(request.prompt)
         session, cues, draft = (
-            journal.session(session_key(request.session_id)),
+            state.session(session_key(request.session_id)),
             cues_in(prompt),
             _Draft(request.max_tokens),
         )
@@ -86,13 +86,13 @@ class Rounds:
         )
         shown = [
             each.id
-            for each in reminders.due(journal, occasion)[:_REMINDERS]
+            for each in reminders.due(state, occasion)[:_REMINDERS]
             if draft.add(Section("Due reminders", [reminders.worded(each)], 120), (each.id,))
         ]
         asked = bool(cues["lately"] and cues["shared"] and is_question(fold(prompt))) or bool(cues["catch_up"])
-        if _wants_recent(journal, request, asked, now):
-            days = await desk.ask(space, RecentDays(now, request.conversation_id))
-            lines = await day_lines(desk, space, days, now.astimezone(settings.zone).date())
+        if _wants_recent(state, request, asked, now):
+            days = await context.ask(space, RecentDays(now, request.conversation_id))
+            lines = await day_lines(context, space, days, now.astimezone(settings.zone).date())
             sources = tuple(id for line in lines for id in line.sources)
             draft.add(Section("The last three days", [line.text for line in lines], 300), sources, "recent")
         if cues["new_window"]:
@@ -100,11 +100,11 @@ class Rounds:
         if settings.persona and (
             session.toned_at_round is None or occasion.round - session.toned_at_round >= _TONE_ROUNDS
         ):
-            draft.add(Section("Tone (not evidence)", [persona.guidance(journal, session.id, now)], 120), part="tone")
+            draft.add(Section("Tone (not evidence)", [persona.guidance(state, session.id, now)], 120), part="tone")
         if (
             settings.inject_impression
-            and _rested(journal, "impression", now)
-            and (last := await desk.latest(space, ImpressionWritten))
+            and _rested(state, "impression", now)
+            and (last := await context.latest(space, ImpressionWritten))
         ):
             heading = f"Your impression of {last.about} (a tone, not evidence)"
             draft.add(Section(heading, [last.text], 220), (last.id, *last.sources), "impression")
@@ -121,14 +121,14 @@ class Rounds:
         )
 
     async def _add_favourite(self, space: str, draft: _Draft, turn: int) -> None:
-        if favourites := (await self._desk.ask(space, ListMemories(favourite=True, unasked=True))).items:
+        if favourites := (await self._context.ask(space, ListMemories(favourite=True, unasked=True))).items:
             chosen = favourites[turn % len(favourites)]
             line = f"{shorten(chosen.text, 110)} Why: {shorten(chosen.favourite or '', 55)}"
             draft.add(Section("A favourite memory", [line], 180), (chosen.id,))
 
     async def _add_dream(self, space: str, draft: _Draft, prompt: str) -> str | None:
         with suppress(Unavailable):  # a dream can wait, and a reminder should not wait for it
-            surfaced = await self._desk.ask(space, ClaimDream(prompt, draft.room))
+            surfaced = await self._context.ask(space, ClaimDream(prompt, draft.room))
             if dream := surfaced.dream:
                 draft.lines += map(plain, surfaced.text.splitlines())
                 draft.sources += [dream.id, *dream.sources]
@@ -139,9 +139,9 @@ class Rounds:
         session = session_key(request.session_id)
         counted = RoundCounted(derived_id(request.ref), session, request.turns, request.reminders, request.parts)
 
-        def decide(journal: Journal) -> tuple[list[RoundCounted], None]:
-            matters = request.parts or journal.reminders or journal.settings.persona
-            return [counted] if matters and counted.key not in journal.session(session).keys else [], None
+        def decide(state: ReflectionState) -> tuple[list[RoundCounted], None]:
+            matters = request.parts or state.reminders or state.settings.persona
+            return [counted] if matters and counted.key not in state.session(session).keys else [], None
 
-        await self._desk.node.commit(space, decide)
-        return await self._desk.ask(space, DeliverDream(request.dream)) if request.dream else Done()
+        await self._context.node.commit(space, decide)
+        return await self._context.ask(space, DeliverDream(request.dream)) if request.dream else Done()

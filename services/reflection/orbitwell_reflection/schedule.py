@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from orbitwell_common.continuity import Reminder, ReminderStatus
+from orbitwell_common.domain.continuity import Reminder, ReminderStatus
 from orbitwell_common.text.terms import fold, terms
 
 _MORNING, _EVENING = 6, 20

@@ -6,18 +6,17 @@ from datetime import timedelta
 from functools import partial
 
 from orbitwell_common.bus.typed import Handlers
-from orbitwell_common.clock import read_date
+from orbitwell_common.domain.clock import read_date
 from orbitwell_common.events.work import WorkRequested
 from orbitwell_common.messages import jobs, reflection, reminders
 from orbitwell_common.models.language import LanguageModel, open_language_model
-from orbitwell_common.runtime.agenda import Work, job_reactor, run_now
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.jobs import Work, job_reactor, run_now
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.text import secrets
-from orbitwell_reflection import store
+from orbitwell_reflection.context import Context
 from orbitwell_reflection.days import Days
-from orbitwell_reflection.desk import Desk
 from orbitwell_reflection.enriching import Enriching
 from orbitwell_reflection.handoff import handoff
 from orbitwell_reflection.persona import Personas
@@ -25,15 +24,15 @@ from orbitwell_reflection.portraits import Portraits
 from orbitwell_reflection.reminders import Reminders
 from orbitwell_reflection.review import Review
 from orbitwell_reflection.rounds import Rounds
-from orbitwell_reflection.store import Journal
+from orbitwell_reflection.state import ENRICH, IMPRESSION, PERSONA, PORTRAITS, REFLECT, ROWS, ReflectionState
 
 NAME = "reflection"
 
 
 @asynccontextmanager
-async def projection(host: Host) -> AsyncIterator[Store[Journal]]:
+async def projection(host: Host) -> AsyncIterator[Store[ReflectionState]]:
     async with opened(
-        Store(host, NAME, store.ROWS, lambda _, tables: Journal(tables), str(secrets.VERSION))
+        Store(host, NAME, ROWS, lambda _, tables: ReflectionState(tables), str(secrets.VERSION))
     ) as journals:
         yield journals
 
@@ -47,17 +46,17 @@ async def running(host: Host) -> AsyncIterator[None]:
 
 
 class Reflection:
-    def __init__(self, node: Node[Journal], model: LanguageModel | None) -> None:
+    def __init__(self, node: Node[ReflectionState], model: LanguageModel | None) -> None:
         self.node = node
-        desk = Desk(node)
-        days, review, portraits, personas = Days(desk), Review(desk), Portraits(desk), Personas(desk)
-        enriching, reminding, rounds = Enriching(desk), Reminders(desk), Rounds(desk)
+        context = Context(node)
+        days, review, portraits, personas = Days(context), Review(context), Portraits(context), Personas(context)
+        enriching, reminding, rounds = Enriching(context), Reminders(context), Rounds(context)
         work: dict[str, Work] = {
-            store.REFLECT: days.reflect,
-            store.IMPRESSION: days.impression,
-            store.PORTRAITS: portraits.redraw,
-            store.PERSONA: personas.shift,
-            store.ENRICH: enriching.enrich,
+            REFLECT: days.reflect,
+            IMPRESSION: days.impression,
+            PORTRAITS: portraits.redraw,
+            PERSONA: personas.shift,
+            ENRICH: enriching.enrich,
         }
         self._jobs = {name: job_reactor(node, name, each, model) for name, each in work.items()}
         self._accepting = review.accepting
@@ -78,7 +77,7 @@ class Reflection:
             reflection.GetPersona: personas.get,
             reflection.Enrich: enriching.request,
             reflection.Grow: enriching.grow,
-            reflection.Handoff: partial(handoff, desk, portraits),
+            reflection.Handoff: partial(handoff, context, portraits),
             reminders.CreateReminder: reminding.create,
             reminders.ChangeReminder: reminding.change,
             reminders.ListReminders: reminding.listing,
@@ -97,11 +96,7 @@ class Reflection:
         zone = (await self.node.view(space)).settings.zone
         yesterday = self.node.host.clock().astimezone(zone).date() - timedelta(days=1)
         about = (
-            "all"
-            if request.name == store.PORTRAITS
-            else read_date(request.date, zone, "date")
-            if request.date
-            else yesterday
+            "all" if request.name == PORTRAITS else read_date(request.date, zone, "date") if request.date else yesterday
         )
         requested = WorkRequested(f"{request.name} {about}", request.without_model)
         state = await run_now(self.node, self._jobs[request.name], space, requested)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import asdict
 
-from orbitwell_common.continuity import Affect, Reminder
+from orbitwell_common.domain.continuity import Affect, Reminder
 from orbitwell_common.gist.keywords import keywords
 from orbitwell_common.gist.lasting import worth
 from orbitwell_common.text.block import without_blocks

@@ -8,7 +8,7 @@ from benchmarks.instance import Instance
 from benchmarks.provider import provider
 from orbitwell_cli.agents.instance_checks import lag
 from orbitwell_cli.agents.launch import this_program
-from orbitwell_cli.broker import free_port
+from orbitwell_instance.nats_server import free_port
 from tests.agents import ASK_CAT, Home
 from tests.chat.provider import Provider
 from tests.support import files_holding

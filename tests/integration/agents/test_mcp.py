@@ -9,8 +9,8 @@ from mcp.client.oauth import BrowserAuth
 from mcp.shared.exceptions import MCPError
 
 from orbitwell_cli.agents.launch import this_program
-from orbitwell_cli.broker import free_port
 from orbitwell_common.text.tokens import estimate_tokens
+from orbitwell_instance.nats_server import free_port
 from tests.agents import ASK_CAT, CAT, Tools, claude, filled_in, lines, tools_at
 
 KEY = "sk-" + "proj-" + "Zq7Xw2Lm9Rt4Vb8Nc3Hd6Jf1Kg5Ps0Ya" * 2

@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from orbitwell_cli.broker import free_port
+from orbitwell_instance.nats_server import free_port
 from tests.agents import claude, codex, lines, queued
 from tests.support import files_holding
 

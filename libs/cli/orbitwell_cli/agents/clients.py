@@ -13,7 +13,7 @@ from orbitwell_cli.agents import files
 from orbitwell_cli.agents.files import Change
 from orbitwell_cli.agents.launch import Launch, for_windows, hook_words
 from orbitwell_client.hooks.options import HOOKS
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 
 SERVER = "orbitwell"
 

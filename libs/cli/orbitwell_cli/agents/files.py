@@ -14,7 +14,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from orbitwell_cli.agents import jsonc
-from orbitwell_common.errors import Conflict, Malformed
+from orbitwell_common.domain.errors import Conflict, Malformed
 from orbitwell_common.text.decoding import decode_unicode
 
 OUR_MARK = "Written by `orbitwell connect`"

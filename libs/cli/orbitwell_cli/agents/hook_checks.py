@@ -18,7 +18,7 @@ from orbitwell_client.connection import Connection
 from orbitwell_client.discovery import find_token, find_url
 from orbitwell_client.hooks import notes
 from orbitwell_client.hooks.options import HOOKS, Options
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 
 _NEW_TOKEN = (
     "Correct or unset ORBITWELL_TOKEN where the client runs, or run `orbitwell connect {client}` with a good one."

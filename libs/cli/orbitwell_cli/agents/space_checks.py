@@ -10,7 +10,7 @@ from orbitwell_cli.agents.findings import Finding
 from orbitwell_cli.output import excerpt, print_line
 from orbitwell_client.connection import Connection
 from orbitwell_client.errors import RequestFailed
-from orbitwell_common.clock import machine_zone
+from orbitwell_common.domain.clock import machine_zone
 
 _QUOTED = 3
 

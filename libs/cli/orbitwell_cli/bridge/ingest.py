@@ -10,11 +10,9 @@ from typing import Annotated, Any
 from msgspec import Meta, to_builtins
 
 from orbitwell_client.connection import Connection
-from orbitwell_client.hooks import transcript
-from orbitwell_client.parts import PART_CHARACTERS, chunks
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid, Malformed, NotFound, OrbitwellError, TooLarge
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid, Malformed, NotFound, OrbitwellError, TooLarge
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.text.decoding import decode_text
 from orbitwell_gateway.mcp.tool import Signature
 from orbitwell_importing.building import turn_items
@@ -24,6 +22,8 @@ from orbitwell_importing.items import Item, Skip, TurnItem
 from orbitwell_importing.objects import objects
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.screening import screened
+from orbitwell_speech import transcript
+from orbitwell_speech.parts import PART_CHARACTERS, chunks
 
 _FILES, _FILE_BYTES = 2000, 64 << 20
 # Of four bytes each at the most, so that a batch stays within its limit.

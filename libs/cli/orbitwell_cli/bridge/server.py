@@ -13,7 +13,7 @@ from mcp.shared.exceptions import MCPError
 from orbitwell_cli.bridge.ingest import Ingest
 from orbitwell_client.connection import Connection
 from orbitwell_client.errors import RequestFailed, refusal
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_gateway.mcp import PATHS
 from orbitwell_gateway.mcp.server import VERSION, listing, result
 from orbitwell_gateway.mcp.sets import INSTRUCTIONS

@@ -12,7 +12,7 @@ from orbitwell_cli.commands import options
 from orbitwell_cli.commands.options import Data, Json, Space
 from orbitwell_cli.output import print_json, print_line
 from orbitwell_client.discovery import TOKEN_FILE, URL_FILE, data_folder, find_token, find_url
-from orbitwell_common.limits import check_space
+from orbitwell_common.domain.limits import check_space
 from orbitwell_common.text.decoding import decode_text
 
 Record = Annotated[bool, Option("--record", help="Also store each finished turn: the prompt and the final reply.")]
@@ -29,7 +29,7 @@ def connect(
     """Add hooks, the MCP server and commands to a coding agent's settings. It is safe to repeat."""
     from orbitwell_cli.agents.clients import CLIENTS
     from orbitwell_cli.agents.launch import Launch, this_program
-    from orbitwell_cli.folder import write_private
+    from orbitwell_instance.data_folder import write_private
 
     check_space(space)
     folder, agent = data_folder(data), CLIENTS[client]()

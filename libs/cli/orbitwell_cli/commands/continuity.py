@@ -7,7 +7,7 @@ from typer import Argument, Option
 from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.commands.spaces import zone_of
 from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table, space_time
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
 
 Tokens = Annotated[int | None, Option(help="The budget.")]
 
@@ -51,7 +51,11 @@ def job(
     rows = [
         (each["name"], each["about"], each["stage"], local_time(each["time"]), each["outcome"] or "") for each in states
     ]
-    return print_table(["Job", "About", "Stage", "When", "Outcome"], rows) if rows else print_line("No job is planned.")
+    return (
+        print_table(["Job", "About", "TemporaryStore", "When", "Outcome"], rows)
+        if rows
+        else print_line("No job is planned.")
+    )
 
 
 def review(

@@ -12,7 +12,7 @@ from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.erasure_plan import Erasure
 from orbitwell_cli.output import print_json, print_line
 from orbitwell_client.connection import Connection
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
 
 Also = Annotated[
     list[str] | None, Option(help="Also destroy this one of those that are offered. May be repeated.", metavar="ID")

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from orbitwell_cli.commands.memories import Id, print_hits
 from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.output import excerpt, local_time, print_json, print_line, print_table
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
 
 Limit = Annotated[int, Option(help="At most this many rows.")]
 

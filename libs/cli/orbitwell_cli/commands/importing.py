@@ -16,7 +16,7 @@ from typer import Argument, BadParameter, Exit, Option, prompt
 
 from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.output import print_json, print_line
-from orbitwell_common.errors import Invalid, Unavailable
+from orbitwell_common.domain.errors import Invalid, Unavailable
 from orbitwell_importing.items import Skip
 from orbitwell_importing.reading import DateOrder, Format, Options, ZoneNeeded
 from orbitwell_importing.report import Report

@@ -28,15 +28,15 @@ def load(data: Path | None, **flags: object) -> "Settings":
 
 def serve(data: Data = None, port: Port = None, host: Address = None) -> None:
     """Run everything in this process, with no broker."""
-    from orbitwell_cli import embedded, lifetime, watching
+    from orbitwell_instance import embedded, lifetime, monitoring
 
     settings = load(data, port=port, host=host)
-    lifetime.run_until_signalled(watching.watched(embedded.running(settings), settings))
+    lifetime.run_until_signalled(monitoring.watched(embedded.running(settings), settings))
 
 
 def up(data: Data = None, port: Port = None, host: Address = None) -> None:
     """Run NATS and each service as a process of its own, and restart any that dies."""
-    from orbitwell_cli import supervisor
+    from orbitwell_instance import supervisor
 
     supervisor.run(load(data, port=port, host=host))
 
@@ -48,7 +48,7 @@ def service(
     host: Address = None,
 ) -> None:
     """Run one service against the broker at ORBITWELL_NATS_URL."""
-    from orbitwell_cli import distributed, lifetime, watching
+    from orbitwell_instance import distributed, lifetime, monitoring
 
     settings = load(data, port=port, host=host)
-    lifetime.run_until_signalled(watching.watched(distributed.running(name, settings), settings, name))
+    lifetime.run_until_signalled(monitoring.watched(distributed.running(name, settings), settings, name))

@@ -13,7 +13,7 @@ from orbitwell_cli.commands.options import Data, Json, Space, connect
 from orbitwell_cli.commands.spaces import zone_of
 from orbitwell_cli.output import excerpt, local_day, print_json, print_line, print_table, score_parts, space_time
 from orbitwell_client.errors import RequestFailed
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.text.decoding import decode_text
 
 Id = Annotated[str, Argument(help="An id, as `remember` and `recall` print it.")]

@@ -8,7 +8,7 @@ from typer import Option
 
 from orbitwell_client.connection import PATIENCE_SECONDS, Connection
 from orbitwell_client.discovery import data_folder, find_token, find_url
-from orbitwell_common.limits import check_space
+from orbitwell_common.domain.limits import check_space
 
 Data = Annotated[
     Path | None, Option(help="The instance's data folder.", show_default="your user data folder", metavar="DIR")

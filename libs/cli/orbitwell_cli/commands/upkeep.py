@@ -18,8 +18,8 @@ from orbitwell_cli.output import print_json, print_line
 from orbitwell_client.connection import Connection
 from orbitwell_client.discovery import data_folder
 from orbitwell_client.errors import RequestFailed
-from orbitwell_common.clock import system_clock
-from orbitwell_common.errors import Conflict, Invalid, Malformed, Unavailable
+from orbitwell_common.domain.clock import system_clock
+from orbitwell_common.domain.errors import Conflict, Invalid, Malformed, Unavailable
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.rebuilding import Reindex
@@ -35,9 +35,9 @@ _SILENCE_SECONDS = 120.0
 
 
 def is_running(data: Path | None) -> bool:
-    from orbitwell_cli import folder
+    from orbitwell_instance.data_folder import in_use
 
-    return bool(os.environ.get("ORBITWELL_URL")) or folder.in_use(data_folder(data))
+    return bool(os.environ.get("ORBITWELL_URL")) or in_use(data_folder(data))
 
 
 def backup(
@@ -47,8 +47,8 @@ def backup(
     as_json: Json = False,
 ) -> None:
     """Write every space, and the tokens, to one checked file. The instance may be running."""
-    from orbitwell_cli import lifetime, offline, restoring
     from orbitwell_common.log import backup as form
+    from orbitwell_instance import lifetime, offline, restoring
 
     if keep and not to.is_dir():
         raise Invalid(f"--keep thins out a folder of backups, and {to} is not a folder.")
@@ -103,7 +103,7 @@ def _drafted(file: Path) -> Iterator[tuple[Path, "BinaryIO"]]:
 
 
 def restore_backup(file: Path, data: Path | None, *, nats: bool, as_json: bool) -> None:
-    from orbitwell_cli import lifetime, offline, restoring
+    from orbitwell_instance import lifetime, offline, restoring
 
     contents, settings = restoring.check(file), load(data)
     with _bars() as bars:
@@ -128,7 +128,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Rebuild projections from the log: all of a stopped instance, or some beside those that a running one is using."""
-    from orbitwell_cli import lifetime, offline
+    from orbitwell_instance import lifetime, offline
 
     if unknown := [name for name in only or () if name not in STORES]:
         raise Invalid(f"There is no projection {unknown[0]!r}. Choose from: {', '.join(STORES)}.")
@@ -150,7 +150,7 @@ def reindex(
     as_json: Json = False,
 ) -> None:
     """Change the embedder. A running instance answers with the old one until the new one has embedded everything."""
-    from orbitwell_cli import lifetime, offline
+    from orbitwell_instance import lifetime, offline
 
     prefixes = {"query_prefix": query_prefix, "passage_prefix": passage_prefix}
     if not is_running(data):

@@ -8,7 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from orbitwell_client.connection import Connection
-from orbitwell_common.errors import Conflict
+from orbitwell_common.domain.errors import Conflict
 
 # Memories arrive era by era, with lessons in between, so that the map has a past. Each starts so many days ago.
 _ERAS = (130, 90, 50, 25, 8, 0)

@@ -36,9 +36,9 @@ class Methods(Calls):
 
         `history` is the user's earlier prompts, oldest first. `recently_surfaced` counts how often each id has been
         shown. `exclude_ids` and `exclude_conversation` name what the model can already see; `exclude_since` narrows
-        the latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` their
-        company too. A `trial` is a prompt that someone tries out: its decision is not logged among the real ones.
-        Without `record`, the decision is logged and the prompt is not."""
+        the latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` all cards.
+        A `trial` is a prompt that someone tries out: its decision is not logged among the real ones. Without
+        `record`, the decision is logged and the prompt is not."""
         return self._call(
             "POST",
             "/spaces/{space}/ambient",

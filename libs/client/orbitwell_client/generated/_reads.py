@@ -170,7 +170,7 @@ class Methods(Calls):
         )
 
     def get_word_map(self, q: str, *, limit: int = 20) -> replies.WordMap:
-        """List the words that keep company with those of `q`."""
+        """List the words that often occur with those of `q`."""
         return self._call("GET", "/spaces/{space}/word-map", replies.WordMap, q=q, limit=limit)
 
     def get_state(self) -> replies.State:

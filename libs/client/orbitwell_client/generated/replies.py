@@ -811,7 +811,7 @@ class Calibrated(Struct, frozen=True, kw_only=True):
     off_topic: float
 
 
-class Headway(Struct, frozen=True, kw_only=True):
+class FoldProgress(Struct, frozen=True, kw_only=True):
     """A copy that is being built. It has folded the log up to `position`, and has `unembedded` texts to go."""
 
     copy: str
@@ -830,7 +830,7 @@ class CopyState(Struct, frozen=True, kw_only=True):
     replica: str
     copy: str
     current: bool
-    building: Headway | None
+    building: FoldProgress | None
 
 
 class Rebuilding(Struct, frozen=True, kw_only=True):

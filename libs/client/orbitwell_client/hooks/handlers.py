@@ -6,14 +6,15 @@ Each returns the context to add, which may be empty. None means that the instanc
 import time
 from itertools import islice
 
-from orbitwell_client.hooks import frames, notes, transcript
+from orbitwell_client.hooks import notes
 from orbitwell_client.hooks.deadline import within
 from orbitwell_client.hooks.options import HookFailed, Options, explained
 from orbitwell_client.hooks.recording import Recording
-from orbitwell_client.hooks.transcript import Message
 from orbitwell_client.hooks.wire import ask
-from orbitwell_client.parts import ends, may_hold_a_secret
-from orbitwell_client.speech import spoken
+from orbitwell_speech import frames, spoken, transcript
+from orbitwell_speech.parts import ends, may_hold_a_secret
+from orbitwell_speech.refs import mark
+from orbitwell_speech.transcript import Message
 
 Payload = dict[str, object]
 
@@ -105,7 +106,7 @@ def _catch_up(options: Options, recording: Recording) -> None:
 def _suggest(options: Options, session: notes.Session, said: list[Message]) -> bool:
     """Leave save candidates for the next prompt. True if the instance was asked for them."""
     scanned = session.scanned()
-    fresh = [message for message in said[-_SCANNED_MESSAGES:] if notes.mark(message.text) not in scanned]
+    fresh = [message for message in said[-_SCANNED_MESSAGES:] if mark(message.text) not in scanned]
     # Candidates wait in a file, and a reply may repeat a secret in words that do not show it to be one.
     if any(message.role == "user" and may_hold_a_secret(message.text) for message in said):
         fresh = [message for message in fresh if message.role == "user"]
@@ -114,7 +115,7 @@ def _suggest(options: Options, session: notes.Session, said: list[Message]) -> b
     messages = [{"role": message.role, "text": ends(message.text, _QUERY_CHARACTERS)} for message in fresh]
     reply = ask(options, "save-candidates", {"messages": messages, "limit": options.candidates})
     block = _block(reply, "block", frames.SAVE_CANDIDATES)
-    session.leave(block, scanned + [notes.mark(message.text) for message in fresh])
+    session.leave(block, scanned + [mark(message.text) for message in fresh])
     return True
 
 

@@ -3,7 +3,8 @@
 import json
 import os
 import time
-import zlib
+
+from orbitwell_speech.refs import mark
 
 KEPT_SECONDS = 7 * 86_400
 FAILURES = "failures.jsonl"
@@ -32,24 +33,8 @@ def note_failure(data: str, client: str, hook: str, code: str, message: str) -> 
         os.replace(file, f"{file}.older")
 
 
-def mark(text: str) -> str:
-    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
-
-
 def file_name(id: str) -> str:
     return "".join(letter for letter in id[:64] if letter.isascii() and letter.isalnum()) + f"-{mark(id)}"
-
-
-def discard_waiting(data: str) -> None:
-    """Save candidates quote a conversation and name no source, so any erasure takes them all."""
-    for home in (data, *_listed(os.path.join(data, "clients"))):
-        for file in _listed(os.path.join(folder(home), "sessions")):
-            if ".waiting" in os.path.basename(file):
-                take(file)
-
-
-def _listed(path: str) -> list[str]:
-    return [os.path.join(path, name) for name in os.listdir(path)] if os.path.isdir(path) else []
 
 
 class Session:

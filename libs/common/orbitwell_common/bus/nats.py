@@ -13,10 +13,10 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from orbitwell_common.broker import reaching
 from orbitwell_common.bus.port import NoResponder, Responder, Stop
-from orbitwell_common.errors import Unavailable
-from orbitwell_common.worker import spawn
+from orbitwell_common.connections.nats import reaching
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.runtime.worker import spawn
 
 _PART = 960 * 1024
 _TICKET = "Orbitwell-Parts"

@@ -8,12 +8,13 @@ from typing import Any, TypeVar, cast
 import msgspec
 from msgspec import Raw, Struct
 
-from orbitwell_common import overload, telemetry
+from orbitwell_common import telemetry
 from orbitwell_common.bus.port import NoResponder, Responder, Transport
-from orbitwell_common.errors import Invalid, OrbitwellError, Overloaded, Unavailable, from_code
-from orbitwell_common.ids import partition_of
+from orbitwell_common.domain.errors import Invalid, OrbitwellError, Overloaded, Unavailable, from_code
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.messages.base import Request, reply_type
 from orbitwell_common.messages.upkeep import AreYouReady
+from orbitwell_common.runtime import overload
 from orbitwell_common.telemetry import metrics
 
 R = TypeVar("R")
@@ -100,7 +101,7 @@ def responder(service: str, handlers: Handlers, limit: int | None = None) -> Res
         finally:
             if own_queue:
                 own_queue.leave()
-            metrics.REQUEST_SECONDS.observe(perf_counter() - started, service, question.type)
+            metrics.REQUEST_SECONDS.labels(service, question.type).observe(perf_counter() - started)
 
     async def answer(question: _Question) -> _Answer:
         try:
@@ -122,7 +123,7 @@ def responder(service: str, handlers: Handlers, limit: int | None = None) -> Res
                 if (answered := await answer(question)).error:
                     span.fail(answered.error[0])
         name = question.type if question.type in by_name else "unknown"
-        metrics.REQUESTS.add(service, name, answered.error[0] if answered.error else "ok")
+        metrics.REQUESTS.labels(service, name, answered.error[0] if answered.error else "ok").inc()
         return msgspec.msgpack.encode(answered)
 
     return respond

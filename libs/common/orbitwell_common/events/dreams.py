@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from orbitwell_common.continuity import Draft, Dream
+from orbitwell_common.domain.continuity import Draft, Dream
 from orbitwell_common.events.envelope import Event
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import msgspec
 from msgspec import Raw, Struct
 
-from orbitwell_common.errors import CannotStart
+from orbitwell_common.domain.errors import CannotStart
 from orbitwell_common.log.port import Stream
 
 EVENT_TYPES: dict[str, type["Event"]] = {}

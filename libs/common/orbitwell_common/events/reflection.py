@@ -1,6 +1,15 @@
 """What reflection records. Whatever quotes or retells names its sources, and is erased with any of them."""
 
-from orbitwell_common.continuity import Affect, Proposal, Relationship, Reminder, Revision, Status, Subject, Writing
+from orbitwell_common.domain.continuity import (
+    Affect,
+    Proposal,
+    Relationship,
+    Reminder,
+    Revision,
+    Status,
+    Subject,
+    Writing,
+)
 from orbitwell_common.events.envelope import Event
 
 

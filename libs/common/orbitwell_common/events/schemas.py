@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
+from orbitwell_common.domain.ids import PARTITIONS
 from orbitwell_common.events import EVENT_TYPES
 from orbitwell_common.events.envelope import Wire
-from orbitwell_common.ids import PARTITIONS
 from orbitwell_common.log.port import FORMAT
 
 _JSON_SCHEMA = "https://json-schema.org/draft/2020-12/schema"

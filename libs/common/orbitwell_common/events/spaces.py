@@ -1,30 +1,23 @@
 """What happens to a space, or to the whole instance."""
 
-from msgspec import UNSET, Struct, UnsetType
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
+from orbitwell_common.domain.patches import patch_type
+from orbitwell_common.domain.records import Label, Labels, SpaceSettings
 from orbitwell_common.events.envelope import Event
-from orbitwell_common.records import Label, Labels, RecentContext, ReflectionMode
 
 # No request can name it, since a space's name is never empty.
 INSTANCE = ""
 
 
-class SettingsChanges(Struct, frozen=True, kw_only=True):
-    time_zone: Label | UnsetType = UNSET
-    user_name: Label | UnsetType | None = UNSET
-    user_aliases: Labels | UnsetType = UNSET
-    agent_name: Label | UnsetType | None = UNSET
-    agent_aliases: Labels | UnsetType = UNSET
-    quote_turns: bool | UnsetType = UNSET
-    excluded_tags: Labels | UnsetType = UNSET
-    word_map: bool | UnsetType = UNSET
-    reflection_mode: ReflectionMode | UnsetType = UNSET
-    persona: bool | UnsetType = UNSET
-    recent_context: RecentContext | UnsetType = UNSET
-    inject_impression: bool | UnsetType = UNSET
-    surface_dreams: bool | UnsetType = UNSET
-    inject_dreams: bool | UnsetType = UNSET
-    retain_dreams: bool | UnsetType = UNSET
+if TYPE_CHECKING:
+    SettingsChanges = SpaceSettings
+else:
+    SettingsChanges = patch_type(
+        "SettingsChanges", SpaceSettings, {str: Label, str | None: Label | None, tuple[str, ...]: Labels}
+    )
 
 
 class SettingsChanged(Event, frozen=True):

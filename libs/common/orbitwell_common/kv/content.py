@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.kv.port import CONTENT, KeyValue
 
 

@@ -13,10 +13,10 @@ from nats.js import api
 from nats.js.kv import KV_OP
 from nats.js.kv import KeyValue as Bucket
 
-from orbitwell_common.broker import reaching, unless_gone
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.connections.nats import reaching, unless_gone
+from orbitwell_common.connections.streams import ensure_stream, publish_after
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.kv.port import CONTENT, Entry
-from orbitwell_common.streams import ensure_stream, publish_after
 
 _KEY = re.compile(r"[\w/=-]+(\.[\w/=-]+)*", re.ASCII)
 _LISTING_ATTEMPTS = 20

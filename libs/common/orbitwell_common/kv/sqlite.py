@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from orbitwell_common.connections.sqlite import SqliteFile
 from orbitwell_common.kv.port import Entry
-from orbitwell_common.sqlite import SqliteFile
 
 _SCHEMA = "CREATE TABLE entries (revision INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE NOT NULL, value BLOB)"
 _PUT = "REPLACE INTO entries (key, value) VALUES (?, ?)"

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.kv.port import CONTENT
 from orbitwell_common.log.port import FORMAT, check_format
 from orbitwell_common.runtime.host import Host

@@ -11,11 +11,11 @@ import nats.errors
 from nats.aio.client import Client
 from nats.js import api
 
-from orbitwell_common.broker import reaching, unless_gone
-from orbitwell_common.errors import CannotStart, Unavailable
-from orbitwell_common.ids import new_id
+from orbitwell_common.connections.nats import reaching, unless_gone
+from orbitwell_common.connections.streams import ensure_stream, publish_after
+from orbitwell_common.domain.errors import CannotStart, Unavailable
+from orbitwell_common.domain.ids import new_id
 from orbitwell_common.log.port import FORMAT, Fenced, Record, Retention, Stream, Subject, check_format
-from orbitwell_common.streams import ensure_stream, publish_after
 
 _READ_ATTEMPTS = 20
 _PULL_MESSAGES = 256

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
-from orbitwell_common.errors import CannotStart
+from orbitwell_common.domain.errors import CannotStart
 
 FORMAT = 1
 """The format of the log and the key-value store, on either topology."""

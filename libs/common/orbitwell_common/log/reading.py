@@ -1,13 +1,15 @@
 """Reading one space's events straight from the log."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events import Envelope, decode
 from orbitwell_common.events.recalls import RecallPerformed
-from orbitwell_common.ids import partition_of
 from orbitwell_common.log.port import Log, Stream
+
+_FIRST_STRETCH, _LONGEST_STRETCH = 256, 8192
 
 
 async def events_of(log: Log, stream: Stream, space: str) -> AsyncIterator[tuple[int, Envelope]]:
@@ -16,6 +18,26 @@ async def events_of(log: Log, stream: Stream, space: str) -> AsyncIterator[tuple
             for seq, body in batch:
                 if body and (envelope := decode(body)).space == space:
                     yield seq, envelope
+
+
+async def newest_first(
+    log: Log, stream: Stream, space: str, before: int | None = None
+) -> AsyncGenerator[tuple[int, Envelope], None]:
+    """A log is read forwards only, so this reads ever longer stretches, each ending where the last began."""
+    partition, length = partition_of(space), _FIRST_STRETCH
+    end = min(await log.head(stream, partition), before - 1 if before else 2**62)
+    while end > 0:
+        start, bodies = max(0, end - length), []
+        async with aclosing(log.read(stream, start, partition=partition)) as batches:
+            async for batch in batches:
+                bodies += [record for record in batch if record.body and record.seq <= end]
+                if batch[-1].seq >= end:
+                    break
+        for seq, body in reversed(bodies):
+            if (envelope := decode(body)).space == space:
+                yield seq, envelope
+        # An empty stretch may be a long gap, or all that lies before the oldest event that is kept.
+        end, length = start, min(2 * length, _LONGEST_STRETCH) if bodies else 4 * length
 
 
 async def fact_at(log: Log, seq: int) -> Envelope | None:

@@ -10,11 +10,11 @@ from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
-from orbitwell_common.disk import MIB, require_room
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.connections.sqlite import SqliteFile
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.log.port import Fenced, Record, Retention, Stream, Subject
-from orbitwell_common.sqlite import SqliteFile
-from orbitwell_common.worker import Signal, spawn
+from orbitwell_common.runtime.disk import MIB, require_room
+from orbitwell_common.runtime.worker import Signal, spawn
 
 _SCHEMA = """
 CREATE TABLE events (

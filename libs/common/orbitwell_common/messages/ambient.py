@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from orbitwell_common.domain.records import Label, Labels, Layer, Mood, Surroundings
 from orbitwell_common.messages.base import Id, Request, Time
-from orbitwell_common.records import Label, Labels, Layer, Mood, Surroundings
 
 Slot = Literal["direct", "lensing", "association", "contradiction", "persona", "dormant"]
 Route = Literal["search", "filler", "just_now", "day"]
@@ -65,7 +65,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
 
     `history` is the user's earlier prompts, oldest first. `recently_surfaced` counts how often each id has been shown.
     `exclude_ids` and `exclude_conversation` name what the model can already see; `exclude_since` narrows the
-    latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` their company too.
+    latter to its turns from that time on. `max_cards` counts direct cards, and `max_total_cards` all cards.
     A `trial` is a prompt that someone tries out: its decision is not logged among the real ones.
     Without `record`, the decision is logged and the prompt is not.
     """

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_ori
 
 from msgspec import Meta, Struct
 
-from orbitwell_common import limits
+from orbitwell_common.domain import limits
 
 R = TypeVar("R")
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common.kinds import KindName
+from orbitwell_common.domain.kinds import KindName
 from orbitwell_common.messages.base import Request, Time
 
 Section = Literal["timeline", "knowledge", "development", "values", "procedures", "seen", "people"]

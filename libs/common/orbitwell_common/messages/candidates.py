@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common import limits
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.records import Label, Role
 from orbitwell_common.events.gate import Decision
 from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Ref, Request
 from orbitwell_common.messages.writes import Title
-from orbitwell_common.records import Label, Role
 
 
 class WriteCandidate(Struct, frozen=True, kw_only=True):

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common.continuity import Dream, Visibility
+from orbitwell_common.domain.continuity import Dream, Visibility
+from orbitwell_common.domain.records import Label, Labels, Mood
 from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Request
 from orbitwell_common.messages.jobs import JobState
-from orbitwell_common.records import Label, Labels, Mood
 
 
 class DreamView(Dream, frozen=True, kw_only=True):

@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.records import Label, Layer, Role
 from orbitwell_common.messages.base import Done, Id, Request
 from orbitwell_common.messages.writes import Chosen
-from orbitwell_common.records import Label, Layer, Role
 
 
 class ConversationErased(Struct, frozen=True, omit_defaults=True):

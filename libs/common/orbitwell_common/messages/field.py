@@ -5,8 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.events.recalls import Embedding
 from orbitwell_common.messages.base import Done, Id, PageSize, Request
 

@@ -4,9 +4,10 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from orbitwell_common.domain.records import Layer, Mood, Role
 from orbitwell_common.messages.base import Request
-from orbitwell_common.records import Layer, Mood, Role
 
 
 class Excerpt(Struct, frozen=True, kw_only=True):
@@ -32,12 +33,85 @@ class Excerpt(Struct, frozen=True, kw_only=True):
     comment_id: str | None = None
 
 
+class Signals(Struct, frozen=True, kw_only=True):
+    """What speaks for a candidate, and what it lacks. `orbitwell_recall.search.signals` measures them."""
+
+    meaning: float = 0.0
+    words: float = 0.0
+    concepts: float = 0.0
+    window: float = 0.0
+    asked_meaning: float = 0.0
+    conversation_meaning: float = 0.0
+    conversation_words: float = 0.0
+    speaker: float = 0.0
+    role: float = 0.0
+    answer: float = 0.0
+    length: float = 0.0
+    asks: float = 0.0
+    hints: float = 0.0
+    size: float = 0.0
+    turn: float = 0.0
+    another_subject: float = 0.0
+    changed: float = 0.0
+    period: float = 0.0
+    retold: float = 0.0
+    names_day: float = 0.0
+    off_period: float = 0.0
+    follow_up: float = 0.0
+    matched: float = 0.0
+    strongest: float = 0.0
+    lacking: float = 0.0
+    lacking_name: float = 0.0
+    lacking_unseen: float = 0.0
+    lacking_answer: float = 0.0
+    personal: float = 0.0
+    about_the_past: float = 0.0
+    names_speaker: float = 0.0
+    score: float = 0.0
+    lead: float = 0.0
+    behind: float = 0.0
+    confirmed: float = 0.0
+    reranker: float | None = None
+
+    def by_name(self) -> dict[str, float]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+class Related(Struct, frozen=True, kw_only=True):
+    """A memory that may stand beside a direct card. `path` holds the relations that lead to it from `beside`."""
+
+    excerpt: Excerpt
+    closeness: float
+    """Its cosine to the query."""
+    beside: str | None = None
+    strength: float = 1.0
+    path: tuple[str, ...] = ()
+    confidence: float = 1.0
+    """That of the weakest relation on the path."""
+    gap: float = 0.0
+    """How much of its closeness it owes to the field."""
+    ties: dict[str, float] = {}
+    """The weight of its tie to each candidate."""
+
+
+class Relatives(Struct, frozen=True, kw_only=True):
+    """What could accompany any of the candidates."""
+
+    associations: tuple[Related, ...] = ()
+    contradictions: tuple[Related, ...] = ()
+    origins: tuple[Related, ...] = ()
+    """What a candidate supersedes or is derived from."""
+    persona: tuple[Related, ...] = ()
+    lensed: tuple[Related, ...] = ()
+    """What the field has moved towards the query."""
+
+
 class Candidate(Struct, frozen=True, kw_only=True):
     excerpt: Excerpt
     asked: str
     """The query, or the part of it that this candidate answers."""
     score: dict[str, float]
-    signals: dict[str, float]
+    signals: Signals
     outdated_by: str | None = None
     """A newer rival that says that things have changed."""
 
@@ -47,6 +121,7 @@ class Findings(Struct, frozen=True, kw_only=True):
     candidates: tuple[Candidate, ...]
     by_meaning: bool
     """False if the embedder is down or has not been calibrated, and the signals come from words alone."""
+    related: Relatives = Relatives()
 
 
 class Window(Struct, frozen=True):
@@ -76,6 +151,8 @@ class Find(Request[Findings], frozen=True, kw_only=True):
     surroundings: dict[str, str] | None = None
     exclude_tags: tuple[str, ...] = ()
     """Besides the space's own. Memories that have one are still candidates, for the gate to say why it is silent."""
+    walk: bool = True
+    """Follow the candidates' relations to what they bring to mind."""
     record: bool = True
     """Whether the query may be logged."""
     dry_run: bool = False
@@ -104,59 +181,20 @@ class Browse(Request[Findings], frozen=True, kw_only=True):
     record: bool = True
 
 
-class Companion(Struct, frozen=True, kw_only=True):
-    """A memory that may stand beside a direct hit. `path` holds the relations that lead to it from `beside`."""
-
-    excerpt: Excerpt
-    closeness: float
-    """Its cosine to the query."""
-    beside: str | None = None
-    strength: float = 1.0
-    path: tuple[str, ...] = ()
-    confidence: float = 1.0
-    """That of the weakest relation on the path."""
-    gap: float = 0.0
-    """How much of its closeness it owes to the field."""
-    resonance: float = 0.0
-    """How strongly it is tied to the direct hits, from 0 to 1."""
-
-
-class Company(Struct, frozen=True, kw_only=True):
-    associations: tuple[Companion, ...] = ()
-    contradictions: tuple[Companion, ...] = ()
-    origins: tuple[Companion, ...] = ()
-    """What a direct hit supersedes or is derived from."""
-    persona: tuple[Companion, ...] = ()
-    lensed: tuple[Companion, ...] = ()
-    """What the field has moved towards the query."""
-
-
-class Accompany(Request[Company], frozen=True, kw_only=True):
-    """What could accompany these direct hits, each given with its confidence."""
-
-    service = "recall"
-
-    query: str
-    now: datetime
-    direct: dict[str, float]
-    walk: bool
-    exclude_tags: tuple[str, ...] = ()
-
-
-class Rehearsal(Struct, frozen=True):
+class TrialStore(Struct, frozen=True):
     """An invented store, and prompts to try on it."""
 
     notes: dict[str, str]
     prompts: tuple[str, ...]
 
 
-class Rehearsed(Struct, frozen=True):
+class TrialResults(Struct, frozen=True):
     quantiles: tuple[float, ...]
     """Of this embedder's cosines between the prompts and the notes."""
     findings: tuple[tuple[Findings, ...], ...]
 
 
-class Rehearse(Request[Rehearsed], frozen=True):
+class RunTrials(Request[TrialResults], frozen=True):
     """Try prompts on stores that exist only for this request. Nothing is logged.
 
     Cosines are first put on the scale whose quantiles are `reference`.
@@ -164,5 +202,5 @@ class Rehearse(Request[Rehearsed], frozen=True):
 
     service, patience = "recall", 1800.0
 
-    rehearsals: tuple[Rehearsal, ...]
+    stores: tuple[TrialStore, ...]
     reference: tuple[float, ...]

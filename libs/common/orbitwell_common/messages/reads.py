@@ -1,28 +1,29 @@
 """Queries for recall."""
 
+from collections.abc import Awaitable, Callable, Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid
-from orbitwell_common.kinds import KindName
-from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Ref, Request, Time
-from orbitwell_common.records import (
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.kinds import KindName
+from orbitwell_common.domain.records import (
     Comment,
+    FoldProgress,
     Label,
     Labels,
     Layer,
     Memory,
     Mood,
-    Progress,
     Relation,
     Role,
     Span,
     Surroundings,
     Turn,
 )
+from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Ref, Request, Time
 
 
 class MemoryView(Memory, frozen=True, kw_only=True):
@@ -73,7 +74,7 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     pinned: bool | None = None
     anchor: bool | None = None
     favourite: bool | None = None
-    progress: Progress | None = None
+    progress: FoldProgress | None = None
     since: Time | None = None
     until: Time | None = None
     exclude_tags: Labels = ()
@@ -222,6 +223,12 @@ class Live(Request[tuple[str, ...]], frozen=True):
     outdated: bool = False
 
 
+async def showable(ask: Callable[[Live], Awaitable[tuple[str, ...]]], ids: Iterable[str]) -> set[str]:
+    """Those that recall's rule lets be shown unasked. A memory that has been superseded is old, and not hidden."""
+    wanted = tuple(set(ids))
+    return set(await ask(Live(wanted, others=True, quoting=True, outdated=True))) if wanted else set()
+
+
 class MaySay(Request[tuple[bool, ...]], frozen=True):
     """For each text, whether it may be shown unasked: it repeats nothing that is hidden."""
 
@@ -254,7 +261,7 @@ class WordMap(Struct, frozen=True):
 
 
 class GetWordMap(Request[WordMap], frozen=True):
-    """List the words that keep company with those of `q`."""
+    """List the words that often occur with those of `q`."""
 
     service = "recall"
 

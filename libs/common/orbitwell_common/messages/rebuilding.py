@@ -9,11 +9,11 @@ from orbitwell_common.messages.base import Request
 StoreName = Literal["ingest", "recall", "gate", "gravity-updater", "reflection", "dream"]
 Prefix = Annotated[str, Meta(max_length=256)]
 
-FOREMAN = "foreman"
+COORDINATOR = "rebuilds"
 """Where these are answered: by a process that runs ingest, and so can try an embedder."""
 
 
-class Headway(Struct, frozen=True, kw_only=True):
+class FoldProgress(Struct, frozen=True, kw_only=True):
     """A copy that is being built. It has folded the log up to `position`, and has `unembedded` texts to go."""
 
     copy: str
@@ -32,7 +32,7 @@ class CopyState(Struct, frozen=True, kw_only=True):
     replica: str
     copy: str = ""
     current: bool = False
-    building: Headway | None = None
+    building: FoldProgress | None = None
 
 
 class Rebuilding(Struct, frozen=True, kw_only=True):
@@ -48,13 +48,13 @@ class Rebuilding(Struct, frozen=True, kw_only=True):
 class GetRebuilding(Request[Rebuilding], frozen=True):
     """Show how far a replay or a reindex has come."""
 
-    service = FOREMAN
+    service = COORDINATOR
 
 
 class Replay(Request[Rebuilding], frozen=True):
     """Have every replica of these services fold the log anew beside its projection, and then switch to it."""
 
-    service = FOREMAN
+    service = COORDINATOR
 
     services: Annotated[tuple[StoreName, ...], Meta(min_length=1, max_length=16)]
 
@@ -65,7 +65,7 @@ class Reindex(Request[Rebuilding], frozen=True, kw_only=True):
     It replies once the model has proved to load. Naming the model in use calls off a reindex that is under way.
     """
 
-    service, patience = FOREMAN, 1800.0
+    service, patience = COORDINATOR, 1800.0
 
     model: Annotated[str, Meta(min_length=1, max_length=512)]
     query_prefix: Prefix | None = None

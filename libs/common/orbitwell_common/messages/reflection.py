@@ -4,15 +4,15 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common import limits
-from orbitwell_common.continuity import Affect, Proposal, Relationship, Revision, Subject, Writing
-from orbitwell_common.kinds import KindName
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.continuity import Affect, Proposal, Relationship, Revision, Subject, Writing
+from orbitwell_common.domain.kinds import KindName
+from orbitwell_common.domain.records import Importance, Label, Labels
 from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Ref, Request, Time
 from orbitwell_common.messages.briefs import Snippet
 from orbitwell_common.messages.candidates import WriteCandidate
 from orbitwell_common.messages.jobs import JobState
 from orbitwell_common.messages.writes import NewLink, Remark, Title
-from orbitwell_common.records import Importance, Label, Labels
 
 
 class Proposals(Struct, frozen=True):

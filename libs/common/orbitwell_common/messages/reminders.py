@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from orbitwell_common.continuity import AgentStatus, Brief, PersonStatus, Reminder, ReminderStatus, RepeatRule
+from orbitwell_common.domain.continuity import AgentStatus, Brief, PersonStatus, Reminder, ReminderStatus, RepeatRule
+from orbitwell_common.domain.records import Label
 from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Request, Time
 from orbitwell_common.messages.writes import Remark
-from orbitwell_common.records import Label
 
 Count = Annotated[int, Meta(ge=0, le=10**6)]
 Ids = Annotated[tuple[Id, ...], Meta(max_length=64)]

@@ -4,8 +4,8 @@ from datetime import date, datetime
 
 from msgspec import Struct
 
+from orbitwell_common.domain.records import Layer
 from orbitwell_common.messages.base import Request
-from orbitwell_common.records import Layer
 
 
 class Spaces(Struct, frozen=True):

@@ -4,11 +4,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.records import Labels, Layer, Share
 from orbitwell_common.messages.base import PageSize, Request, Time
 from orbitwell_common.messages.reads import Recalled
-from orbitwell_common.records import Labels, Layer, Share
 
 
 class Explore(Request[Recalled], frozen=True, kw_only=True):

@@ -7,25 +7,25 @@ from zoneinfo import available_timezones
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid
-from orbitwell_common.kinds import KindName
-from orbitwell_common.messages.base import Done, Id, Offset, Ref, Request, Time
-from orbitwell_common.records import (
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.kinds import KindName
+from orbitwell_common.domain.patches import given
+from orbitwell_common.domain.records import (
     Claim,
     Comment,
+    FoldProgress,
     Importance,
     Label,
     Labels,
-    Progress,
-    RecentContext,
-    ReflectionMode,
     Relation,
     Role,
     Share,
     SpaceSettings,
     Surroundings,
 )
+from orbitwell_common.events.spaces import SettingsChanges
+from orbitwell_common.messages.base import Done, Id, Offset, Ref, Request, Time
 
 Title = Annotated[str, Meta(max_length=512)]
 Remark = Annotated[str, Meta(min_length=1, max_length=16_384)]
@@ -76,7 +76,7 @@ class Past(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     updated: Time | None = None
     resolved: bool = False
     digested: bool = False
-    progress: Progress | None = None
+    progress: FoldProgress | None = None
     forgotten: bool = False
     comments: Annotated[tuple[PastComment, ...], Meta(max_length=limits.BATCH_ITEMS)] = ()
 
@@ -215,7 +215,7 @@ class Advanced(Struct, frozen=True):
     """`outcome_id` is the memory that holds the outcome."""
 
     id: str
-    progress: Progress
+    progress: FoldProgress
     outcome_id: str | None
 
 
@@ -228,7 +228,7 @@ class Advance(Request[Advanced], frozen=True, kw_only=True):
     service, writes, patience = "ingest", True, 120.0
 
     id: Id
-    progress: Progress
+    progress: FoldProgress
     outcome: Remark | None = None
     emotion: Emotion | None = None
 
@@ -384,30 +384,14 @@ class EraseComment(Request[Done], frozen=True):
     comment_id: Id
 
 
-class ChangeSettings(Request[SpaceSettings], frozen=True, kw_only=True):
+class ChangeSettings(Request[SpaceSettings], SettingsChanges, frozen=True, kw_only=True):
     """Change the settings that are given."""
 
     service, writes = "ingest", True
     reveals = True
 
-    time_zone: Label | UnsetType = UNSET
-    user_name: Label | UnsetType | None = UNSET
-    user_aliases: Labels | UnsetType = UNSET
-    agent_name: Label | UnsetType | None = UNSET
-    agent_aliases: Labels | UnsetType = UNSET
-    quote_turns: bool | UnsetType = UNSET
-    excluded_tags: Labels | UnsetType = UNSET
-    word_map: bool | UnsetType = UNSET
-    reflection_mode: ReflectionMode | UnsetType = UNSET
-    persona: bool | UnsetType = UNSET
-    recent_context: RecentContext | UnsetType = UNSET
-    inject_impression: bool | UnsetType = UNSET
-    surface_dreams: bool | UnsetType = UNSET
-    inject_dreams: bool | UnsetType = UNSET
-    retain_dreams: bool | UnsetType = UNSET
-
     def __post_init__(self) -> None:
-        if self.time_zone is not UNSET and self.time_zone not in _zones():
+        if given(self).get("time_zone", "UTC") not in _zones():
             raise Invalid("`time_zone` is not an IANA name such as Asia/Tokyo or UTC")
 
 

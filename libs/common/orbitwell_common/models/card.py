@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct
 
-from orbitwell_common.errors import CannotStart
+from orbitwell_common.domain.errors import CannotStart
 from orbitwell_common.models.pooling import MODES
 
 T = TypeVar("T")

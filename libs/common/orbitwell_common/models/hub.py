@@ -1,9 +1,10 @@
 """Finding a model's files: in a folder, in the hub's cache, or by downloading them once."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 
-from orbitwell_common.errors import CannotStart
+from orbitwell_common.domain.errors import CannotStart
 
 _SMALL_FILES = [
     "config.json",
@@ -23,11 +24,17 @@ def fetch(name: str, wanted: list[str]) -> Path:
         return folder
     import huggingface_hub  # slow to import, and not needed once the model is prepared
     from huggingface_hub import errors
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     if wanted:
         print(f"Fetching the model {name}. This happens once.", file=sys.stderr, flush=True)
     try:
-        folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_SMALL_FILES + wanted))
+        with disable_progress_bars():
+            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_SMALL_FILES))
+        # One at a time, so that each large file has one bar, which counts its bytes.
+        for file in wanted:
+            with suppress(errors.RemoteEntryNotFoundError):
+                huggingface_hub.hf_hub_download(name, file, revision=folder.name)
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise CannotStart(f"The model {name} is neither a folder nor a public model on the Hugging Face Hub.") from None
     except Exception as error:  # the hub's client lets its HTTP library's errors through

@@ -13,8 +13,8 @@ import msgspec
 from cachetools import TTLCache
 
 from orbitwell_common import telemetry
-from orbitwell_common.errors import Unavailable
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.telemetry import metrics
 from orbitwell_common.text.masked import masked_texts
@@ -63,13 +63,13 @@ class LanguageModel:
                 text = self._answered.get(key) or await self._complete(system, user, schema, temperature)
                 answer = _parsed(text, reply)
             except OutOfTokens:
-                metrics.PROVIDER_CALLS.add(_UPSTREAM, "out_of_tokens")
+                metrics.PROVIDER_CALLS.labels(_UPSTREAM, "out_of_tokens").inc()
                 raise
             except ModelFailed as error:
-                metrics.PROVIDER_CALLS.add(_UPSTREAM, "failed")
+                metrics.PROVIDER_CALLS.labels(_UPSTREAM, "failed").inc()
                 failure = error
             else:
-                metrics.PROVIDER_CALLS.add(_UPSTREAM, "completed", by=key not in self._answered)
+                metrics.PROVIDER_CALLS.labels(_UPSTREAM, "completed").inc(key not in self._answered)
                 self._answered[key] = text
                 return answer
         raise failure
@@ -96,7 +96,7 @@ class LanguageModel:
         except (LookupError, TypeError, ValueError, AttributeError):
             raise ModelFailed("The language model's reply is not of its protocol. Check `llm_protocol`.") from None
         for kind, count in zip(("prompt", "completion"), used, strict=True):
-            metrics.PROVIDER_TOKENS.add(_UPSTREAM, kind, by=count)
+            metrics.PROVIDER_TOKENS.labels(_UPSTREAM, kind).inc(count)
         await self._spend(sum(used) - expected if any(used) else 0, checked=False)
         return str(text)
 

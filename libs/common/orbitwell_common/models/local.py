@@ -9,8 +9,8 @@ from orbitwell_common.models.card import refusal
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import Vectors, unit
 from orbitwell_common.models.prepare import prepared
+from orbitwell_common.runtime.worker import Worker
 from orbitwell_common.settings import Settings
-from orbitwell_common.worker import Worker
 
 _BYTES_AT_ONCE = 4096
 

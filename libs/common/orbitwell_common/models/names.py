@@ -6,7 +6,7 @@ and logged the bare name. So a model that needs more has a fuller name, and neve
 
 import re
 
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.models.card import Card
 
 _READING = re.compile(r" \(read with [^()]+\)$")

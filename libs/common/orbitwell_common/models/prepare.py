@@ -11,8 +11,8 @@ import numpy as np
 import platformdirs
 from numpy.typing import NDArray
 
-from orbitwell_common.errors import CannotStart
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.errors import CannotStart
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.models import hub
 from orbitwell_common.models.card import Card, read_card, read_config, refusal
 from orbitwell_common.models.names import bare_name

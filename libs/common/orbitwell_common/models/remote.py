@@ -7,7 +7,7 @@ import httpx
 import msgspec
 import numpy as np
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.models.names import bare_name
 from orbitwell_common.models.port import Vectors, unit
 from orbitwell_common.settings import Settings

@@ -1,6 +1,6 @@
 """What a projection says when it can no longer be trusted."""
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 
 
 class Damaged(Unavailable):

@@ -11,10 +11,10 @@ import duckdb
 import msgspec
 from msgspec import inspect
 
-from orbitwell_common.disk import disk_full
-from orbitwell_common.errors import CannotStart, Unavailable
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.errors import CannotStart, Unavailable
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.runtime.damage import Damaged
+from orbitwell_common.runtime.disk import disk_full
 
 _CONFIG: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
 # Every block has a checksum, so damage shows when the block is first read, which may be long after the start.

@@ -7,10 +7,10 @@ from typing import Any
 import structlog
 
 from orbitwell_common import telemetry
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.log.port import Log, Record
 from orbitwell_common.runtime.store import Store
-from orbitwell_common.worker import Signal
+from orbitwell_common.runtime.worker import Signal
 
 logger = structlog.get_logger()
 

@@ -4,20 +4,31 @@ import asyncio
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Protocol
 
 from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import Bus
-from orbitwell_common.clock import Clock
+from orbitwell_common.domain.clock import Clock
+from orbitwell_common.domain.ids import derived_id, new_id, partition_of
 from orbitwell_common.events import Envelope, Event, decode, encode
-from orbitwell_common.ids import derived_id, new_id, partition_of
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_common.log.port import Log, Subject
 from orbitwell_common.messages.base import UNDER_AN_EMBEDDER
 from orbitwell_common.settings import Settings
 
-if TYPE_CHECKING:
-    from orbitwell_common.runtime.node import Node
+
+class RunningNode(Protocol):
+    """What a node lets the rest of its process see."""
+
+    on_duty: bool
+    able: bool
+    """It is on duty and keeps up with the log."""
+
+    @property
+    def generation(self) -> str: ...
+    @property
+    def stopped(self) -> str | None: ...
+    async def save_at(self, seq: int, seconds: float) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,7 @@ class Host:
     round: str = ""
     """Names the replay that a projection stems from."""
     standby: bool = False
-    nodes: "defaultdict[str, list[Node[Any]]]" = field(default_factory=lambda: defaultdict(list))
+    nodes: defaultdict[str, list[RunningNode]] = field(default_factory=lambda: defaultdict(list))
     """What this process runs of each service: one node, or during a rebuild two."""
     writing: defaultdict[Subject, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     tidying: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))

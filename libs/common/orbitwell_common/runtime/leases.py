@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from orbitwell_common.ids import PARTITIONS
+from orbitwell_common.domain.ids import PARTITIONS
 from orbitwell_common.runtime.host import Host
 
 

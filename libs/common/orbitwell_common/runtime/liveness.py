@@ -14,7 +14,7 @@ def stopped(host: Host) -> str | None:
     A standby does not count: the node on duty still answers, and the rebuild reports its own failure.
     """
     on_duty = (node for nodes in host.nodes.values() for node in nodes if node.on_duty)
-    return next(filter(None, (node._follower.stopped for node in on_duty)), None)
+    return next(filter(None, (node.stopped for node in on_duty)), None)
 
 
 @contextmanager

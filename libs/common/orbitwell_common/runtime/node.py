@@ -11,25 +11,25 @@ from typing import Any, Generic, TypeVar
 
 from orbitwell_common.bus.port import Responder, Stop
 from orbitwell_common.bus.typed import Handlers, address, responder
-from orbitwell_common.clock import machine_zone
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.clock import machine_zone
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events import Event
 from orbitwell_common.events.spaces import INSTANCE
-from orbitwell_common.ids import partition_of
+from orbitwell_common.folds.settings import has_settings
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.messages.base import Done
-from orbitwell_common.messages.rebuilding import Headway
+from orbitwell_common.messages.rebuilding import FoldProgress
 from orbitwell_common.messages.upkeep import AreYouReady, CatchUp, Readiness, Scrub, Settle
 from orbitwell_common.messages.writes import BeginSpace
 from orbitwell_common.runtime import leases, replicas
 from orbitwell_common.runtime.follower import Follower
 from orbitwell_common.runtime.host import Caused, Host
-from orbitwell_common.runtime.preferences import has_settings
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import F, Store
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.runtime.worker import background
 from orbitwell_common.telemetry.vitals import Vitals
-from orbitwell_common.worker import background
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class Node(Generic[F]):
         self._held: frozenset[int] = frozenset()
         self._held_before: frozenset[int] = frozenset()
         self._pace = leases.Pace(host.settings.catch_up_seconds)
-        self._able = False
+        self.able = False
         self._retiring = False
         self._listening: dict[str, Stop] = {}
         self._changing = asyncio.Lock()
@@ -63,6 +63,18 @@ class Node(Generic[F]):
         self._looked_at = 0
         self._fences: dict[Subject, int] = {}
         """Where its last commit on each subject ended."""
+
+    @property
+    def generation(self) -> str:
+        return self.host.settings.generation
+
+    @property
+    def stopped(self) -> str | None:
+        return self._follower.stopped
+
+    async def save_at(self, seq: int, seconds: float) -> None:
+        await self._follower.reach(seq, seconds)
+        await self.store.save()
 
     async def view(self, space: str) -> F:
         """The space with every write that was acknowledged before this call."""
@@ -180,8 +192,8 @@ class Node(Generic[F]):
         """One that is behind with the log, or stopping, leaves its partitions to the other replicas if any is able."""
         head = await self.host.log.head("facts")
         keeps_up = self._pace.keeps_up(self._follower.position, head)
-        self._able = keeps_up and self.on_duty and not self._retiring
-        held = await leases.renew(self.host, self.name, keeps_up=any(each._able for each in self.host.nodes[self.name]))
+        self.able = keeps_up and self.on_duty and not self._retiring
+        held = await leases.renew(self.host, self.name, keeps_up=any(each.able for each in self.host.nodes[self.name]))
         if self._held or not self._retiring:
             self._held_before = self._held if keeps_up else frozenset()
         self._held = held
@@ -201,7 +213,7 @@ class Node(Generic[F]):
                 await leases.release(self.host, self.name)
 
     def _due(self, reactor: Reactor) -> list[str]:
-        generations = {node.host.settings.generation for node in self.host.nodes[self.name]}
+        generations = {node.generation for node in self.host.nodes[self.name]}
         if self._leaving or not (self.on_duty or (reactor.embeds and len(generations) > 1)):
             return []
         return [space for space in self.store.due() if partition_of(space) in self._held]
@@ -223,7 +235,7 @@ class Node(Generic[F]):
                         await advanced.wait()
                 await asyncio.sleep(_LINGER_SECONDS)
 
-    async def headway(self) -> Headway:
+    async def progress(self) -> FoldProgress:
         """It is ready once it lacks nothing but what has been written since the last look."""
         readiness, jobs = await self._readiness(), {reactor.job for reactor in self._reactors if reactor.embeds}
         places: list[int] = []
@@ -232,7 +244,7 @@ class Node(Generic[F]):
         ready = readiness.ready and not (places and (not self._looked_at or min(places) <= self._looked_at))
         self._looked_at = readiness.head
         problems = [self._follower.problem, *(reactor.problem for reactor in self._reactors if reactor.embeds)]
-        return Headway(
+        return FoldProgress(
             copy=self.host.copy(self.name),
             position=readiness.position,
             head=readiness.head,
@@ -271,6 +283,5 @@ class Node(Generic[F]):
         head = await self.host.log.head("facts", partition_of(space))
         async with self.host.tidying[self.name]:
             for node in list(self.host.nodes[self.name]):
-                await node._follower.reach(head, request.patience * 0.9)
-                await node.store.save()
+                await node.save_at(head, request.patience * 0.9)
         return Done()

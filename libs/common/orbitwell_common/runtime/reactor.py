@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orbitwell_common import telemetry
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.runtime.store import Store
 from orbitwell_common.runtime.tables import Owed
 

@@ -13,11 +13,11 @@ import msgspec
 from msgspec import Struct
 
 from orbitwell_common.bus.port import NoResponder
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.worker import background
 from orbitwell_common.telemetry import vitals
 from orbitwell_common.telemetry.vitals import Examine, Report
-from orbitwell_common.worker import background
 
 EMBEDDED = "orbitwell"
 """The name of the process that holds every service."""

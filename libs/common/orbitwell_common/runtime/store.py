@@ -17,8 +17,8 @@ from orbitwell_common.log.port import Record
 from orbitwell_common.runtime.database import Changes, Database
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_common.runtime.worker import Worker
 from orbitwell_common.telemetry.effects import Effects
-from orbitwell_common.worker import Worker
 
 
 class Fold(Protocol):

@@ -8,7 +8,7 @@ from time import perf_counter
 import msgspec
 from cachetools import LRUCache, TTLCache
 
-from orbitwell_common.errors import code_of
+from orbitwell_common.domain.errors import code_of
 from orbitwell_common.events.envelope import Wire
 from orbitwell_common.log.port import Record
 from orbitwell_common.runtime.tables import Owed
@@ -35,8 +35,8 @@ class Effects:
         started, failure = perf_counter(), None
         try:
             yield
-            metrics.FOLDED.add(self._service, by=len(batch))
-            metrics.STAGE_SECONDS.observe(perf_counter() - started, self._service, "fold")
+            metrics.FOLDED.labels(self._service).inc(len(batch))
+            metrics.STAGE_SECONDS.labels(self._service, "fold").observe(perf_counter() - started)
         except BaseException as error:
             failure = code_of(error)
             raise
@@ -73,5 +73,5 @@ class Effects:
             outcome = code_of(error)
             raise
         finally:
-            metrics.REACTIONS.add(self._service, job, outcome)
-            metrics.REACTION_SECONDS.observe(perf_counter() - started, self._service, job)
+            metrics.REACTIONS.labels(self._service, job, outcome).inc()
+            metrics.REACTION_SECONDS.labels(self._service, job).observe(perf_counter() - started)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import structlog
 
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.telemetry import traces
 from orbitwell_common.telemetry.logs import describe
 

@@ -8,7 +8,7 @@ import traceback
 import structlog
 from structlog.typing import EventDict, Processor
 
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_common.telemetry.metrics import FAULTS
 from orbitwell_common.telemetry.traces import current_trace, trace_id
 
@@ -73,6 +73,6 @@ def _places(error: BaseException) -> str:
 
 def log_fault(what: str, error: BaseException, **details: object) -> None:
     if not isinstance(error, OrbitwellError):
-        FAULTS.add()
+        FAULTS.inc()
         details["stack"] = _places(error)
     structlog.get_logger().error(what, cause=describe(error), **details)

@@ -21,6 +21,6 @@ class stage:
         self._started = perf_counter()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        STAGE_SECONDS.observe(perf_counter() - self._started, *self._labels)
+        STAGE_SECONDS.labels(*self._labels).observe(perf_counter() - self._started)
         if self._span:
             self._span.__exit__(kind, error, traceback)

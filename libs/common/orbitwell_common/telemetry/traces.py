@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import Literal, Protocol, Self
 
-from orbitwell_common.errors import code_of
+from orbitwell_common.domain.errors import code_of
 
 Kind = Literal["internal", "server", "client", "consumer"]
 Attribute = str | int | float | bool | Sequence[str]

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from orbitwell_common.abandoning import wait_or_abandon
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_common.messages.upkeep import Readiness
-from orbitwell_common.telemetry import instruments, metrics
+from orbitwell_common.runtime.deadlines import wait_or_abandon
+from orbitwell_common.telemetry import metrics, readings
 
 _PATIENCE_SECONDS = 1.5
 
@@ -30,7 +30,7 @@ class Report(Struct, frozen=True):
     process: str
     started: float
     services: dict[str, Vitals]
-    readings: list[instruments.Reading]
+    readings: list[readings.Reading]
 
 
 Examine = Callable[[], Awaitable[Vitals]]
@@ -74,20 +74,21 @@ async def report(process: str) -> Report:
     services = await examined()
     for service, vitals in services.items():
         readiness = vitals.readiness
-        metrics.READY.set(int(readiness.ready), service)
+        metrics.READY.labels(service).set(int(readiness.ready))
         if readiness.head:  # else it keeps no projection, or cannot see the log
-            metrics.POSITION.set(readiness.position, service)
-            metrics.LAG.set(vitals.lag, service)
-            metrics.PARTITIONS.set(vitals.partitions, service)
-            metrics.SPACES_DUE.set(vitals.spaces_due, service)
+            metrics.POSITION.labels(service).set(readiness.position)
+            metrics.LAG.labels(service).set(vitals.lag)
+            metrics.PARTITIONS.labels(service).set(vitals.partitions)
+            metrics.SPACES_DUE.labels(service).set(vitals.spaces_due)
     _measure(process)
-    return Report(process, _started, services, instruments.readings())
+    return Report(process, _started, services, readings.take())
 
 
 def _measure(process: str) -> None:
-    metrics.STARTED.set(_started, process)
-    metrics.CPU_SECONDS.expect(process)[0] = time.process_time()
+    metrics.STARTED.labels(process).set(_started)
+    counted = metrics.REGISTRY.get_sample_value("orbitwell_process_cpu_seconds_total", {"process": process})
+    metrics.CPU_SECONDS.labels(process).inc(max(0.0, time.process_time() - (counted or 0.0)))
     with suppress(OSError):  # only Linux has these
         resident = Path("/proc/self/status").read_bytes().partition(b"VmRSS:")[2].split()[0]
-        metrics.MEMORY.set(int(resident) * 1024, process)
-        metrics.OPEN_FILES.set(sum(1 for _ in Path("/proc/self/fd").iterdir()), process)
+        metrics.MEMORY.labels(process).set(int(resident) * 1024)
+        metrics.OPEN_FILES.labels(process).set(sum(1 for _ in Path("/proc/self/fd").iterdir()))

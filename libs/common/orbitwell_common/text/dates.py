@@ -11,7 +11,7 @@ from datetime import UTC, date, datetime, time, timedelta
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 from orbitwell_common.text.lists import word_list, word_table
 
 Grain = Literal["day", "week", "month", "year"]

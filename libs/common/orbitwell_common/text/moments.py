@@ -2,7 +2,7 @@
 
 import regex
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 from orbitwell_common.text.secrets import mask, without_private
 
 # In UTF-8 bytes, which track model tokens across scripts far better than characters do: about 130 tokens.

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 import regex
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 from orbitwell_common.text.caching import cached
 from orbitwell_common.text.lists import word_list
 from orbitwell_common.text.terms import UNSPACED, fold, stem

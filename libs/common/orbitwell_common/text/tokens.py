@@ -5,7 +5,7 @@ from bisect import bisect_right
 
 import regex
 
-from orbitwell_common import limits
+from orbitwell_common.domain import limits
 from orbitwell_common.text.terms import UNSPACED
 
 _DENSE = regex.compile(rf"[{UNSPACED}\p{{Emoji_Presentation}}]")

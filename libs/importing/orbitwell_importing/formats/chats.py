@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from orbitwell_client.hooks.turns import marked
-from orbitwell_client.speech import answered, spoken
-from orbitwell_common.errors import Invalid, Malformed
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.errors import Invalid, Malformed
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.messages.writes import START
 from orbitwell_importing.building import turn_items
 from orbitwell_importing.items import Item, LeftOut, Skip, TurnItem
 from orbitwell_importing.objects import Object
 from orbitwell_importing.reading import or_skip
 from orbitwell_importing.times import Times
+from orbitwell_speech import answered, spoken
+from orbitwell_speech.refs import marked
 
 # ChatGPT marks its citations with characters of the private use area.
 _CITATION = re.compile("\ue200(?!entity)[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【[^【】†]{1,20}†[^【】]{0,200}】")

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 
-from orbitwell_common.errors import Malformed
-from orbitwell_common.kinds import KINDS, KindName
+from orbitwell_common.domain.errors import Malformed
+from orbitwell_common.domain.kinds import KINDS, KindName
 from orbitwell_importing import values
 from orbitwell_importing.building import link_item, memory_items
 from orbitwell_importing.databases import Row, opened

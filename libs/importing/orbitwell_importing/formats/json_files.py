@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_importing.fields import COLUMNS, Record
 from orbitwell_importing.files import File
 from orbitwell_importing.formats import chats, transcripts

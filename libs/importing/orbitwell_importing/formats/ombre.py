@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from orbitwell_common.clock import read_time
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.domain.clock import read_time
+from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_common.text.lists import word_list
 from orbitwell_importing import values
 from orbitwell_importing.building import memory_items

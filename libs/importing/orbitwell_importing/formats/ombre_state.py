@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from orbitwell_common.errors import Invalid, Malformed
+from orbitwell_common.domain.errors import Invalid, Malformed
 from orbitwell_common.messages.reminders import CreateReminder
 from orbitwell_importing import values
 from orbitwell_importing.building import link_item

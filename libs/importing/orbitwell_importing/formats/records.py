@@ -7,11 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
-from orbitwell_client.hooks.transcript import text_of
-from orbitwell_client.hooks.turns import marked
-from orbitwell_client.speech import answered, spoken
-from orbitwell_common.errors import Invalid
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.text.lists import word_entries
 from orbitwell_importing import values
 from orbitwell_importing.building import memory_items, turn_items
@@ -20,6 +17,9 @@ from orbitwell_importing.files import File
 from orbitwell_importing.frontmatter import as_yaml
 from orbitwell_importing.items import Item, LeftOut
 from orbitwell_importing.reading import Reading, or_skip
+from orbitwell_speech import answered, spoken
+from orbitwell_speech.refs import marked
+from orbitwell_speech.transcript import text_of
 
 _ROLES = {word: role for role, words in word_entries("orbitwell_importing", "roles") for word in words.split()}
 _VECTORS = ("embedding", "vector")

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_importing.fields import COLUMNS, Record, bare
 from orbitwell_importing.files import File
 from orbitwell_importing.formats.records import Rows

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from orbitwell_client.hooks import transcript
-from orbitwell_client.hooks.turns import Refs
-from orbitwell_common.errors import Invalid, OrbitwellError
+from orbitwell_common.domain.errors import Invalid, OrbitwellError
 from orbitwell_importing.building import turn_items
 from orbitwell_importing.files import File
 from orbitwell_importing.items import Item, LeftOut
 from orbitwell_importing.objects import Object, objects
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.times import Times
+from orbitwell_speech import transcript
+from orbitwell_speech.refs import Refs
 
 _CODEX = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 # A session in which nothing was said has only these.

@@ -13,7 +13,7 @@ from starlette.requests import Request as HttpRequest
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.auth.grants import SCOPES, Grants
 from orbitwell_gateway.auth.site import is_loopback
-from orbitwell_gateway.tokens import hashed
+from orbitwell_gateway.auth.tokens import hashed
 
 _UNUSED_CLIENTS = 200
 _RECORD_BYTES = 8192

@@ -9,8 +9,8 @@ from mcp.shared.auth import OAuthClientInformationFull
 from starlette.requests import Request as HttpRequest
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid, OrbitwellError
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid, OrbitwellError
 from orbitwell_gateway.auth.grants import Consent, Grants
 from orbitwell_gateway.auth.logins import address_of
 from orbitwell_gateway.auth.password import Password

@@ -14,10 +14,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orbitwell_common.errors import Unauthorised
-from orbitwell_common.ids import new_id, new_secret
+from orbitwell_common.domain.errors import Unauthorised
+from orbitwell_common.domain.ids import new_id, new_secret
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway.tokens import Access, Caller, Token, hashed, token_key
+from orbitwell_gateway.auth.tokens import Access, Caller, Token, hashed, token_key
 
 Use = Literal["code", "access", "refresh"]
 

@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orbitwell_common.errors import Forbidden, Unauthorised
-from orbitwell_common.ids import new_secret
+from orbitwell_common.domain.errors import Forbidden, Unauthorised
+from orbitwell_common.domain.ids import new_secret
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway.tokens import hashed
+from orbitwell_gateway.auth.tokens import hashed
 
 LIFETIME = timedelta(minutes=15)
 

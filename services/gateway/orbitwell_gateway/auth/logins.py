@@ -11,17 +11,17 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from orbitwell_common.errors import Forbidden, Invalid, OrbitwellError
-from orbitwell_common.ids import new_secret
+from orbitwell_common.domain.errors import Forbidden, Invalid, OrbitwellError
+from orbitwell_common.domain.ids import new_secret
 from orbitwell_common.messages.base import Done
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import edge
 from orbitwell_gateway.auth.links import Links
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site, is_loopback
-from orbitwell_gateway.parsing import read_body, read_object
-from orbitwell_gateway.replies import error_reply, json_reply
-from orbitwell_gateway.tokens import Tokens, hashed
+from orbitwell_gateway.auth.tokens import Tokens, hashed
+from orbitwell_gateway.http import callers
+from orbitwell_gateway.http.parsing import read_body, read_object
+from orbitwell_gateway.http.replies import error_reply, json_reply
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class Logins:
         self._password = password
         self._links = Links(host)
 
-    def endpoints(self) -> list[tuple[str, str, edge.Endpoint]]:
+    def endpoints(self) -> list[tuple[str, str, callers.Endpoint]]:
         return [
             ("POST", "/auth/setup", self._setup),
             ("POST", "/auth/link", self._link),
@@ -72,8 +72,8 @@ class Logins:
         The owner's token may always set it. A logged-in browser may set the first, and change one that it knows.
         """
         self._site.check(http)
-        (await edge.identify(self._tokens, http)).require_owner()
-        setup, by_browser = await _body(http, _Setup), not edge.secret_of(http)
+        (await callers.identify(self._tokens, http)).require_owner()
+        setup, by_browser = await _body(http, _Setup), not callers.secret_of(http)
         if by_browser and setup.replace:
             await self._password.verify(setup.current, address_of(http))
         await self._password.set(setup.password, replace=setup.replace)
@@ -81,7 +81,7 @@ class Logins:
 
     async def _link(self, http: HttpRequest) -> Response:
         self._site.check(http)
-        (await self._tokens.authenticate(edge.secret_of(http))).require_owner()
+        (await self._tokens.authenticate(callers.secret_of(http))).require_owner()
         return json_reply({"url": await self._links.make(self._site.base_url(http), local=False)})
 
     async def _login(self, http: HttpRequest) -> Response:
@@ -149,8 +149,8 @@ class NoteLogin:
             if scope["type"] == "http" and await self._logins.is_logged_in(http := HttpRequest(scope)):
                 shown = http.headers.get(_CSRF, "").encode()
                 proven = http.method in ("GET", "HEAD") or hmac.compare_digest(shown, csrf_token(http).encode())
-                scope[edge.LOGGED_IN] = proven
-                if not proven and not edge.secret_of(http) and http.url.path.startswith(("/api/", "/dashboard")):
+                scope[callers.LOGGED_IN] = proven
+                if not proven and not callers.secret_of(http) and http.url.path.startswith(("/api/", "/dashboard")):
                     answer = error_reply(Forbidden(f"The {_CSRF} is missing or another login's. Reload the page."))
         await answer(scope, receive, send)
 

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
-from orbitwell_common.errors import Malformed, NotFound
+from orbitwell_common.domain.errors import Malformed, NotFound
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.auth.clients import Clients
 from orbitwell_gateway.auth.consent import ask_owner
@@ -18,9 +18,9 @@ from orbitwell_gateway.auth.logins import FORM_BYTES
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.provider import Provider
 from orbitwell_gateway.auth.site import Site
+from orbitwell_gateway.http.parsing import read_again
+from orbitwell_gateway.http.replies import json_reply
 from orbitwell_gateway.mcp import PATHS
-from orbitwell_gateway.parsing import read_again
-from orbitwell_gateway.replies import json_reply
 
 # Some clients take the first method even though they hold a secret, so `none` goes last.
 _METHODS = ["client_secret_post", "client_secret_basic", "none"]

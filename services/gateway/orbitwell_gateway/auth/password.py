@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec import Struct
 
-from orbitwell_common.clock import Clock
-from orbitwell_common.errors import Conflict, Invalid, OrbitwellError, Unauthorised
+from orbitwell_common.domain.clock import Clock
+from orbitwell_common.domain.errors import Conflict, Invalid, OrbitwellError, Unauthorised
 from orbitwell_common.kv.port import KeyValue
 
 _KEY = "auth.password"

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
-from orbitwell_common.errors import Forbidden, OrbitwellError
+from orbitwell_common.domain.errors import Forbidden, OrbitwellError
 from orbitwell_common.settings import Settings
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_gateway.chat.config import Upstream
-from orbitwell_gateway.protocols.base import Json
-from orbitwell_gateway.protocols.completions import json_text
-from orbitwell_gateway.protocols.messages import THINKING, as_blocks
-from orbitwell_gateway.protocols.usage import estimate_tokens
+from orbitwell_gateway.chat.protocols.base import Json
+from orbitwell_gateway.chat.protocols.completions import json_text
+from orbitwell_gateway.chat.protocols.messages import THINKING, as_blocks
+from orbitwell_gateway.chat.protocols.usage import estimate_tokens
 
 _MARKERS = 4
 _KEY_CHARACTERS = 64

@@ -9,8 +9,8 @@ import httpx
 import msgspec
 from msgspec import Meta, Struct
 
-from orbitwell_common.errors import Malformed
-from orbitwell_common.records import Label
+from orbitwell_common.domain.errors import Malformed
+from orbitwell_common.domain.records import Label
 from orbitwell_common.settings import Positive
 
 HeaderValue = Annotated[str, Meta(pattern=r"\A[ -~]*\Z")]

@@ -5,16 +5,16 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.messages.ambient import Reminded
 from orbitwell_common.messages.reminders import Aside
 from orbitwell_gateway.chat.config import ChatConfig, Upstream
-from orbitwell_gateway.chat.patience import Budget
+from orbitwell_gateway.chat.conversation.history import History
+from orbitwell_gateway.chat.conversation.operit import Unpacked
+from orbitwell_gateway.chat.conversation.steps import Lineage, Step
+from orbitwell_gateway.chat.deadline import Budget
+from orbitwell_gateway.chat.protocols.base import Json, Protocol
 from orbitwell_gateway.chat.window import Window
-from orbitwell_gateway.conversation.history import History
-from orbitwell_gateway.conversation.operit import Unpacked
-from orbitwell_gateway.conversation.steps import Lineage, Step
-from orbitwell_gateway.protocols.base import Json, Protocol
 
 DEFAULT_SESSION = "main"
 CHANNEL = "chat"

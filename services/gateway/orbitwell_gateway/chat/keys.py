@@ -4,7 +4,7 @@ import os
 import re
 import time
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_gateway.chat.config import Upstream
 
 # Anything shorter is a placeholder for a local server, and hiding it would only garble the message.

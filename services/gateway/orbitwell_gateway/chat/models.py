@@ -5,10 +5,10 @@ from msgspec import Struct
 from starlette.responses import Response
 
 from orbitwell_gateway.chat.config import ChatConfig
+from orbitwell_gateway.chat.protocols.base import Json, Protocol
 from orbitwell_gateway.chat.providers import Providers, UpstreamError, require_upstreams
 from orbitwell_gateway.chat.relay import refusal
-from orbitwell_gateway.protocols.base import Json, Protocol
-from orbitwell_gateway.replies import json_reply
+from orbitwell_gateway.http.replies import json_reply
 
 
 class _Model(Struct):

@@ -12,11 +12,11 @@ import msgspec
 import structlog
 
 from orbitwell_common import telemetry
-from orbitwell_common.abandoning import wait_or_abandon
-from orbitwell_common.errors import OrbitwellError, Unavailable, code_of
-from orbitwell_common.runtime.waiting import FLUSH_SECONDS
+from orbitwell_common.domain.errors import OrbitwellError, Unavailable, code_of
+from orbitwell_common.runtime.deadlines import wait_or_abandon
+from orbitwell_common.runtime.waiting_writes import FLUSH_SECONDS
+from orbitwell_common.runtime.worker import Signal, background, spawn
 from orbitwell_common.telemetry import metrics
-from orbitwell_common.worker import Signal, background, spawn
 from orbitwell_gateway.chat import writes
 from orbitwell_gateway.chat.spool import Place, Spool
 from orbitwell_gateway.chat.writes import CountRound, Write
@@ -86,7 +86,7 @@ class Outbox:
         self.omissions: Counter[str] = Counter()
         metrics.WAITING_WRITES.set(0)
         for omission in _EXPECTED:
-            metrics.OMISSIONS.expect(*omission)
+            metrics.OMISSIONS.labels(*omission)
 
     @property
     def waiting(self) -> int:
@@ -152,7 +152,7 @@ class Outbox:
 
     def omit(self, step: str, cause: str) -> None:
         self.omissions[f"{step}: {cause}"] += 1
-        metrics.OMISSIONS.add(step, cause)
+        metrics.OMISSIONS.labels(step, cause).inc()
 
     def _take_up(self, space: str) -> None:
         """What was set aside is tried once more, and then goes: it may hold what is being erased."""

@@ -7,8 +7,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from orbitwell_common.errors import Unavailable
-from orbitwell_common.ids import derived_id, new_id
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import derived_id, new_id
 from orbitwell_common.kv.content import content_key
 from orbitwell_common.messages.ambient import Ambient
 from orbitwell_common.messages.reminders import Aside, BeginRound
@@ -17,15 +17,15 @@ from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import estimate_tokens
 from orbitwell_gateway.chat import reasoning
+from orbitwell_gateway.chat.conversation import operit
+from orbitwell_gateway.chat.conversation.history import History, UserTurn
+from orbitwell_gateway.chat.conversation.speech import USER_LABEL
+from orbitwell_gateway.chat.conversation.steps import Lineage, Step, Steps
 from orbitwell_gateway.chat.exchange import CHANNEL, Exchange, Injection, Prepared
-from orbitwell_gateway.chat.keeping import Keeper
 from orbitwell_gateway.chat.replaying import Blocks
+from orbitwell_gateway.chat.stored_content import StoredContent
 from orbitwell_gateway.chat.window import Window
-from orbitwell_gateway.conversation import operit
-from orbitwell_gateway.conversation.history import History, UserTurn
-from orbitwell_gateway.conversation.speech import USER_LABEL
-from orbitwell_gateway.conversation.steps import Lineage, Step, Steps
-from orbitwell_gateway.parsing import off_the_loop
+from orbitwell_gateway.http.parsing import off_the_loop
 
 # The same opening words within this time are a retry or a regenerate. Later, they open another conversation.
 _RETRY = timedelta(hours=12)
@@ -35,11 +35,11 @@ _PROMPTS, _EXCLUDED_IDS, _SMALLEST_BLOCK = 4, 2000, 120
 
 
 class Preparer:
-    def __init__(self, host: Host, steps: Steps, thoughts: reasoning.Thoughts, keeper: Keeper) -> None:
+    def __init__(self, host: Host, steps: Steps, thoughts: reasoning.Thoughts, stored: StoredContent) -> None:
         self._host = host
         self._steps = steps
         self._thoughts = thoughts
-        self._blocks = Blocks(host.kv, keeper)
+        self._blocks = Blocks(host.kv, stored)
 
     async def prepare(self, exchange: Exchange) -> tuple[Exchange, Prepared]:
         """Edit the body in place. Whatever fails or is late is left out."""

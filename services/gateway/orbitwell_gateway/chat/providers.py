@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx
 import structlog
 
-from orbitwell_common.errors import Malformed, OrbitwellError, Unavailable
+from orbitwell_common.domain.errors import Malformed, OrbitwellError, Unavailable
 from orbitwell_common.telemetry import metrics
 from orbitwell_gateway.chat.config import ChatConfig, Upstream
 from orbitwell_gateway.chat.keys import KeyRing
@@ -104,7 +104,7 @@ class Providers:
                         raise _failure(upstream, error, "cannot be reached") from None
                     continue
                 if body is not None:
-                    metrics.PROVIDER_SECONDS.observe(time.monotonic() - started, upstream.name)
+                    metrics.PROVIDER_SECONDS.labels(upstream.name).observe(time.monotonic() - started)
                 if response.status_code not in _RESTS_THE_KEY:
                     self._keys.wake(upstream, variable)
                 elif body is not None:  # a key that may chat need not be allowed to list models
@@ -118,7 +118,7 @@ class Providers:
 
     def _rest(self, upstream: Upstream, variable: str, cause: str) -> None:
         self._keys.rest(upstream, variable)
-        metrics.KEYS_RESTED.add(upstream.name)
+        metrics.KEYS_RESTED.labels(upstream.name).inc()
         logger.warning("provider call failed", upstream=upstream.name, key_variable=variable, cause=cause)
 
     def _client(self) -> httpx.AsyncClient:

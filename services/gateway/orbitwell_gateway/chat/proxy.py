@@ -9,36 +9,36 @@ from functools import partial
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Malformed, Unavailable
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Malformed, Unavailable
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.runtime.waiting import flushing
-from orbitwell_common.worker import background
-from orbitwell_gateway import edge
+from orbitwell_common.runtime.waiting_writes import flushing
+from orbitwell_common.runtime.worker import background
+from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.chat import models, size
 from orbitwell_gateway.chat.caching import ask_to_cache
+from orbitwell_gateway.chat.conversation.history import read_history
+from orbitwell_gateway.chat.conversation.housekeeping import is_housekeeping
+from orbitwell_gateway.chat.conversation.steps import Steps
+from orbitwell_gateway.chat.deadline import Budget
 from orbitwell_gateway.chat.exchange import Exchange
-from orbitwell_gateway.chat.hot import HotConfig
-from orbitwell_gateway.chat.keeping import Keeper
+from orbitwell_gateway.chat.live_config import LiveConfig
 from orbitwell_gateway.chat.outbox import Outbox
-from orbitwell_gateway.chat.patience import Budget
 from orbitwell_gateway.chat.preparing import Preparer
+from orbitwell_gateway.chat.protocols.base import Json, Message, Protocol
+from orbitwell_gateway.chat.protocols.completions import COMPLETIONS
+from orbitwell_gateway.chat.protocols.messages import MESSAGES, TOKEN_COUNT
+from orbitwell_gateway.chat.protocols.responses import RESPONSES, held_history
 from orbitwell_gateway.chat.providers import Providers, choose
 from orbitwell_gateway.chat.reasoning import Thoughts
 from orbitwell_gateway.chat.recording import Recorder, Recording
 from orbitwell_gateway.chat.relay import Relay, failure
 from orbitwell_gateway.chat.spool import Spool
+from orbitwell_gateway.chat.stored_content import StoredContent
+from orbitwell_gateway.chat.translation.translator import Translator
 from orbitwell_gateway.chat.writes import Writer
-from orbitwell_gateway.conversation.history import read_history
-from orbitwell_gateway.conversation.housekeeping import is_housekeeping
-from orbitwell_gateway.conversation.steps import Steps
-from orbitwell_gateway.parsing import off_the_loop, read_body, read_foreign
-from orbitwell_gateway.protocols.base import Json, Message, Protocol
-from orbitwell_gateway.protocols.completions import COMPLETIONS
-from orbitwell_gateway.protocols.messages import MESSAGES, TOKEN_COUNT
-from orbitwell_gateway.protocols.responses import RESPONSES, held_history
-from orbitwell_gateway.tokens import Tokens
-from orbitwell_gateway.translation.passage import Passage
+from orbitwell_gateway.http import callers
+from orbitwell_gateway.http.parsing import off_the_loop, read_body, read_foreign
 
 _SWEEP_SECONDS = 3600
 _TRANSLATED: dict[str, Protocol] = {"openai": COMPLETIONS, "anthropic": MESSAGES}
@@ -51,11 +51,11 @@ class Proxy:
         self._host = host
         self._tokens = tokens
         self.providers = Providers()
-        self.settings = HotConfig(host.kv, host.settings)
-        self.keeper = Keeper(host)
-        self.outbox = Outbox(Spool(host.settings.log_folder), Writer(host, self.keeper).write)
+        self.settings = LiveConfig(host.kv, host.settings)
+        self.stored = StoredContent(host)
+        self.outbox = Outbox(Spool(host.settings.log_folder), Writer(host, self.stored).write)
         steps, thoughts = Steps(host.kv), Thoughts(host.kv)
-        self._preparer = Preparer(host, steps, thoughts, self.keeper)
+        self._preparer = Preparer(host, steps, thoughts, self.stored)
         self._recorder = Recorder(host, steps, thoughts, self.outbox)
 
     @asynccontextmanager
@@ -74,12 +74,12 @@ class Proxy:
 
     async def _keep_sweeping(self) -> None:
         while True:
-            await self.keeper.sweep(self.settings.current.reasoning_days)
+            await self.stored.sweep(self.settings.current.reasoning_days)
             await asyncio.sleep(_SWEEP_SECONDS)
 
-    def endpoints(self) -> list[tuple[str, str, edge.Endpoint]]:
+    def endpoints(self) -> list[tuple[str, str, callers.Endpoint]]:
         chats = [
-            ("POST", path, edge.guarded(f"POST {path}", partial(self._chat, protocol), partial(failure, protocol)))
+            ("POST", path, callers.guarded(f"POST {path}", partial(self._chat, protocol), partial(failure, protocol)))
             for protocol in (COMPLETIONS, MESSAGES, TOKEN_COUNT, RESPONSES)
             for path in [f"/v1/{protocol.path}"]
         ]
@@ -89,10 +89,10 @@ class Proxy:
         protocol = MESSAGES if "x-api-key" in http.headers or "anthropic-version" in http.headers else COMPLETIONS
 
         async def answer(http: HttpRequest) -> Response:
-            await edge.identify(self._tokens, http)
+            await callers.identify(self._tokens, http)
             return await models.listing(self.providers, self.settings.current, protocol)
 
-        return await edge.guarded("GET /v1/models", answer, partial(failure, protocol))(http)
+        return await callers.guarded("GET /v1/models", answer, partial(failure, protocol))(http)
 
     async def _chat(self, protocol: Protocol, http: HttpRequest) -> Response:
         exchange = await self._read(protocol, http)
@@ -104,7 +104,7 @@ class Proxy:
                 "protocol. Use /v1/chat/completions or /v1/messages."
             )
         options = body.get("stream_options")
-        passage = Passage(
+        translator = Translator(
             client=protocol,
             provider=provider,
             streamed=body.get("stream") is True,
@@ -117,26 +117,26 @@ class Proxy:
         exchange, prepared = await self._preparer.prepare(exchange)
 
         def for_provider() -> Json:
-            outgoing = passage.request(body)
+            outgoing = translator.request(body)
             if protocol is not TOKEN_COUNT:
                 ask_to_cache(outgoing, upstream, exchange.session or prepared.step.conversation)
             return outgoing
 
         outgoing = await off_the_loop(exchange.size, for_provider)
         recording = None if protocol is TOKEN_COUNT else Recording(self._recorder, exchange, prepared)
-        return Relay(self.providers, exchange, passage, outgoing, http.headers, recording)
+        return Relay(self.providers, exchange, translator, outgoing, http.headers, recording)
 
     async def _read(self, protocol: Protocol, http: HttpRequest) -> Exchange:
         config, started = self.settings.current, time.monotonic()
-        visit = await edge.visit(self._tokens, http)
+        visit = await callers.visit(self._tokens, http)
         budget = Budget(config.deadline_seconds, spent=time.monotonic() - started)
-        injects, records = edge.switch(http, "X-Orbitwell-Inject"), edge.switch(http, "X-Orbitwell-Record")
+        injects, records = callers.switch(http, "X-Orbitwell-Inject"), callers.switch(http, "X-Orbitwell-Record")
         raw = await read_body(http, limits.CHAT_BYTES)
         started = time.monotonic()
         body, messages, marked, weight = await off_the_loop(len(raw), partial(_parsed, protocol, raw))
         held = held_history(body) if protocol is RESPONSES else None
         history = await off_the_loop(weight, partial(read_history, messages, held or "", protocol.instructions(body)))
-        favourite = marked or any(edge.switch(http, name, default=False) for name in _FAVOURITE_HEADERS)
+        favourite = marked or any(callers.switch(http, name, default=False) for name in _FAVOURITE_HEADERS)
         upstream, model = choose(config, body.get("model"))
         public_model, body["model"] = body.get("model") or model, model
         chore = is_housekeeping(history, config.housekeeping_phrases)

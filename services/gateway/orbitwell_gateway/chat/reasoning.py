@@ -8,13 +8,13 @@ import msgspec
 from cachetools import TTLCache
 from msgspec import Struct
 
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.kv.content import space_prefix
 from orbitwell_common.kv.port import KeyValue
-from orbitwell_gateway.conversation.history import Answered, History, UserTurn
-from orbitwell_gateway.conversation.screening import Screens, is_clean
-from orbitwell_gateway.conversation.steps import Lineage, Records, Step
-from orbitwell_gateway.protocols.base import Call, Json, Protocol
+from orbitwell_gateway.chat.conversation.history import Answered, History, UserTurn
+from orbitwell_gateway.chat.conversation.screening import Screens, is_clean
+from orbitwell_gateway.chat.conversation.steps import Lineage, Records, Step
+from orbitwell_gateway.chat.protocols.base import Call, Json, Protocol
 
 _IN_MEMORY_BYTES, _IN_MEMORY_SECONDS = 32 * 1024 * 1024, 86_400
 _UNSIGNED = {"reasoning_content", "reasoning"}

@@ -9,25 +9,25 @@ import msgspec
 import structlog
 from msgspec.structs import replace
 
-from orbitwell_common.errors import NotFound, Unavailable
+from orbitwell_common.domain.errors import NotFound, Unavailable
 from orbitwell_common.events.chat import ContextInjected
 from orbitwell_common.messages.field import Feedback
 from orbitwell_common.messages.reminders import CompleteRound
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.worker import spawn
+from orbitwell_common.runtime.worker import spawn
 from orbitwell_gateway.chat import reasoning, reports, size
+from orbitwell_gateway.chat.conversation.history import answer_mark
+from orbitwell_gateway.chat.conversation.speech import answered
+from orbitwell_gateway.chat.conversation.steps import Keys, Steps
 from orbitwell_gateway.chat.exchange import Exchange, Prepared
-from orbitwell_gateway.chat.keeping import reasoning_key
 from orbitwell_gateway.chat.outbox import Entry, Outbox
+from orbitwell_gateway.chat.protocols.base import Json, Reply
+from orbitwell_gateway.chat.protocols.responses import RESPONSES
+from orbitwell_gateway.chat.stored_content import reasoning_key
 from orbitwell_gateway.chat.turns import Turns
 from orbitwell_gateway.chat.window import by_conversation
 from orbitwell_gateway.chat.writes import KeepContent, KeepContext, KeepTurns, PutKeys, Report, Write
-from orbitwell_gateway.conversation.history import answer_mark
-from orbitwell_gateway.conversation.speech import answered
-from orbitwell_gateway.conversation.steps import Keys, Steps
-from orbitwell_gateway.parsing import off_the_loop
-from orbitwell_gateway.protocols.base import Json, Reply
-from orbitwell_gateway.protocols.responses import RESPONSES
+from orbitwell_gateway.http.parsing import off_the_loop
 
 logger = structlog.get_logger()
 

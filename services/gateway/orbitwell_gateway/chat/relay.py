@@ -11,16 +11,16 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from orbitwell_common import telemetry
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_gateway.chat import reasoning
 from orbitwell_gateway.chat.exchange import Exchange
 from orbitwell_gateway.chat.keys import redacted
+from orbitwell_gateway.chat.protocols.base import Json, Protocol, error_message, error_type
 from orbitwell_gateway.chat.providers import REPLY_BYTES, Answer, Providers, UpstreamError
 from orbitwell_gateway.chat.recording import Recording
-from orbitwell_gateway.parsing import off_the_loop
-from orbitwell_gateway.protocols.base import Json, Protocol, error_message, error_type
-from orbitwell_gateway.replies import ERROR_HEADERS, json_reply
-from orbitwell_gateway.translation.passage import Passage, Stream
+from orbitwell_gateway.chat.translation.translator import Stream, Translator
+from orbitwell_gateway.http.parsing import off_the_loop
+from orbitwell_gateway.http.replies import ERROR_HEADERS, json_reply
 
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
@@ -63,13 +63,13 @@ class Relay(Response):
         self,
         providers: Providers,
         exchange: Exchange,
-        passage: Passage,
+        translator: Translator,
         outgoing: Json,
         headers: Mapping[str, str],
         recording: Recording | None,
     ) -> None:
         super().__init__()
-        self._providers, self._exchange, self._passage = providers, exchange, passage
+        self._providers, self._exchange, self._translator = providers, exchange, translator
         self._outgoing, self._from_client, self._recording = outgoing, headers, recording
         self._stream: Stream | None = None
 
@@ -84,7 +84,7 @@ class Relay(Response):
                     telemetry.log_fault("chat failed", error)
                     error = OrbitwellError("The gateway failed. Its log has the details.")
                 self._note(error.code)
-                client = self._passage.client
+                client = self._translator.client
                 response = client.error_event("api_error", str(error)).raw if self._stream else failure(client, error)
             if self._recording:
                 # Clients hang up at the end marker and may ask again at once.
@@ -107,13 +107,13 @@ class Relay(Response):
 
     async def _call(self, send: Send, *, may_mend: bool = True) -> Response | bytes:
         """The response, or the last bytes of one that has been streamed. The provider's is closed by then."""
-        exchange, passage = self._exchange, self._passage
+        exchange, translator = self._exchange, self._translator
         body = await off_the_loop(exchange.size, partial(msgspec.json.encode, self._outgoing))
         calling = self._providers.call(
-            exchange.config, exchange.upstream, passage.provider.path, body, self._from_client
+            exchange.config, exchange.upstream, translator.provider.path, body, self._from_client
         )
         async with calling as answer:
-            if answer.response.is_success and passage.streamed and not answer.is_whole:
+            if answer.response.is_success and translator.streamed and not answer.is_whole:
                 return await self._relay(answer, send)
             raw = await answer.read()
         if answer.response.is_success:
@@ -122,19 +122,19 @@ class Relay(Response):
         if (
             may_mend
             and status == 400
-            and reasoning.mend(passage.provider, self._outgoing, raw.decode(errors="replace"))
+            and reasoning.mend(translator.provider, self._outgoing, raw.decode(errors="replace"))
         ):
             exchange.budget.omit("reasoning", "refused")
             return await self._call(send, may_mend=False)
         self._note(f"status_{status}")
-        return refusal(passage.client, answer, raw, translated=passage.translates)
+        return refusal(translator.client, answer, raw, translated=translator.translates)
 
     async def _whole(self, answer: Answer, raw: bytes) -> Response:
-        passage, body = self._passage, None
+        translator, body = self._translator, None
         try:
             body = msgspec.json.decode(raw, type=Json)
-            shown = passage.reply(body)
-            reply = passage.client.reply(shown) if self._recording else None
+            shown = translator.reply(body)
+            reply = translator.client.reply(shown) if self._recording else None
         except _UNREADABLE:
             said = (
                 f": {error_message(body)[:_ERROR_CHARACTERS]}"
@@ -146,10 +146,10 @@ class Relay(Response):
         if self._recording:
             usage = body["usage"] if isinstance(body.get("usage"), dict) else None
             self._recording.end("completed", usage, reply)
-        return json_reply(shown if passage.translates else msgspec.Raw(raw), 200, _passed_back(answer))
+        return json_reply(shown if translator.translates else msgspec.Raw(raw), 200, _passed_back(answer))
 
     async def _relay(self, answer: Answer, send: Send) -> bytes:
-        stream, cut_short = self._passage.stream(), None
+        stream, cut_short = self._translator.stream(), None
         try:
             while not stream.over:
                 chunk = await answer.next_chunk()

@@ -8,21 +8,21 @@ from contextlib import suppress
 import msgspec
 from cachetools import TTLCache
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_common.text.secrets import mask, without_private
+from orbitwell_gateway.chat.conversation.steps import Step
 from orbitwell_gateway.chat.exchange import Injection
-from orbitwell_gateway.chat.keeping import Keeper
-from orbitwell_gateway.conversation.steps import Step
+from orbitwell_gateway.chat.stored_content import StoredContent
 
 _RECENT_BLOCKS, _RECENT_SECONDS = 5000, 600
 _SECOND_OPINION_SECONDS = 0.1
 
 
 class Blocks:
-    def __init__(self, kv: KeyValue, keeper: Keeper) -> None:
+    def __init__(self, kv: KeyValue, stored: StoredContent) -> None:
         self._kv = kv
-        self._keeper = keeper
+        self._stored = stored
         self._recent: TTLCache[str, Injection] = TTLCache(_RECENT_BLOCKS, _RECENT_SECONDS)
         """Saves a request to the store for each block. Their sources are still checked every time."""
 
@@ -38,7 +38,7 @@ class Blocks:
         """
         if not (steps := [step for step in steps if step.injection]):
             return
-        decided = asyncio.create_task(self._keeper.live(space, _sources(steps)))
+        decided = asyncio.create_task(self._stored.live(space, _sources(steps)))
         decided.add_done_callback(lambda task: task.cancelled() or task.exception())
         try:
             found = await self._load(steps)
@@ -67,7 +67,7 @@ class Blocks:
     ) -> None:
         steps = [step for step in steps if step.memories_only]
         with suppress(Unavailable):  # then nobody can say, and nothing is shown
-            shown |= _standing(steps, found, await self._keeper.live_memories(space, _sources(steps)))
+            shown |= _standing(steps, found, await self._stored.live_memories(space, _sources(steps)))
 
     async def _load(self, steps: Iterable[Step]) -> dict[str, Injection]:
         keys = [step.injection for step in steps if step.injection]

@@ -7,8 +7,8 @@ import msgspec
 from orbitwell_common.events.chat import ContextInjected, ProviderAnswered, RoundCompleted, Weighed
 from orbitwell_common.telemetry import metrics
 from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared
-from orbitwell_gateway.protocols.base import Json
-from orbitwell_gateway.protocols.usage import Counts, counts
+from orbitwell_gateway.chat.protocols.base import Json
+from orbitwell_gateway.chat.protocols.usage import Counts, counts
 
 _COUNTS, _NAME = 32, 64
 
@@ -54,9 +54,9 @@ def injected(exchange: Exchange, prepared: Prepared) -> ContextInjected | None:
 
 
 def _count(upstream: str, outcome: str, tokens: Counts) -> None:
-    metrics.PROVIDER_CALLS.add(upstream, outcome)
+    metrics.PROVIDER_CALLS.labels(upstream, outcome).inc()
     for kind, count in tokens._asdict().items():
-        metrics.PROVIDER_TOKENS.add(upstream, kind, by=count)
+        metrics.PROVIDER_TOKENS.labels(upstream, kind).inc(count)
     if tokens.prompt:
         metrics.looked_up("provider_prompt", hit=bool(tokens.cached))
 

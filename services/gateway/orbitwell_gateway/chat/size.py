@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from orbitwell_common.disk import MIB
-from orbitwell_common.errors import TooLarge
-from orbitwell_gateway.protocols.base import Message
+from orbitwell_common.domain.errors import TooLarge
+from orbitwell_common.runtime.disk import MIB
+from orbitwell_gateway.chat.protocols.base import Message
 
 # Each is more than a context window of a million tokens holds.
 TEXT_BYTES, VALUES, MESSAGES = 8 * MIB, 500_000, 20_000

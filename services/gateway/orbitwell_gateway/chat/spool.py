@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from orbitwell_common.sqlite import SqliteFile
+from orbitwell_common.connections.sqlite import SqliteFile
 
 _SCHEMA = "CREATE TABLE writes (id INTEGER PRIMARY KEY, space TEXT, lane TEXT, conversation TEXT, body BLOB)"
 

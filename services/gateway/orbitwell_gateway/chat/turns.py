@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from orbitwell_common import limits
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.records import Role
 from orbitwell_common.messages.writes import NewTurn, RecordTurns
-from orbitwell_common.records import Role
 from orbitwell_common.text.moments import clip
+from orbitwell_gateway.chat.conversation.drawing import drawn_on, named_in, words
+from orbitwell_gateway.chat.conversation.screening import Screens
+from orbitwell_gateway.chat.conversation.steps import Step
 from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared
 from orbitwell_gateway.chat.window import HELD, PARTS, Ref, by_conversation, part_ref, reply_ref
 from orbitwell_gateway.chat.writes import KeepTurns, Refs
-from orbitwell_gateway.conversation.drawing import drawn_on, named_in, words
-from orbitwell_gateway.conversation.screening import Screens
-from orbitwell_gateway.conversation.steps import Step
 
 RECORDED_BYTES = (PARTS - 1) * limits.TEXT_BYTES
 """Of one message. Each 560 bytes cost a vector, which every other write would wait for."""

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from orbitwell_common import limits
 from orbitwell_common.bus.typed import Bus
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.messages.erasing import ErasedRefs
-from orbitwell_common.worker import spawn
-from orbitwell_gateway.conversation.history import History
-from orbitwell_gateway.conversation.steps import Lineage, Step
+from orbitwell_common.runtime.worker import spawn
+from orbitwell_gateway.chat.conversation.history import History
+from orbitwell_gateway.chat.conversation.steps import Lineage, Step
 
 PARTS = 3
 """The most turns that one message becomes."""

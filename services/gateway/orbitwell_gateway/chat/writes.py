@@ -13,7 +13,7 @@ from orbitwell_common.messages.erasing import ErasedRefs
 from orbitwell_common.messages.reminders import CompleteRound
 from orbitwell_common.messages.writes import RecordTurns
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway.chat.keeping import Keeper
+from orbitwell_gateway.chat.stored_content import StoredContent
 
 SERVICE = "gateway"
 
@@ -103,9 +103,9 @@ decode = msgspec.msgpack.Decoder(Write).decode
 
 
 class Writer:
-    def __init__(self, host: Host, keeper: Keeper) -> None:
+    def __init__(self, host: Host, stored: StoredContent) -> None:
         self._host = host
-        self._keeper = keeper
+        self._stored = stored
 
     async def write(self, space: str, write: Write) -> Sequence[Write]:
         """Returns the writes that have to follow it."""
@@ -133,7 +133,7 @@ class Writer:
         for conversation, refs in repeats.items():
             if await self._host.bus.ask(space, ErasedRefs(conversation, refs)):
                 return False
-        return (await self._keeper.live(space, sources)).issuperset(sources)
+        return (await self._stored.live(space, sources)).issuperset(sources)
 
     async def _keep_turns(self, space: str, write: KeepTurns) -> list[Write]:
         bus, request = self._host.bus, write.request

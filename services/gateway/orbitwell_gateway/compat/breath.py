@@ -8,10 +8,10 @@ from starlette.responses import PlainTextResponse, Response
 
 from orbitwell_common.messages.reflection import Handoff
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import edge
-from orbitwell_gateway.access.space import Space
+from orbitwell_gateway.auth.access.space import Space
+from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.compat.reading import clamped, fields_of, loosely
-from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.http import callers
 
 
 class _Asked(Struct):
@@ -21,7 +21,7 @@ class _Asked(Struct):
 
 
 async def breath_hook(host: Host, tokens: Tokens, http: HttpRequest) -> Response:
-    visit = await edge.visit(tokens, http)
+    visit = await callers.visit(tokens, http)
     asked = loosely(await fields_of(http), _Asked)
     request = Handoff(max_tokens=clamped(asked.max_tokens, 0, 1600), session_id=asked.session_id or visit.session)
     return PlainTextResponse((await Space.of(host, visit).ask(request)).text)

@@ -1,18 +1,18 @@
 """`/api/config`: reading and changing the gateway's settings while it runs."""
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_gateway.chat.config import ChatConfig
-from orbitwell_gateway.chat.hot import HotConfig
-from orbitwell_gateway.edge import Visit
-from orbitwell_gateway.protocols.base import Json
+from orbitwell_gateway.chat.live_config import LiveConfig
+from orbitwell_gateway.chat.protocols.base import Json
+from orbitwell_gateway.http.callers import Visit
 
 
-async def show(settings: HotConfig, visit: Visit, _fields: Json) -> Json:
+async def show(settings: LiveConfig, visit: Visit, _fields: Json) -> Json:
     visit.caller.require_owner()
     return {"gateway": settings.current, "overridden": [f"gateway.{name}" for name in settings.overridden]}
 
 
-async def change(settings: HotConfig, visit: Visit, fields: Json) -> Json:
+async def change(settings: LiveConfig, visit: Visit, fields: Json) -> Json:
     visit.caller.require_owner()
     # What `show` gives can be sent back as it is.
     if others := sorted(fields.keys() - {"gateway", "overridden"}):

@@ -14,12 +14,12 @@ from orbitwell_common.log.port import Log
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.tokens import estimate_tokens
-from orbitwell_gateway.access.masking import masked
-from orbitwell_gateway.access.space import Space
+from orbitwell_gateway.auth.access.masking import masked
+from orbitwell_gateway.auth.access.space import Space
+from orbitwell_gateway.chat.protocols.base import Json
+from orbitwell_gateway.chat.protocols.usage import counts
 from orbitwell_gateway.compat.reading import clamped, loosely
-from orbitwell_gateway.edge import Visit
-from orbitwell_gateway.protocols.base import Json
-from orbitwell_gateway.protocols.usage import counts
+from orbitwell_gateway.http.callers import Visit
 
 E = TypeVar("E", RoundCompleted, ProviderAnswered)
 

@@ -6,17 +6,17 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from orbitwell_common.errors import Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.messages.ambient import Ambient, Card
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.moments import reduce_query
-from orbitwell_gateway.access.space import Space
+from orbitwell_gateway.auth.access.space import Space
+from orbitwell_gateway.chat.conversation.history import read_history
+from orbitwell_gateway.chat.conversation.speech import spoken
+from orbitwell_gateway.chat.protocols.base import Json
+from orbitwell_gateway.chat.protocols.completions import COMPLETIONS
 from orbitwell_gateway.compat.reading import clamped, loosely
-from orbitwell_gateway.conversation.history import read_history
-from orbitwell_gateway.conversation.speech import spoken
-from orbitwell_gateway.edge import Visit
-from orbitwell_gateway.protocols.base import Json
-from orbitwell_gateway.protocols.completions import COMPLETIONS
+from orbitwell_gateway.http.callers import Visit
 
 
 class _Asked(Struct):

@@ -10,22 +10,22 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from orbitwell_common import limits
-from orbitwell_common.clock import read_time
-from orbitwell_common.errors import Invalid, Malformed
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.clock import read_time
+from orbitwell_common.domain.errors import Invalid, Malformed
+from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.domain.records import Role, Turn
 from orbitwell_common.messages.reads import SearchTurns
 from orbitwell_common.messages.writes import NewTurn, RecordTurns
-from orbitwell_common.records import Role, Turn
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.block import OPENING
 from orbitwell_common.text.secrets import mask
-from orbitwell_gateway.access.masking import masked
-from orbitwell_gateway.access.space import Space
+from orbitwell_gateway.auth.access.masking import masked
+from orbitwell_gateway.auth.access.space import Space
+from orbitwell_gateway.chat.conversation.speech import spoken
+from orbitwell_gateway.chat.protocols.base import Json
 from orbitwell_gateway.compat.reading import clamped, loosely
-from orbitwell_gateway.conversation.speech import spoken
-from orbitwell_gateway.edge import Visit
-from orbitwell_gateway.protocols.base import Json
+from orbitwell_gateway.http.callers import Visit
 
 Name = Annotated[str, Meta(max_length=256)]
 

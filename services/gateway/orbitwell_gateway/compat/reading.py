@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import Request as HttpRequest
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Malformed
-from orbitwell_gateway.parsing import off_the_loop, read_body, read_foreign
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Malformed
+from orbitwell_gateway.http.parsing import off_the_loop, read_body, read_foreign
 
 T = TypeVar("T")
 

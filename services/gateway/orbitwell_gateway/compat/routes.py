@@ -7,20 +7,20 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import edge
+from orbitwell_gateway.auth.tokens import Tokens
+from orbitwell_gateway.chat.protocols.base import Json
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.compat import breath, config, debug, hook, raw
 from orbitwell_gateway.compat.reading import fields_of
-from orbitwell_gateway.protocols.base import Json
-from orbitwell_gateway.replies import json_reply
-from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.http import callers
+from orbitwell_gateway.http.replies import json_reply
 
-Handler = Callable[[edge.Visit, Json], Awaitable[Json]]
+Handler = Callable[[callers.Visit, Json], Awaitable[Json]]
 
 
-def endpoints(host: Host, tokens: Tokens, proxy: Proxy) -> list[tuple[str, str, edge.Endpoint]]:
+def endpoints(host: Host, tokens: Tokens, proxy: Proxy) -> list[tuple[str, str, callers.Endpoint]]:
     async def answer(handler: Handler, http: HttpRequest) -> Response:
-        return json_reply(await handler(await edge.visit(tokens, http), await fields_of(http)))
+        return json_reply(await handler(await callers.visit(tokens, http), await fields_of(http)))
 
     table: list[tuple[str, str, Handler]] = [
         ("POST", "/api/hook/recall", partial(hook.recall, host)),
@@ -34,4 +34,4 @@ def endpoints(host: Host, tokens: Tokens, proxy: Proxy) -> list[tuple[str, str, 
     ]
     answers = [(method, path, partial(answer, handler)) for method, path, handler in table]
     answers.append(("GET", "/breath-hook", partial(breath.breath_hook, host, tokens)))
-    return [(method, path, edge.guarded(f"{method} {path}", each)) for method, path, each in answers]
+    return [(method, path, callers.guarded(f"{method} {path}", each)) for method, path, each in answers]

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
-from orbitwell_common.errors import NotFound
+from orbitwell_common.domain.errors import NotFound
 
 _TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 

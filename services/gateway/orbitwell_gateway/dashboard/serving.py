@@ -9,25 +9,26 @@ from msgspec.structs import replace
 from starlette.requests import Request as HttpRequest
 from starlette.responses import RedirectResponse, Response
 
-from orbitwell_common import limits, telemetry
+from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import Handler
-from orbitwell_common.errors import NotFound, OrbitwellError, Unauthorised
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import NotFound, OrbitwellError, Unauthorised
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.reflection import ListProposals
 from orbitwell_common.messages.surveys import ListSpaces
 from orbitwell_common.messages.writes import GetSettings
 from orbitwell_common.runtime.host import Host
-from orbitwell_gateway import edge
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site
+from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.dashboard import assets, zones
 from orbitwell_gateway.dashboard.pages import MENU, PAGES
 from orbitwell_gateway.dashboard.rendering import HEADERS, render
 from orbitwell_gateway.dashboard.uploads import Uploads
 from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
 from orbitwell_gateway.dashboard.words import choose_language, words_of
-from orbitwell_gateway.replies import json_reply
-from orbitwell_gateway.tokens import Tokens
+from orbitwell_gateway.http import callers
+from orbitwell_gateway.http.replies import json_reply
 
 _SPACE_COOKIE = "orbitwell_space"
 
@@ -41,7 +42,7 @@ class Dashboard:
         self._ask = ask
         self._uploads = Uploads(host)
 
-    def endpoints(self) -> list[tuple[str, str, edge.Endpoint]]:
+    def endpoints(self) -> list[tuple[str, str, callers.Endpoint]]:
         return [
             ("GET", "/dashboard", _to_the_overview),
             ("GET", "/dashboard/static/{version}/{name}", assets.serve),
@@ -53,7 +54,7 @@ class Dashboard:
             ("POST", "/dashboard/{page}", self._as_html(self._page)),
         ]
 
-    def _as_html(self, show: Callable[[Visit, Context], Awaitable[Response]]) -> edge.Endpoint:
+    def _as_html(self, show: Callable[[Visit, Context], Awaitable[Response]]) -> callers.Endpoint:
         """An error becomes a page too, inside as much of the frame as is known by then."""
 
         async def endpoint(http: HttpRequest) -> Response:
@@ -80,7 +81,7 @@ class Dashboard:
     async def _page(self, visit: Visit, frame: Context) -> Response:
         http, name = visit.http, visit.http.path_params.get("page", "")
         try:
-            (await edge.identify(self._tokens, http)).require_owner()
+            (await callers.identify(self._tokens, http)).require_owner()
         except Unauthorised:
             onward = urlencode({"next": f"{name}?{urlencode(http.query_params.multi_items())}"})
             return RedirectResponse(f"login?{onward}", 303, HEADERS)
@@ -126,7 +127,7 @@ class Dashboard:
 
     async def _owners_visit(self, http: HttpRequest) -> Visit:
         self._site.check(http)
-        (await edge.identify(self._tokens, http)).require_owner()
+        (await callers.identify(self._tokens, http)).require_owner()
         limits.check_space(space := http.query_params.get("space", "default"))
         return Visit(self._host, http, self._ask, space, words_of("en"))
 

@@ -13,14 +13,14 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from orbitwell_common import telemetry
-from orbitwell_common.disk import MIB, require_room
-from orbitwell_common.errors import OrbitwellError, TooLarge
+from orbitwell_common.domain.errors import OrbitwellError, TooLarge
+from orbitwell_common.runtime.disk import MIB, require_room
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.dashboard import zones
 from orbitwell_gateway.dashboard.rendering import HEADERS
 from orbitwell_gateway.dashboard.visit import Visit
-from orbitwell_gateway.parsing import chunks_of
-from orbitwell_gateway.replies import Failure, Problem
+from orbitwell_gateway.http.parsing import chunks_of
+from orbitwell_gateway.http.replies import Failure, Problem
 from orbitwell_importing.reading import Options
 from orbitwell_importing.report import Report
 

@@ -11,11 +11,11 @@ import msgspec
 from starlette.requests import Request as HttpRequest
 
 from orbitwell_common.bus.typed import Handler
-from orbitwell_common.errors import Invalid, Unavailable
+from orbitwell_common.domain.errors import Invalid, Unavailable
+from orbitwell_common.domain.records import SpaceSettings
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.surveys import Peek, Peeked
-from orbitwell_common.records import SpaceSettings
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.dashboard.words import Words
 

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from orbitwell_common.events.memories import ContentErased, ErasureCompleted
 from orbitwell_common.events.spaces import SpaceErased
+from orbitwell_common.log.reading import newest_first
 from orbitwell_common.messages.writes import ChangeSettings
 from orbitwell_gateway.dashboard.visit import Visit
-from orbitwell_gateway.feed import newest_first
 
 
 @cache

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from orbitwell_common.errors import NotFound
+from orbitwell_common.domain.errors import NotFound
+from orbitwell_common.domain.records import Layer
 from orbitwell_common.messages.erasing import Affected, ErasurePlan, PlanErasure, Reason
 from orbitwell_common.messages.writes import EraseTurn, ForgetMemory
-from orbitwell_common.records import Layer
 from orbitwell_gateway.mcp.space import Space
 
 _STAYING = "What `stays` is still stored. Tell the user, and erase it by its own id if they want that."

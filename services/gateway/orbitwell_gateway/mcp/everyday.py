@@ -6,12 +6,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import asdict
 
-from orbitwell_common.continuity import PersonStatus, ReminderStatus
-from orbitwell_common.errors import Invalid, NotFound
+from orbitwell_common.domain.continuity import PersonStatus, ReminderStatus
+from orbitwell_common.domain.errors import Invalid, NotFound
+from orbitwell_common.domain.records import Importance, Share
 from orbitwell_common.messages import ambient, briefs, field, reads, reflection, reminders, views, writes
 from orbitwell_common.messages.erasing import PlanErasure
-from orbitwell_common.records import Importance, Share
-from orbitwell_gateway.access.masking import masked
+from orbitwell_gateway.auth.access.masking import masked
 from orbitwell_gateway.mcp import erasing, items
 from orbitwell_gateway.mcp.space import Space, converted
 from orbitwell_gateway.mcp.tool import Tool

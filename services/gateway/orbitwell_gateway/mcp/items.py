@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orbitwell_common import limits
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.records import Layer
 from orbitwell_common.messages.reads import Hit, ListMemories, MemoryView, Recalled
 from orbitwell_common.messages.views import View
 from orbitwell_common.messages.writes import Written
-from orbitwell_common.records import Layer
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 from orbitwell_gateway.mcp.space import Space
 

@@ -12,14 +12,15 @@ from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.types import Message
 
-from orbitwell_common import limits, telemetry
-from orbitwell_common.errors import OrbitwellError
+from orbitwell_common import telemetry
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_common.messages.writes import Written
+from orbitwell_gateway.http.parsing import read_again
 from orbitwell_gateway.mcp.items import stored
 from orbitwell_gateway.mcp.sets import INSTRUCTIONS, SETS
 from orbitwell_gateway.mcp.space import Space
 from orbitwell_gateway.mcp.tool import as_text
-from orbitwell_gateway.parsing import read_again
 
 VERSION = version("orbitwell")
 

@@ -1,8 +1,8 @@
 """The three sets of tools."""
 
+from orbitwell_gateway.compat.agent_tools import finding, keeping, reflecting, work
+from orbitwell_gateway.compat.companion_tools import breathing, buckets, darkroom, reminders
 from orbitwell_gateway.mcp import everyday
-from orbitwell_gateway.mcp.agent import finding, keeping, reflecting, work
-from orbitwell_gateway.mcp.companion import breathing, buckets, darkroom, reminders
 from orbitwell_gateway.mcp.tool import Tool
 
 INSTRUCTIONS = (

@@ -10,16 +10,16 @@ from zoneinfo import ZoneInfo
 import msgspec
 from msgspec.structs import replace
 
-from orbitwell_common.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
+from orbitwell_common.domain.errors import Conflict, Invalid, NotFound, TooLarge, Unavailable
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.reads import GetMemory
 from orbitwell_common.messages.reflection import Enrich
 from orbitwell_common.messages.writes import AddComment, EditMemory, GetSettings, Remember, Written
 from orbitwell_common.text.secrets import MASK, without_private
-from orbitwell_gateway.access import adding
-from orbitwell_gateway.access import space as access
-from orbitwell_gateway.access.masking import holds_secret
-from orbitwell_gateway.access.space import rule_for
+from orbitwell_gateway.auth.access import adding
+from orbitwell_gateway.auth.access import space as access
+from orbitwell_gateway.auth.access.masking import holds_secret
+from orbitwell_gateway.auth.access.space import rule_for
 
 R = TypeVar("R")
 Q = TypeVar("Q", bound=Request[Any])

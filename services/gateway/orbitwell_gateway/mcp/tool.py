@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal, Self
 import msgspec
 from msgspec import Struct
 
-from orbitwell_common.errors import Invalid, TooLarge
+from orbitwell_common.domain.errors import Invalid, TooLarge
 from orbitwell_common.text.tags import normalised
 from orbitwell_gateway.mcp.space import Space, converted
 

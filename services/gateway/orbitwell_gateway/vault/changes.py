@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.events import Envelope, decode
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.envelope import Wire
 from orbitwell_common.events.spaces import SpaceErased
 from orbitwell_common.log.port import Log
-from orbitwell_common.worker import Signal
+from orbitwell_common.runtime.worker import Signal
 
 _FOLLOWED = {
     kind.__name__

@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from orbitwell_common.disk import MIB
-from orbitwell_common.errors import Malformed, OrbitwellError, TooLarge
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.errors import Malformed, OrbitwellError, TooLarge
+from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.runtime.disk import MIB
 from orbitwell_common.text.decoding import decode_text
 from orbitwell_gateway.vault import unstored
 from orbitwell_importing.markdown import id_in

@@ -5,12 +5,12 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
-from orbitwell_common.clock import read_time
-from orbitwell_common.errors import Invalid
-from orbitwell_common.ids import derived_id
+from orbitwell_common.domain.clock import read_time
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.writes import AddComment, Advance, EditMemory
-from orbitwell_common.records import Memory
 from orbitwell_common.text.tags import normalised
 from orbitwell_gateway.vault import unstored
 from orbitwell_importing.building import favourite_of

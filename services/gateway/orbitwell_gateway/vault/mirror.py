@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 import structlog
 from msgspec.structs import replace
 
-from orbitwell_common.errors import Conflict, Malformed
+from orbitwell_common.domain.errors import Conflict, Malformed
 from orbitwell_common.messages.writes import GetSettings, Remember, RememberMany, Written, WrittenItems
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.secrets import without_private

@@ -5,10 +5,10 @@ import secrets
 from pathlib import PurePosixPath
 from zoneinfo import ZoneInfo
 
-from orbitwell_common.errors import Conflict
+from orbitwell_common.domain.errors import Conflict
+from orbitwell_common.domain.records import Memory
 from orbitwell_common.messages.reads import GetMemory
 from orbitwell_common.messages.writes import ForgetMemory, RestoreMemory
-from orbitwell_common.records import Memory
 from orbitwell_common.text.moments import clip
 from orbitwell_gateway.vault import merging, unstored
 from orbitwell_gateway.vault.changes import Changes

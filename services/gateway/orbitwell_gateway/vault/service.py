@@ -9,12 +9,12 @@ import filelock
 
 from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import address, responder
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.upkeep import Scrub
 from orbitwell_common.runtime import leases
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.worker import background
+from orbitwell_common.runtime.worker import background
 from orbitwell_gateway.vault import watching
 from orbitwell_gateway.vault.changes import Changes
 from orbitwell_gateway.vault.folder import OWN, Folder, folder_name

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from orbitwell_common.errors import Malformed, OrbitwellError
+from orbitwell_common.domain.errors import Malformed, OrbitwellError
 from orbitwell_common.text.secrets import find, without_private
 from orbitwell_importing import frontmatter
 
@@ -38,7 +38,7 @@ def carried_over(old: str, new: str) -> str:
         new_body = old_body
     present = set(passages(new_body))
     # The frontmatter's go first, since only the body's last may be unclosed.
-    if moved := [passage for passage in (*displaced, *own) if passage not in present]:
+    if moved := [translator for translator in (*displaced, *own) if translator not in present]:
         new_body = "\n\n".join([new_body.rstrip(), *moved]) + "\n"
     return f"---\n{head}---\n{new_body}"
 
@@ -57,7 +57,7 @@ def _head(old: str, new: str) -> tuple[str, list[str]]:
             comments += _COMMENT.findall(bare)
     head = "".join([*entries.values(), *(f"{comment}\n" for comment in comments)])
     kept = set(passages(head))
-    return head, [passage for passage in passages(old) if passage not in kept]
+    return head, [translator for translator in passages(old) if translator not in kept]
 
 
 def _entries(head: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""A vector index in plain arrays, for a shelf that lasts as long as one request."""
+"""A vector index in plain arrays, for a store that lasts as long as one request."""
 
 from collections.abc import Collection, Sequence
 

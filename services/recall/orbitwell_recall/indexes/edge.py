@@ -15,11 +15,11 @@ import numpy as np
 import qdrant_edge as edge
 from cachetools import LRUCache
 
-from orbitwell_common.disk import MIB, require_room
-from orbitwell_common.ids import new_id
+from orbitwell_common.domain.ids import new_id
 from orbitwell_common.models.port import Vectors
-from orbitwell_common.worker import Worker, spawn
-from orbitwell_recall.indexes.seal import Watch, is_intact, seal
+from orbitwell_common.runtime.disk import MIB, require_room
+from orbitwell_common.runtime.worker import Worker, spawn
+from orbitwell_recall.indexes.checksums import Watch, is_intact, seal
 from orbitwell_recall.indexes.sketch import Sketch
 
 T = TypeVar("T")

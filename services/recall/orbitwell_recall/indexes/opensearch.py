@@ -16,9 +16,9 @@ from opensearchpy import (
     SSLError,
 )
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.connections.tls import client_context
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.settings import Settings
-from orbitwell_common.tls import client_context
 from orbitwell_recall.indexes.ports import Terms
 from orbitwell_recall.indexes.shared import MARK, SharedIndex, in_groups
 

@@ -10,11 +10,11 @@ from qdrant_client import AsyncQdrantClient, models
 from qdrant_client.common.client_exceptions import QdrantException, ResourceExhaustedResponse
 from qdrant_client.http.exceptions import ApiException, UnexpectedResponse
 
-from orbitwell_common.errors import Unavailable
+from orbitwell_common.connections.tls import client_context
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.runtime.follower import Busy
 from orbitwell_common.settings import Settings
-from orbitwell_common.tls import client_context
 from orbitwell_recall.indexes.shared import MARK, SharedIndex, in_groups
 
 _POINTS = 256

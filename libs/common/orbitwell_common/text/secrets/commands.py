@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 from orbitwell_common.text.secrets import values
 
 _ARGUMENT = r"""(?:"([^"\n]{1,200})"|'([^'\n]{1,200})'|([!#-&(-_a-~]{1,400}))"""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 from orbitwell_common.text.secrets import commands, values
 from orbitwell_common.text.secrets.values import MASK
 from orbitwell_common.text.terms import STOP

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 from orbitwell_common.text.secrets import values
 
 _PASSWORD = re.compile(r"(?i)pass(?:word|code|phrase)|パスワ|パスフレーズ|密[码碼]|口令")

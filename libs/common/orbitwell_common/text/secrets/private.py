@@ -2,7 +2,7 @@
 
 import re
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 
 # An attribute needs its `=`, because `<private key>` is a placeholder in a command.
 TAG = re.compile(r"<private(?:\s{1,20}[\w-]{1,40}=[^<>]{0,200})?\s{0,20}>|</private\s{0,20}>", re.I)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 
-from orbitwell_common.records import Span
+from orbitwell_common.domain.records import Span
 from orbitwell_common.text.secrets.values import is_hex, is_placeholder, is_random
 
 # Of detect-secrets. Its other detectors take public ids and ordinary words for secrets, or need a whole line of code.

@@ -3,7 +3,7 @@
 from datetime import timedelta
 from typing import get_args
 
-from orbitwell_common.continuity import PersonStatus, RepeatRule, Subject
+from orbitwell_common.domain.continuity import PersonStatus, RepeatRule, Subject
 from orbitwell_common.messages.briefs import GetFlash
 from orbitwell_common.messages.candidates import ListCandidates
 from orbitwell_common.messages.dreams import ListDreams, ListRooms, ReadDraft

@@ -3,13 +3,13 @@
 import msgspec
 from msgspec import Struct
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.messages.base import Id
 from orbitwell_common.messages.erasing import Affected, PlanErasure
 from orbitwell_common.messages.writes import Chosen
 from orbitwell_gateway.dashboard.visit import Context, Visit
-from orbitwell_gateway.parsing import read_body, read_object
+from orbitwell_gateway.http.parsing import read_body, read_object
 
 # Of a conversation's own turns. Whatever goes with them is listed in full.
 _NAMED_SHOWN = 20

@@ -2,13 +2,13 @@
 
 from msgspec.structs import replace
 
-from orbitwell_common import limits
-from orbitwell_common.errors import Invalid
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.messages.ambient import Ambient, Reminded
+from orbitwell_common.messages.decisions import Account, Considered, Decision, GetDecision, ListDecisions
 from orbitwell_common.messages.surveys import GetCensus
 from orbitwell_gateway.dashboard.visit import Context, Visit
-from orbitwell_gateway.decisions import Account, Considered, Decision, GetDecision, ListDecisions
-from orbitwell_gateway.parsing import read_body, read_object
+from orbitwell_gateway.http.parsing import read_body, read_object
 
 
 async def playground(visit: Visit) -> Context:

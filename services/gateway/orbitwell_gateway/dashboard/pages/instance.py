@@ -5,13 +5,13 @@ from contextlib import aclosing, suppress
 from typing import get_args
 
 from orbitwell_common.log.port import Stream
+from orbitwell_common.log.reading import newest_first
 from orbitwell_common.messages.rebuilding import GetRebuilding
+from orbitwell_gateway.admin.system import GetSystem
 from orbitwell_gateway.auth.password import Password
+from orbitwell_gateway.auth.tokens import ListTokens
 from orbitwell_gateway.dashboard import zones
 from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
-from orbitwell_gateway.feed import newest_first
-from orbitwell_gateway.system import GetSystem
-from orbitwell_gateway.tokens import ListTokens
 from orbitwell_importing.reading import FORMATS
 
 _EARLIER_EVENTS = 8

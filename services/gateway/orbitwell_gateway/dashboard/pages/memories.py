@@ -8,10 +8,12 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orbitwell_common.clock import read_date
-from orbitwell_common.errors import NotFound
-from orbitwell_common.kinds import KINDS
+from orbitwell_common.domain.clock import read_date
+from orbitwell_common.domain.errors import NotFound
+from orbitwell_common.domain.kinds import KINDS
+from orbitwell_common.domain.records import Memory, Turn
 from orbitwell_common.messages.base import Id
+from orbitwell_common.messages.decisions import ListDecisions
 from orbitwell_common.messages.field import Why
 from orbitwell_common.messages.reads import (
     GetMemory,
@@ -24,11 +26,9 @@ from orbitwell_common.messages.reads import (
 )
 from orbitwell_common.messages.surveys import GetCensus
 from orbitwell_common.messages.views import GetView
-from orbitwell_common.records import Memory, Turn
 from orbitwell_common.text import secrets
 from orbitwell_gateway.dashboard import calendars
 from orbitwell_gateway.dashboard.visit import Context, Visit
-from orbitwell_gateway.decisions import ListDecisions
 
 _MEMORIES_A_PAGE, _TURNS_A_PAGE = 30, 200
 _WEEKS = 39

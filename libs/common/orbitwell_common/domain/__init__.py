@@ -1,0 +1,1 @@
+"""What the product is made of: records, kinds, ids, limits, errors and time."""

@@ -1,0 +1,1 @@
+"""The parts of a fold that several services keep alike."""

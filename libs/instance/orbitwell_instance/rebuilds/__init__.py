@@ -1,0 +1,1 @@
+"""Replaying and reindexing beside the projections that are in use."""

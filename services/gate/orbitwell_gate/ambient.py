@@ -1,0 +1,176 @@
+"""One ambient recall, step by step: route, find, admit, fill the slots, write."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from orbitwell_common.bus.typed import Bus
+from orbitwell_common.domain.ids import new_id
+from orbitwell_common.domain.records import SpaceSettings
+from orbitwell_common.events.gate import ContextAdmitted, ContextWithheld, GateDecision, Judgement
+from orbitwell_common.messages.ambient import Ambient, Explanation, Reminded, Verdict
+from orbitwell_common.messages.finding import Browse, Find
+from orbitwell_common.text.block import without_blocks
+from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.secrets.nearby import lone_password
+from orbitwell_common.text.tags import tag_keys
+from orbitwell_gate import slots
+from orbitwell_gate.admission import ADMITTED, Audience, Weighed, admit, reason_for_silence, whispers
+from orbitwell_gate.block import Block, Writer
+from orbitwell_gate.confidence import THRESHOLD, Judge
+from orbitwell_gate.routing import Plan, route
+from orbitwell_gate.sessions import Session
+from orbitwell_gate.slots import Pick
+
+# How many turns and memories are read when the time itself is the evidence, and in how many tokens.
+_READ = {"just_now": (8, 0, 620), "day": (8, 4, 900)}
+_SPARE_CANDIDATES = 4
+# In characters. Longer ones are read in a thread.
+_LONG_PROMPTS = 20_000
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    recall_id: str
+    weighed: list[Weighed]
+    block: Block
+    silence: str
+
+
+class AmbientRecall:
+    def __init__(
+        self,
+        bus: Bus,
+        space: str,
+        request: Ambient,
+        settings: SpaceSettings,
+        session: Session,
+        judge: Judge,
+        now: datetime,
+    ) -> None:
+        self._bus = bus
+        self._space = space
+        self._request = request
+        self._settings = settings
+        self._judge = judge
+        self._now = now
+        self._prompt = ""
+        self._audience = Audience(
+            tag_keys((*settings.excluded_tags, *request.exclude_tags)),
+            frozenset(request.exclude_ids),
+            session.cooling(now),
+            session.shown(now) | Counter(request.recently_surfaced or ()),
+        )
+
+    async def run(self) -> tuple[Reminded, GateDecision]:
+        *history, self._prompt = await _reduced((*(self._request.history or ())[-4:], self._request.prompt))
+        plan = route(self._prompt, history, self._now, self._settings.zone)
+        if plan.route == "filler" or not self._request.max_cards:
+            outcome = _Outcome(new_id(), [], Block(), "filler" if plan.route == "filler" else "no_room")
+        else:
+            outcome = await (self._search(plan) if plan.has_subject else self._read(plan))
+        cards = {card.id: card for card in outcome.block.cards}
+        for each in outcome.weighed:
+            if each.reason == ADMITTED and each.excerpt.id not in cards:
+                each.reason = "over_budget"
+        reason = ADMITTED if cards else reason_for_silence(outcome.weighed) if outcome.weighed else outcome.silence
+        reminded = Reminded(
+            recall_id=outcome.recall_id,
+            block=outcome.block.text,
+            cards=outcome.block.cards,
+            reason=reason,
+            sources=outcome.block.sources,
+            explanation=self._explanation(plan, outcome.weighed) if self._request.explain else None,
+        )
+        decision = ContextAdmitted if cards else ContextWithheld
+        return reminded, decision(outcome.recall_id, plan.route, reason, _judgements(outcome), THRESHOLD)
+
+    async def _search(self, plan: Plan) -> _Outcome:
+        request = self._request
+        find = Find(
+            query=self._prompt,
+            now=self._now,
+            limit=request.max_cards + _SPARE_CANDIDATES,
+            context=plan.context,
+            mood=request.mood,
+            surroundings=request.context,
+            layer="memory" if not self._settings.quote_turns else "turn" if plan.turns_only else None,
+            exclude_conversation=request.exclude_conversation,
+            exclude_since=request.exclude_since,
+            within=plan.within,
+            told_later=plan.told_later,
+            exclude_tags=request.exclude_tags,
+            walk=request.mode == "graph",
+            record=request.record,
+        )
+        findings = await self._bus.ask(self._space, find)
+        weighed = [Weighed(each, self._judge.confidence(each, findings.by_meaning)) for each in findings.candidates]
+        direct = [
+            Pick("direct", each.excerpt, each.confidence) for each in admit(weighed, self._audience, request.max_cards)
+        ]
+        picks = slots.fill(direct, findings.related, whispers(weighed), self._audience) if direct else []
+        block = self._writer(slots.contradicting(findings.related)).write(picks, request.max_tokens)
+        return _Outcome(findings.recall_id, weighed, block, "nothing_then" if plan.within else "no_candidates")
+
+    async def _read(self, plan: Plan) -> _Outcome:
+        assert plan.within
+        turns, memories, tokens = _READ[plan.route]
+        browse = Browse(
+            query=self._prompt,
+            now=self._now,
+            within=plan.within,
+            turns=turns * self._settings.quote_turns,
+            memories=0 if plan.turns_only else memories,
+            prefer="latest" if plan.route == "just_now" else "fullest",
+            told_later=plan.told_later,
+            role=plan.role,
+            exclude_conversation=self._request.exclude_conversation,
+            exclude_since=self._request.exclude_since,
+            exclude_tags=self._request.exclude_tags,
+            record=self._request.record,
+        )
+        findings = await self._bus.ask(self._space, browse)
+        # It was asked for by its time, so having been shown lately is no reason to hold it back.
+        weighed = [Weighed(each, 1.0, self._audience.bar(each.excerpt) or ADMITTED) for each in findings.candidates]
+        picks = [Pick("direct", each.excerpt) for each in weighed if each.reason == ADMITTED]
+        block = self._writer(set()).write(picks, min(tokens, self._request.max_tokens))
+        return _Outcome(findings.recall_id, weighed, block, "nothing_then")
+
+    def _writer(self, contradicting: set[frozenset[str | None]]) -> Writer:
+        request = self._request
+        return Writer(self._now, self._settings.zone, contradicting, request.max_total_cards, request.max_card_chars)
+
+    def _explanation(self, plan: Plan, weighed: list[Weighed]) -> Explanation:
+        verdicts = (
+            Verdict(
+                id=each.excerpt.id,
+                reason=each.reason,
+                confidence=each.confidence,
+                text=each.excerpt.text,
+                score=each.candidate.score,
+                signals=each.candidate.signals.by_name(),
+            )
+            for each in weighed
+        )
+        query = f"{plan.context} {self._prompt}" if plan.context else self._prompt
+        return Explanation(route=plan.route, query=query, threshold=THRESHOLD, candidates=tuple(verdicts))
+
+
+async def _reduced(prompts: Sequence[str]) -> list[str]:
+    def reduce() -> list[str]:
+        return ["" if lone_password(prompt) else reduce_query(without_blocks(prompt)) for prompt in prompts]
+
+    return await asyncio.to_thread(reduce) if sum(map(len, prompts)) > _LONG_PROMPTS else reduce()
+
+
+def _judgements(outcome: _Outcome) -> tuple[Judgement, ...]:
+    """The cards first."""
+    verdicts = {card.id: (str(card.slot), card.confidence) for card in outcome.block.cards}
+    numbers = {}
+    for each in outcome.weighed:
+        verdicts.setdefault(each.excerpt.id, (each.reason, each.confidence))
+        signals = {name: value for name, value in each.candidate.signals.by_name().items() if value}
+        numbers[each.excerpt.id] = each.candidate.score, signals
+    return tuple(Judgement(id, *verdict, *numbers.get(id, ({}, {}))) for id, verdict in verdicts.items())

@@ -1,0 +1,46 @@
+"""Asking whether kept words may still be shown, and destroying the reasoning that has grown old."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import new_id
+from orbitwell_common.kv.content import content_key, read_key
+from orbitwell_common.kv.port import CONTENT
+from orbitwell_common.messages.reads import Live
+from orbitwell_common.messages.writes import GetSettings
+from orbitwell_common.runtime.host import Host
+
+_REASONING = "reasoning"
+
+
+class StoredContent:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+
+    async def live(self, space: str, ids: Iterable[str]) -> set[str]:
+        """Those that may be shown unasked. One that has since been superseded may, as part of what was shown then."""
+        request = Live(tuple(set(ids)), others=True, quoting=True, outdated=True)
+        return set(await self._host.bus.ask(space, request)) if request.ids else set()
+
+    async def live_memories(self, space: str, ids: Iterable[str]) -> set[str]:
+        """As much as ingest can vouch for while recall is down. It knows what is forgotten, and nothing of tags."""
+        bus, request = self._host.bus, Live(tuple(set(ids)))
+        if not request.ids or (await bus.ask(space, GetSettings(), "ingest")).excluded_tags:
+            return set()
+        return set(await bus.ask(space, request, "ingest"))
+
+    async def sweep(self, days: float) -> None:
+        """Destroy reasoning that is older than this."""
+        oldest = (self._host.clock() - timedelta(days=min(days, 10_000))).timestamp()
+        with suppress(Unavailable):  # the next sweep will do
+            keys = {key: read_key(key) for key in await self._host.kv.keys(CONTENT)}
+            made = {key: int(read.name.partition("-")[0]) for key, read in keys.items() if read.kind == _REASONING}
+            if stale := [key for key, time in made.items() if time < oldest]:
+                await self._host.kv.destroy(stale)
+
+
+def reasoning_key(space: str, now: datetime) -> str:
+    """It names no source: a model may think aloud about anything, so this goes with any erasure in the space."""
+    return content_key(space, _REASONING, f"{int(now.timestamp())}-{new_id()}")

@@ -1,0 +1,1 @@
+"""From an HTTP request to a typed one, and back to a reply."""

@@ -1,0 +1,56 @@
+"""The updater's projection: the field, and the recalls and feedback that have yet to move it."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from orbitwell_common.events import Envelope
+from orbitwell_common.events.field import Body, FeedbackGiven, FieldMoved, FieldReset, Tie
+from orbitwell_common.events.memories import ContentErased
+from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.folds import field
+from orbitwell_common.folds.field import Field, Pace
+from orbitwell_common.runtime.tables import Owed, Tables
+
+MOVE = "move"
+
+
+class Heard(Struct, frozen=True):
+    """The key of a feedback that is not to count twice."""
+
+    id: str
+
+
+ROWS = (*field.ROWS, Heard)
+
+
+class UpdaterState:
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.field = Field(tables)
+        self.owed = tables[Owed]
+        self.heard = tables[Heard]
+
+    def apply(self, seq: int, envelope: Envelope) -> None:
+        match envelope.event:
+            case RecallPerformed(id, forces=[_, *_]):
+                self.owed.put(Owed(id, MOVE, seq))
+            case FeedbackGiven(id, key=key):
+                self.owed.put(Owed(id, MOVE, seq))
+                if key:
+                    self.heard.put(Heard(key))
+            case FieldMoved() as moved if envelope.cause:
+                self.owed.pop(envelope.cause)
+                self.field.move(moved)
+            case FieldReset(id):
+                self.field.reset(id)
+            case ContentErased(ids):
+                self.field.erase(ids)
+                for id in ids:
+                    self.owed.pop(id)
+
+    def sketch(self, ids: Iterable[str]) -> Field:
+        """A copy of the part around these bodies, to take several steps on before any is logged."""
+        bodies = [self.field.body(id) for id in ids]
+        ties = [tie for body in bodies for tie in self.field.ties_of(body.id).values()]
+        return Field(Tables({Body: bodies, Tie: ties, Pace: self.tables[Pace]}))

@@ -1,0 +1,353 @@
+"""Ingest's projection: what exists. It holds ids, hashes and places in the log, and no text."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+
+from msgspec import UNSET, Struct
+from msgspec.structs import replace
+
+from orbitwell_common.domain.clock import machine_zone
+from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.domain.kinds import KINDS, KindName
+from orbitwell_common.domain.patches import given
+from orbitwell_common.domain.records import MERGED_INTO, Layer, Role, SpaceSettings
+from orbitwell_common.events import Envelope
+from orbitwell_common.events import memories as events
+from orbitwell_common.events.recalls import Query
+from orbitwell_common.events.reflection import MemoryProposed, ProposalDecided
+from orbitwell_common.events.spaces import SettingsChanged, SpaceErased
+from orbitwell_common.folds.settings import StoredSettings, change_settings, has_settings, settings_of
+from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_ingest import origins
+
+EMBED, ERASE = "embed", "erase"
+
+
+class Item(Struct, frozen=True, kw_only=True):
+    """A memory or a turn."""
+
+    id: str
+    layer: Layer
+    key: str
+    """What makes two the same."""
+    text_seq: int
+    moments: int
+    embedded: int = 0
+    ref_hash: str = ""
+    kind: KindName = "note"
+    anchor: bool = False
+    forgotten: bool = False
+    sources: tuple[str, ...] = ()
+    expires_at: datetime | None = None
+    first_key: str | None = None
+    """The key that it had before its text was first edited."""
+    conversation: str = ""
+    """For a turn, the hash of its conversation's id."""
+    origin: str | None = None
+    """A hash of where it came from, which says nothing of its text."""
+    along_with: str | None = None
+    """The memory with which it was forgotten, and with which it comes back."""
+    pinned: bool = False
+    protected: bool = False
+    confirmed: bool = False
+    """A person has accepted it as a proposal."""
+    role: Role | None = None
+    follows: str | None = None
+    discarded: bool = False
+
+
+class Link(Struct, frozen=True):
+    id: str
+    source: str
+    target: str
+    type: str
+    confidence: float
+    seq: int
+
+
+class Unlinked(Struct, frozen=True):
+    """A link that was removed, so that another import does not make it again."""
+
+    id: str
+
+
+class Remark(Struct, frozen=True):
+    id: str
+    memory_id: str
+    key: str
+    seq: int
+
+
+class Content(Struct, frozen=True):
+    """An event that holds text or vectors, and the ids whose erasure deletes it."""
+
+    id: str
+    of: tuple[str, ...]
+    query: str | None
+
+
+class Copy(Struct, frozen=True):
+    """Content that says what a memory does, and goes with it."""
+
+    id: str
+    memory_id: str
+
+
+class Tombstone(Struct, frozen=True):
+    id: str
+    erasure: str
+
+
+class Wipe(Struct, frozen=True):
+    """An erasure of the whole space that is not complete yet."""
+
+    id: str
+
+
+class Automatic(Struct, frozen=True):
+    """A proposal that is accepted without review."""
+
+    id: str
+
+
+ROWS = (Item, Link, Unlinked, Remark, Content, Copy, Tombstone, Wipe, Automatic, StoredSettings, *origins.ROWS)
+
+
+def ref_hash(ref: str | None) -> str:
+    return derived_id(ref or None)
+
+
+def memory_key(text: str, ref_hash: str) -> str:
+    return derived_id("memory", text, ref_hash)
+
+
+def turn_key(conversation_id: str, ref: str) -> str:
+    return derived_id("turn", conversation_id, ref)
+
+
+def memory_origin(event: events.MemoryRemembered) -> str | None:
+    return ref_hash(event.memory.ref) if event.memory.ref else event.origin
+
+
+def comment_key(memory_id: str, author: str | None, text: str) -> str:
+    return derived_id("comment", memory_id, author, text)
+
+
+def link_id(source: str, target: str, type: str) -> str:
+    return derived_id(source, target, type)
+
+
+class IngestState:
+    def __init__(self, tables: Tables, generation: str) -> None:
+        self.tables = tables
+        self.items = tables[Item]
+        self.links = tables[Link]
+        self.unlinked = tables[Unlinked]
+        self.remarks = tables[Remark]
+        self.contents = tables[Content]
+        self.copies = tables[Copy]
+        self.tombstones = tables[Tombstone]
+        self.wipes = tables[Wipe]
+        self.owed = tables[Owed]
+        self.origins = origins.Origins(tables)
+        self._generation = generation
+        self._by_key: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_first_key = {item.first_key: item.id for item in self.items if item.first_key}
+        self._by_source: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_follows: defaultdict[str, set[str]] = defaultdict(set)
+        self._links_at: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        self._remark_keys = {remark.key: remark.id for remark in self.remarks}
+        for item in self.items:
+            self._index(item)
+        for link in self.links:
+            self._index_link(link)
+
+    @property
+    def settings(self) -> SpaceSettings:
+        return SpaceSettings(time_zone=machine_zone()) if self.is_new else settings_of(self.tables)
+
+    @property
+    def is_new(self) -> bool:
+        """Nothing has been written to it, though it may have been searched."""
+        return not has_settings(self.tables) and all(content.query for content in self.contents)
+
+    def same_as(self, key: str) -> Item | None:
+        return self.items[min(ids)] if (ids := self._by_key.get(key)) else None
+
+    def began_as(self, key: str) -> Item | None:
+        return self.items.get(self._by_first_key.get(key, ""))
+
+    def remark_with(self, key: str) -> Remark | None:
+        return self.remarks.get(self._remark_keys.get(key, ""))
+
+    def links_from(self, id: str, type: str) -> list[Link]:
+        return [link for link in self._links_of(id, type) if link.source == id]
+
+    def links_to(self, id: str, type: str) -> list[Link]:
+        return [link for link in self._links_of(id, type) if link.target == id]
+
+    def _links_of(self, id: str, type: str) -> list[Link]:
+        return list(filter(None, map(self.links.get, sorted(self._links_at.get((id, type), ())))))
+
+    def merged_into(self, id: str) -> str | None:
+        return next((link.target for link in self.links_from(id, MERGED_INTO)), None)
+
+    def following(self, key: str) -> list[Item]:
+        """The turns that come next after this one, on any branch."""
+        return [self.items[id] for id in sorted(self._by_follows.get(key, ()))]
+
+    def derived(self, id: str) -> list[Item]:
+        """The memories drawn from it and the turns that repeat it."""
+        return [self.items[each] for each in sorted(self._by_source.get(id, ()))]
+
+    def with_derived(self, ids: Iterable[str], spare: Callable[[Item], object] = lambda _: False) -> set[str]:
+        """`ids`, what is derived from them, and so on from that, stopping at what is to be spared."""
+        found = set(waiting := list(ids))
+        while waiting:
+            more = {item.id for item in self.derived(waiting.pop()) if item.id not in found and not spare(item)}
+            found |= more
+            waiting += more
+        return found
+
+    def sources_of(self, ids: Iterable[str]) -> set[str]:
+        """What the memories among `ids` were drawn from."""
+        memories = (item for item in map(self.items.get, ids) if item and item.layer == "memory")
+        return {source for memory in memories for source in memory.sources}
+
+    def told_in(self, ids: Iterable[str]) -> list[str]:
+        """The turns that these memories came from, directly or through other memories, in the order of the log."""
+        found = set(more := self.sources_of(ids))
+        while more := self.sources_of(more) - found:
+            found |= more
+        turns = (item for item in map(self.items.get, found) if item and item.layer == "turn")
+        return [turn.id for turn in sorted(turns, key=lambda turn: turn.text_seq)]
+
+    def turns_of(self, conversation_id: str) -> list[str]:
+        conversation = derived_id(conversation_id)
+        return sorted(item.id for item in self.items if item.conversation == conversation)
+
+    def apply(self, seq: int, envelope: Envelope) -> None:
+        event = envelope.event
+        if of := event.content_of():
+            self.contents.put(Content(str(seq), of, of[0] if isinstance(event, Query) else None))
+        for memory_id, copy in event.copies():
+            self.copies.put(Copy(copy, memory_id))
+        match event:
+            case events.MemoryRemembered(memory, moments):
+                label = ref_hash(memory.ref)
+                key = memory_key(memory.text, label)
+                item = Item(id=memory.id, layer="memory", key=key, text_seq=seq, moments=len(moments), ref_hash=label)
+                self._put(
+                    replace(
+                        item,
+                        kind=memory.kind,
+                        anchor=memory.anchor,
+                        sources=memory.sources,
+                        expires_at=memory.expires_at,
+                        pinned=memory.pinned,
+                        protected=memory.protected,
+                        origin=memory_origin(event),
+                    )
+                )
+            case events.TurnRecorded(turn, moments, key, follows):
+                item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments), role=turn.role)
+                place = derived_id(turn.conversation_id)
+                origin = key if turn.ref else None
+                self._put(replace(item, sources=turn.sources, conversation=place, origin=origin, follows=follows))
+            case events.BranchChosen(discarded, resumed):
+                for ids, left in ((discarded, True), (resumed, False)):
+                    for item in filter(None, map(self.items.get, ids)):
+                        self.items.put(replace(item, discarded=left))
+            case events.MemoryEdited(id) if id in self.items:
+                self._edit(seq, self.items[id], event)
+            case events.MemoryForgotten(id, along_with) if id in self.items:
+                self._put(replace(self.items[id], forgotten=True, along_with=along_with))
+            case events.MemoryRestored(id) if id in self.items:
+                self._put(replace(self.items[id], forgotten=False, along_with=None))
+            case MemoryProposed(proposal, automatic=True):
+                self.tables[Automatic].put(Automatic(proposal.id))
+            case ProposalDecided(id, str(memory_id)) if not self.tables[Automatic].pop(id) and memory_id in self.items:
+                self._put(replace(self.items[memory_id], confirmed=True))
+            case events.TextEmbedded(id, self._generation, first, count) if id in self.items:
+                self._put(replace(self.items[id], embedded=first + count))
+            case events.MemoriesRelated(link) if link.source in self.items and link.target in self.items:
+                self._link(Link(link.id, link.source, link.target, link.type, link.confidence, seq))
+            case events.MemoriesUnrelated(id):
+                self.links.pop(id)
+                self.unlinked.put(Unlinked(id))
+            case events.CommentAdded(comment) if comment.memory_id in self.items:
+                key = comment_key(comment.memory_id, comment.author, comment.text)
+                self.remarks.put(Remark(comment.id, comment.memory_id, key, seq))
+                self._remark_keys[key] = comment.id
+            case SettingsChanged():
+                change_settings(self.tables, event)
+            case events.ContentErased(ids):
+                self.erase(set(ids), envelope.id)
+                self.owed.put(Owed(envelope.id, ERASE, seq))
+            case events.OriginsErased():
+                self.origins.note(event, envelope.time)
+            case SpaceErased():
+                self.origins.note_wipe(envelope.time)
+                self.wipes.put(Wipe(envelope.id))
+                self.owed.put(Owed(envelope.id, ERASE, seq))
+            case events.ErasureCompleted() if envelope.cause:
+                self.owed.pop(envelope.cause)
+                self.wipes.pop(envelope.cause)
+                for content in self.doomed([envelope.cause]):
+                    self.contents.pop(content.id)
+
+    def _edit(self, seq: int, item: Item, edit: events.MemoryEdited) -> None:
+        changes = edit.changes.made_to(item.kind, item.expires_at)
+        if changes.text is not UNSET:
+            key = memory_key(changes.text, item.ref_hash)
+            self._by_first_key[first_key := item.first_key or item.key] = item.id
+            item = replace(
+                item, key=key, first_key=first_key, text_seq=seq, moments=len(edit.moments or ()), embedded=0
+            )
+        kept = ("kind", "expires_at", "anchor", "pinned", "protected")
+        self._put(replace(item, **{name: value for name, value in given(changes).items() if name in kept}))
+
+    def _link(self, link: Link) -> None:
+        self.links.put(link)
+        self._index_link(link)
+
+    def _index_link(self, link: Link) -> None:
+        for end in (link.source, link.target):
+            self._links_at[end, link.type].add(link.id)
+
+    def _index(self, item: Item) -> None:
+        for ids in self._places(item):
+            ids.add(item.id)
+
+    def _places(self, item: Item) -> list[set[str]]:
+        follows = [self._by_follows[item.follows]] if item.follows else []
+        return [self._by_key[item.key], *(self._by_source[id] for id in item.sources), *follows]
+
+    def _put(self, item: Item) -> None:
+        self._remove(item.id)
+        self.items.put(item)
+        self._index(item)
+        if KINDS[item.kind].evidence and item.embedded < item.moments:
+            self.owed.put(Owed(item.id, EMBED, item.text_seq))
+
+    def _remove(self, id: str) -> None:
+        if item := self.items.pop(id):
+            for ids in self._places(item):
+                ids.discard(id)
+            self.owed.pop(id)
+
+    def erase(self, ids: set[str], erasure: str) -> None:
+        for id in ids:
+            self._remove(id)
+            self.copies.pop(id)
+            self.tombstones.put(Tombstone(id, erasure))
+        for link in [link for link in self.links if link.source in ids or link.target in ids]:
+            self.links.pop(link.id)
+        for remark in [remark for remark in self.remarks if remark.id in ids or remark.memory_id in ids]:
+            self.remarks.pop(remark.id)
+
+    def doomed(self, erasures: Collection[str]) -> list[Content]:
+        """The events that these erasures have to delete."""
+        ids = {tombstone.id for tombstone in self.tombstones if tombstone.erasure in erasures}
+        return [content for content in self.contents if not ids.isdisjoint(content.of)]

@@ -1,0 +1,1 @@
+"""What a space has learned from use, and how that enters a search."""

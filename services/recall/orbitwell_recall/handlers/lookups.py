@@ -1,0 +1,76 @@
+"""Reads that rank nothing."""
+
+import asyncio
+
+import numpy as np
+
+from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.domain.records import Turn
+from orbitwell_common.folds.erased import Erased
+from orbitwell_common.messages import reads
+from orbitwell_recall.handlers.base import BaseHandlers
+from orbitwell_recall.privacy.visibility import Visibility
+from orbitwell_recall.views import browsing, word_map
+
+
+class Lookups(BaseHandlers):
+    def handlers(self) -> Handlers:
+        return {
+            reads.Live: self.live,
+            reads.MaySay: self.may_say,
+            reads.GetWordMap: self.word_map,
+            reads.GetMemory: self.get_memory,
+            reads.ListMemories: self.list_memories,
+            reads.GetTurn: self.get_turn,
+            reads.SearchTurns: self.search_turns,
+            reads.GetState: self.state,
+            reads.OwnTerms: self.own_terms,
+        }
+
+    async def live(self, space: str, request: reads.Live) -> tuple[str, ...]:
+        state = await self.node.view(space)
+
+        def live(id: str) -> bool:
+            other = request.others and id not in state.entries and id not in state.tables[Erased]
+            return other or state.live(id) or id in state.comments
+
+        ids = list(filter(live, request.ids))
+        return tuple(
+            await (await Visibility.of(state)).among(ids, outdated=request.outdated) if request.quoting else ids
+        )
+
+    async def may_say(self, space: str, request: reads.MaySay) -> tuple[bool, ...]:
+        visibility, verdicts = await Visibility.of(await self.node.view(space)), []
+        for text in request.texts:
+            verdicts.append(visibility.may_say(text))
+            await asyncio.sleep(0)
+        return tuple(verdicts)
+
+    async def word_map(self, space: str, request: reads.GetWordMap) -> reads.WordMap:
+        return reads.WordMap(tuple(await word_map.neighbours(await self.node.view(space), request.q, request.limit)))
+
+    async def get_memory(self, space: str, request: reads.GetMemory) -> reads.MemoryView:
+        state = await self.node.view(space)
+        return browsing.get_memory(state, request.id, self._now(state, request.now))
+
+    async def list_memories(self, space: str, request: reads.ListMemories) -> reads.MemoryPage:
+        state = await self.node.view(space)
+        return await browsing.list_memories(state, request, self._now(state, request.now))
+
+    async def get_turn(self, space: str, request: reads.GetTurn) -> Turn:
+        return browsing.get_turn(await self.node.view(space), request.id)
+
+    async def search_turns(self, space: str, request: reads.SearchTurns) -> reads.TurnPage:
+        return await browsing.search_turns(await self.node.view(space), request)
+
+    async def state(self, space: str, _request: reads.GetState) -> reads.State:
+        state = await self.node.view(space)
+        counts = sum(state.live(memory.id) for memory in state.memories), len(state.turns)
+        return reads.State(*counts, await asyncio.to_thread(browsing.digest, browsing.lasting_state(state)))
+
+    async def own_terms(self, space: str, request: reads.OwnTerms) -> tuple[int, ...]:
+        state = await self.node.view(space)
+        ids = set(request.ids)
+        others = b"".join(packed for entry in state.entries if entry.id not in ids for packed in entry.terms)
+        terms = await asyncio.to_thread(np.setdiff1d, np.array(request.terms, np.int64), np.frombuffer(others, "<i8"))
+        return tuple(terms.tolist())

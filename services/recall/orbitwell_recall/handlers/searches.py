@@ -1,0 +1,118 @@
+"""Searches for people and for the gate. Each is logged."""
+
+from dataclasses import replace
+
+import structlog
+from msgspec import structs
+
+from orbitwell_common import telemetry
+from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.domain.clock import read_end
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.domain.ids import new_id
+from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.log.reading import recall_id
+from orbitwell_common.messages import finding, reads
+from orbitwell_common.messages.views import Explore
+from orbitwell_common.text.moments import reduce_query
+from orbitwell_recall.handlers.base import BaseHandlers
+from orbitwell_recall.projection import temporary
+from orbitwell_recall.projection.store import NAME
+from orbitwell_recall.search import excerpts, exploring, requests
+from orbitwell_recall.search.related import related
+from orbitwell_recall.search.steps import Found
+from orbitwell_recall.search.trials import run_trials
+
+logger = structlog.get_logger()
+
+# The field learns from this many of an active recall's hits.
+_LEARNING_HITS = 5
+
+
+class Searches(BaseHandlers):
+    def handlers(self) -> Handlers:
+        return {
+            reads.Recall: self.recall,
+            Explore: self.explore,
+            finding.Find: self.find,
+            finding.Browse: self.browse,
+            finding.RunTrials: self.run_trials,
+        }
+
+    async def recall(self, space: str, request: reads.Recall) -> reads.Recalled:
+        search = await self._search(space)
+        now = self._now(search.state, request.now)
+        if request.as_of is not None:
+            then = read_end(request.as_of, search.state.settings.zone, "as_of")
+            past = await temporary.as_of(self._host, search.state, then)
+            search, now = replace(search, state=past.state, index=past.index), now if request.now else then
+        question = await requests.of_recall(search.state, request, now)
+        found = await search.run(question)
+        hits = [requests.hit(search.state, ranked, request) for ranked in found.ranked]
+        return await self._recalled(space, question.query, found, hits, passive=not request.needs_writer())
+
+    async def explore(self, space: str, request: Explore) -> reads.Recalled:
+        search = await self._search(space)
+        now, query = self._now(search.state, request.now), reduce_query(request.query)
+        if request.mode == "dormant":
+            found, hits = Found([], None, []), exploring.dormant(search.state, request, now)
+        else:
+            start = reads.Recall(
+                query=query, k=exploring.entry_count(request), tags=request.tags, unasked=not request.tags
+            )
+            found = await search.run(await requests.of_recall(search.state, start, now))
+            hits = await exploring.serendipity(search, request, found.ranked, now)
+        return await self._recalled(space, query, found, hits, passive=not request.needs_writer())
+
+    async def _recalled(
+        self, space: str, query: str, found: Found, hits: list[reads.Hit], *, passive: bool
+    ) -> reads.Recalled:
+        forces = {ranked.item.id: round(ranked.force, 3) for ranked in found.ranked[:_LEARNING_HITS]}
+        ids = tuple(dict.fromkeys([*forces, *(hit.id for hit in hits)]))
+        event = RecallPerformed(new_id(), query if ids else "", ids, passive)
+        if ids and not passive:
+            event = structs.replace(event, forces=tuple(forces.values()), embedding=self._embedding(found.vector))
+        id, logged = await self._log(space, event)
+        return reads.Recalled(id, tuple(hits), (*found.degraded, *([] if logged else ["log"])))
+
+    async def find(self, space: str, request: finding.Find) -> finding.Findings:
+        search = await self._search(space, for_the_gate=True)
+        found = await search.run(await requests.of_find(search.state, request))
+        candidates, by_meaning = excerpts.candidates(search.state, found.ranked, request.now), found.vector is not None
+        relatives = await related(search, request, found)
+        if request.dry_run:
+            return finding.Findings(recall_id="", candidates=candidates, by_meaning=by_meaning, related=relatives)
+        findings = await self._findings(space, request, candidates, by_meaning=by_meaning)
+        return structs.replace(findings, related=relatives)
+
+    async def browse(self, space: str, request: finding.Browse) -> finding.Findings:
+        candidates = await excerpts.browse(await self.node.view(space), request)
+        return await self._findings(space, request, candidates, by_meaning=False)
+
+    async def _findings(
+        self,
+        space: str,
+        request: finding.Find | finding.Browse,
+        candidates: tuple[finding.Candidate, ...],
+        *,
+        by_meaning: bool,
+    ) -> finding.Findings:
+        ids = tuple(each.excerpt.id for each in candidates)
+        query = reduce_query(request.query) if ids and request.record else ""
+        id, _ = await self._log(space, RecallPerformed(new_id(), query, ids, passive=True))
+        return finding.Findings(recall_id=id, candidates=candidates, by_meaning=by_meaning)
+
+    async def _log(self, space: str, event: RecallPerformed) -> tuple[str, bool]:
+        """The recall's id, and whether it is in the log."""
+        try:
+            with telemetry.stage(NAME, "log"):
+                seq = await (
+                    self._host.observe(NAME, space, event) if event.passive else self.node.record(space, event)
+                )
+        except Unavailable as error:
+            logger.warning("recall answered but not logged", cause=str(error))
+            return event.id, False
+        return recall_id(event, seq), True
+
+    async def run_trials(self, _space: str, request: finding.RunTrials) -> finding.TrialResults:
+        return await run_trials(request, self._models.embedder, self._models.rerank if self._models.reranker else None)

@@ -1,0 +1,1 @@
+"""What may not be shown unasked, and what else says the same."""

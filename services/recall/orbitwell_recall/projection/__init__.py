@@ -1,0 +1,1 @@
+"""Recall's fold of the log, and what keeps the indexes in step with it."""

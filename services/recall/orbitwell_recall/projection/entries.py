@@ -1,0 +1,71 @@
+"""How a memory or a turn stands in the indexes."""
+
+from datetime import date, datetime
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from msgspec import Struct
+
+from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.domain.records import Layer, Memory, Span, Turn
+from orbitwell_common.gist.keywords import names_and_things
+from orbitwell_common.text.moments import split_moments
+from orbitwell_common.text.terms import fold, term_id, terms
+from orbitwell_recall.indexes.ports import Terms
+from orbitwell_recall.search.concepts import marks
+
+Item = Memory | Turn
+
+
+class Entry(Struct, frozen=True, kw_only=True):
+    id: str
+    key: int
+    """The key of its first moment. The others count on from it."""
+    seq: int
+    moments: tuple[Span, ...]
+    terms: tuple[bytes, ...]
+    """For each moment, its term ids as little-endian int64."""
+    embedded: int = 0
+    forgotten: bool = False
+    restored: datetime | None = None
+    whole_day: bool = False
+    """Its time is a date alone, which stays the same in any zone."""
+
+    @property
+    def keys(self) -> range:
+        return range(self.key, self.key + len(self.moments))
+
+    def term_set(self, moment: int | None = None) -> set[int]:
+        """Of one moment, or of them all."""
+        return set(memoryview(b"".join(self.terms) if moment is None else self.terms[moment]).cast("q"))
+
+    def terms_by_key(self) -> dict[int, Terms]:
+        return {key: np.frombuffer(packed, "<i8") for key, packed in zip(self.keys, self.terms, strict=True)}
+
+
+def layer_of(item: Item) -> Layer:
+    return "memory" if isinstance(item, Memory) else "turn"
+
+
+def first_key(space: str, id: str) -> int:
+    return int(derived_id(space, id)[:16], 16) >> 2
+
+
+@lru_cache(maxsize=1024)
+def packed_terms(text: str, day: date) -> bytes:
+    """Cached, so that a long text can be read in a thread before the fold asks for it."""
+    return np.array([term_id(term) for term in (*terms(text), *marks(fold(text), day))], "<i8").tobytes()
+
+
+def moment_terms(item: Item, moments: tuple[Span, ...], zone: ZoneInfo) -> tuple[bytes, ...]:
+    """A title counts towards every moment."""
+    day = item.at.astimezone(zone).date()
+    title = packed_terms(item.title, day) if isinstance(item, Memory) and item.title else b""
+    return tuple(title + packed_terms(item.text[start:end], day) for start, end in moments)
+
+
+def key_terms(text: str) -> set[int]:
+    """Those of its names, numbers and things. One Chinese character is too common to count."""
+    words = (word for start, end in split_moments(text[:8000]) for word in names_and_things(text[start:end]))
+    return {term_id(term) for word in words for term in terms(word) if len(term) > 1}

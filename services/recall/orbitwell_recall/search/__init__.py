@@ -1,0 +1,1 @@
+"""From a query to ranked candidates. `steps` has the order of the work."""

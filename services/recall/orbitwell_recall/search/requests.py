@@ -1,0 +1,78 @@
+"""Turning requests into questions for a search, and what it finds into hits."""
+
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from orbitwell_common.domain.patches import shared_fields
+from orbitwell_common.domain.records import Memory
+from orbitwell_common.messages.finding import Find
+from orbitwell_common.messages.reads import Hit, Recall
+from orbitwell_common.text.moments import reduce_query
+from orbitwell_common.text.tags import tag_keys
+from orbitwell_recall.privacy.visibility import Visibility
+from orbitwell_recall.projection.entries import layer_of
+from orbitwell_recall.projection.state import RecallState
+from orbitwell_recall.search.excerpts import keys_within, may_be_quoted
+from orbitwell_recall.search.ranking import Ranked
+from orbitwell_recall.search.steps import Question
+from orbitwell_recall.views.browsing import has_excluded, recall_tests
+
+
+async def of_recall(state: RecallState, request: Recall, now: datetime) -> Question:
+    visibility = await Visibility.of(state, request.exclude_tags) if request.unasked else None
+    among, excluded = None, tag_keys(request.exclude_tags)
+    if tests := recall_tests(state, request):
+        among = {key for key, entry in state.owners.items() if all(test(state.item(entry.id)) for test in tests)}
+    return Question(
+        reduce_query(request.query),
+        now,
+        request.k,
+        among,
+        lambda item: visibility.shows(item.id) if visibility else not has_excluded(item, excluded),
+        mood=request.mood,
+        surroundings=request.context,
+    )
+
+
+async def of_find(state: RecallState, request: Find) -> Question:
+    visibility = await Visibility.of(state, request.exclude_tags)
+    among = await keys_within(state, request.within, told_later=request.told_later) if request.within else None
+    if request.layer:
+        table = state.memories if request.layer == "memory" else state.turns
+        in_layer = {key for key, entry in state.owners.items() if entry.id in table}
+        among = in_layer if among is None else among & in_layer
+    return Question(
+        reduce_query(request.query),
+        request.now,
+        request.limit,
+        among,
+        lambda item: isinstance(item, Memory) or (may_be_quoted(item, request) and visibility.shows(item.id)),
+        request.context and reduce_query(request.context, 400),
+        learned=not request.dry_run,
+        mood=request.mood,
+        surroundings=request.surroundings,
+    )
+
+
+def plain_hit(state: RecallState, id: str, score: float) -> Hit:
+    item = state.item(id)
+    return Hit(
+        **shared_fields(item, Hit),
+        layer=layer_of(item),
+        score=score,
+        moment=state.entries[id].moments[0],
+        superseded_by=state.links.successor(id),
+    )
+
+
+def hit(state: RecallState, ranked: Ranked, request: Recall) -> Hit:
+    id = ranked.item.id
+    found = replace(
+        plain_hit(state, id, ranked.score),
+        moment=ranked.entry.moments[ranked.moment],
+        explanation=ranked.parts if request.explain else None,
+    )
+    if request.unasked or id not in state.unmasked:
+        return found
+    return replace(found, **shared_fields(state.original(id), Hit), moment=state.original_moments(id)[ranked.moment])

@@ -1,0 +1,245 @@
+"""What speaks for each candidate, as numbers that mean the same in a store of any size."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbitwell_common.domain.records import Turn
+from orbitwell_common.text.terms import fold, term_id, terms
+from orbitwell_recall.projection.entries import Entry, Item
+from orbitwell_recall.projection.state import RecallState
+from orbitwell_recall.search import concepts
+from orbitwell_recall.search.candidates import Floats, Pool, concept_marks
+from orbitwell_recall.search.query import ParsedQuery, Unit
+
+Signals = dict[str, Floats]
+
+# BM25's saturation, and its share of length normalisation.
+_K1, _B = 1.2, 0.5
+# How well a unit is met by its character alone, by another word for it, and by the concept that it falls under.
+_ALONE, _SYNONYM, _BROADER = 0.6, 0.9, 0.4
+# People tell of a day for about a week after it.
+_RETOLD = timedelta(days=7)
+_SIEVE = 4096
+
+
+class _Counts:
+    """How often each candidate holds each of some terms."""
+
+    def __init__(self, packed: Sequence[bytes], wanted: Iterable[str]) -> None:
+        ordered = sorted(set(wanted), key=term_id)
+        self._columns = {term: column for column, term in enumerate(ordered)}
+        self.lengths = np.fromiter(map(len, packed), np.intp, len(packed)) // 8
+        ids, held = np.array([term_id(term) for term in ordered], np.int64), np.frombuffer(b"".join(packed), "<i8")
+        # Nearly all that they hold is not wanted, and its last bits show that sooner than a search would.
+        maybe = np.zeros(_SIEVE, bool)
+        maybe[ids % _SIEVE] = True
+        places = np.flatnonzero(maybe[held & (_SIEVE - 1)])
+        columns = np.minimum(ids.searchsorted(held[places]), len(ids) - 1)
+        rows = self.lengths.cumsum().searchsorted(places, "right")
+        cells = (rows * len(ids) + columns)[ids[columns] == held[places]]
+        self._counts = np.bincount(cells, minlength=len(packed) * len(ids)).reshape(len(packed), len(ids))
+
+    def of(self, terms: Iterable[str]) -> NDArray[np.intp]:
+        return self._counts[:, [self._columns[term] for term in terms]]
+
+    def any(self, terms: Iterable[str]) -> Floats:
+        return np.asarray(self.of(terms).any(axis=1), float)
+
+    def best(self, options: Sequence[Sequence[tuple[str, float]]]) -> Floats:
+        """A column for each list of options: the greatest strength among the terms that the candidate holds."""
+        if not options:
+            return np.zeros((len(self.lengths), 0))
+        flat = [option for listed in options for option in (*listed, (concepts.ASKS, 0.0))]
+        strengths = (self.of(term for term, _ in flat) > 0) * np.array([strength for _, strength in flat])
+        starts = np.cumsum([0] + [len(listed) + 1 for listed in options[:-1]])
+        return np.maximum.reduceat(strengths, starts, axis=1)
+
+
+def measure(state: RecallState, parsed: ParsedQuery, pool: Pool, cosines: Floats, floor: float) -> Signals:
+    """`cosines` and `floor` are the pool's, on the scale of the default embedder."""
+    entries, turn, memory = pool.entries, state.turns.get, state.memories.get
+    items = cast(list[Item], [memory(entry.id) or turn(entry.id) for entry in entries])
+    literal, loose = [_literal(unit) for unit in parsed.units], [_loose(unit, pool) for unit in parsed.units]
+    days = [mark for period in parsed.periods if period.grain == "day" for mark in concepts.marks_for_day(period)]
+    wants = [concepts.answer_mark(kind) for kind in parsed.wants]
+    named = [term for speaker in parsed.speakers for term in terms(speaker)]
+    subjects = {
+        sense.concept for unit in parsed.units for sense in unit.senses if sense.is_name
+    } & concepts.RIVALS.keys()
+    rivals = {subject: _marks_of(set(concepts.RIVALS[subject]) - subjects) for subject in subjects}
+    counts = _Counts(
+        [entry.terms[key - entry.key] for key, entry in zip(pool.keys, entries, strict=True)],
+        [
+            *(term for options in (*literal, *loose) for term, _ in options),
+            *(*parsed.terms, *days, *wants, *named),
+            *_marks_of(subjects),
+            *(mark for listed in rivals.values() for mark in listed),
+            *(*parsed.hints, concepts.ASKS, concepts.CHANGED),
+        ],
+    )
+    weights = np.array([unit.share * _rarity(unit, pool) for unit in parsed.units])
+    shares = weights / max(weights.sum(), 1e-9)
+    met_literally = counts.best(literal)
+    met = np.maximum(met_literally, counts.best(loose))
+    words = _bm25(counts, parsed, pool, state.term_count / max(len(state.owners), 1))
+    is_turn = np.array([isinstance(item, Turn) for item in items], float)
+    asks = counts.any([concepts.ASKS]) * is_turn
+    answers = counts.any(wants)
+    signals = {
+        "meaning": cosines,
+        "words": words,
+        "concepts": (met - met_literally) @ shares,
+        "speaker": _speaker(state, parsed, items, counts.any(named)),
+        "role": _role(parsed, items) if parsed.role and is_turn.any() else np.zeros(len(items)),
+        "answer": answers,
+        "length": is_turn * (np.log1p(counts.lengths) - 3.3),
+        "asks": asks,
+        "hints": np.minimum(counts.of(parsed.hints).sum(axis=1) / 3, 1.0),
+        "size": np.full(len(items), np.log10(min(max(len(state.owners), 10), 1000) / 100)),
+        "turn": is_turn,
+        "another_subject": np.maximum.reduce(
+            [
+                np.zeros(len(items)),
+                *(counts.any(rivals[each]) * (1 - counts.any(_marks_of(subjects))) for each in subjects),
+            ]
+        ),
+        "changed": counts.any([concepts.CHANGED]),
+    }
+    signals |= _dates(parsed, pool, items, is_turn, counts.any(days))
+    around, met_around = _context(state, entries, items, is_turn, np.maximum(cosines - floor, 0), words, met, asks)
+    signals |= around | {"window": met_around["window"] @ shares, "conversation_words": met_around["group"] @ shares}
+    return signals | _shortfalls(parsed, pool, weights, met, met_around["window"], answers)
+
+
+def _marks_of(names: Iterable[str]) -> list[str]:
+    return [mark for concept in sorted(names) for mark in concept_marks(concepts.Sense(concept, True))]
+
+
+def _literal(unit: Unit) -> list[tuple[str, float]]:
+    alone = [(unit.alone, _ALONE if unit.exact and not unit.senses else _SYNONYM)] if unit.alone else []
+    return [(term, 1.0) for term in unit.exact] + alone
+
+
+def _loose(unit: Unit, pool: Pool) -> list[tuple[str, float]]:
+    """A concept that half the store falls under says little."""
+    return [
+        (mark, (_SYNONYM if sense.is_name else _BROADER) * min(1.0, 0.3 + pool.rarity.get(mark, 0.0)))
+        for sense in unit.senses
+        for mark in concept_marks(sense)
+    ]
+
+
+def _rarity(unit: Unit, pool: Pool) -> float:
+    return min(pool.rarity.get(term, 1.0) for term, _ in _literal(unit))
+
+
+def _bm25(counts: _Counts, parsed: ParsedQuery, pool: Pool, mean_length: float) -> Floats:
+    """Damped by the length of the query, so that a long one does not drown every other signal."""
+    known = [term for term in parsed.terms if term in pool.rarity and term not in pool.unseen]
+    rarity, frequency = np.array([pool.rarity[term] for term in known]), counts.of(known)
+    damping = _K1 * (1 - _B + _B * counts.lengths / max(mean_length, 1))
+    score = (frequency * (_K1 + 1) / (frequency + damping[:, None])) @ rarity
+    return np.asarray(score / max(rarity.sum(), 1.0) ** 0.25)
+
+
+def _speaker(state: RecallState, parsed: ParsedQuery, items: list[Item], mentions: Floats) -> Floats:
+    """A turn counts if a named speaker said it, the first named most; a memory, if it names one or is the user's."""
+    if not parsed.speakers:
+        return np.zeros(len(items))
+    credit = {speaker: 0.5 if place else 1.0 for place, speaker in enumerate(parsed.speakers)}
+    the_users = 0.7 * credit.get(fold(state.settings.user_name or ""), 0.0)
+    return np.array(
+        [
+            credit.get(state.speaker_of(item), 0.0) if isinstance(item, Turn) else max(mention, the_users)
+            for item, mention in zip(items, mentions, strict=True)
+        ]
+    )
+
+
+def _role(parsed: ParsedQuery, items: list[Item]) -> Floats:
+    return np.array([0.0 if getattr(item, "role", parsed.role) == parsed.role else -1.0 for item in items])
+
+
+def _dates(parsed: ParsedQuery, pool: Pool, items: list[Item], is_turn: Floats, names_the_day: Floats) -> Signals:
+    if not parsed.periods:
+        return dict.fromkeys(("period", "retold", "names_day", "off_period"), np.zeros(len(items)))
+    within = np.array([any(start <= item.at < end for start, end in pool.periods) for item in items], float)
+    retold = np.array([any(end <= item.at < end + _RETOLD for _, end in pool.periods) for item in items], float)
+    return {
+        "period": within * (0.3 + 0.7 * is_turn),
+        "retold": retold * is_turn,
+        "names_day": names_the_day,
+        "off_period": is_turn * (1 - np.maximum.reduce([within, retold, names_the_day])),
+    }
+
+
+def _context(
+    state: RecallState,
+    entries: list[Entry],
+    items: list[Item],
+    is_turn: Floats,
+    closeness: Floats,
+    words: Floats,
+    met: Floats,
+    asks: Floats,
+) -> tuple[Signals, Signals]:
+    """Credit from the turns around a turn, and from its conversation. A memory's context is its own moments."""
+    turns = np.flatnonzero(is_turn)
+    # A long turn is seen from its neighbours by its best moment.
+    rows = {entries[row].id: row for row in turns[np.argsort((closeness + words)[turns], kind="stable")].tolist()}
+    beside = {step: np.full(len(items), -1) for step in (-2, -1, 1, 2)}
+    for row in turns.tolist():
+        for step, other in state.timeline.around(entries[row].id):
+            beside[step][row] = rows.get(other, -1)
+
+    def at(values: Floats, step: int) -> Floats:
+        return np.asarray(np.concatenate([values, np.zeros_like(values[:1])])[beside[step]])
+
+    groups: dict[str, int] = {}
+    names = [f"/{item.conversation_id}" if isinstance(item, Turn) else item.id for item in items]
+    group = np.array([groups.setdefault(name, len(groups)) for name in names])
+
+    def best_in_group(values: Floats) -> Floats:
+        if len(groups) == len(items):
+            return np.maximum(values, 0)
+        best = np.zeros((len(groups), *values.shape[1:]))
+        np.maximum.at(best, group, values)
+        return np.asarray(best[group])
+
+    signals = {
+        "asked_meaning": at(closeness * asks, -1),
+        "conversation_meaning": best_in_group(closeness),
+    }
+    window = np.maximum.reduce([met, at(met, -1), at(met, -2), 0.7 * at(met, 1), 0.5 * at(met, 2)]) if rows else met
+    return signals, {"window": window, "group": best_in_group(met)}
+
+
+def _shortfalls(
+    parsed: ParsedQuery, pool: Pool, weights: Floats, met: Floats, window: Floats, answers: Floats
+) -> Signals:
+    """What the query asks for and the candidate lacks. Ranking has no use for these; the gate has."""
+    proper = np.array([unit.proper for unit in parsed.units], float)
+    weighty = np.array([bool(unit.senses) or unit.proper for unit in parsed.units], float)
+    unseen = np.array([pool.unseen.issuperset(term for term, _ in _literal(unit)) for unit in parsed.units], float)
+    lacking = (window == 0) * weights
+    own = (
+        np.array([not parsed.follow_up.isdisjoint(term for term, _ in _literal(unit)) for unit in parsed.units])
+        * weights
+    )
+    everywhere = np.ones(len(met))
+    return {
+        "follow_up": (met > 0) @ own / own.sum() if own.any() else everywhere,
+        "matched": np.log1p(met @ weights),
+        "strongest": (met * weights / [unit.share for unit in parsed.units] * weighty).max(axis=1, initial=0),
+        "lacking": np.log1p(lacking.sum(axis=1)),
+        "lacking_name": np.minimum(lacking @ proper, 1.0),
+        "lacking_unseen": np.log1p(lacking @ unseen),
+        "lacking_answer": bool(parsed.wants) * (1 - answers),
+        "personal": everywhere * bool(parsed.role or parsed.speakers),
+        "about_the_past": everywhere * parsed.about_the_past,
+        "names_speaker": everywhere * bool(parsed.speakers),
+    }

@@ -1,0 +1,194 @@
+"""One search from end to end: read the query, gather candidates, weigh them, and reorder the best."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from statistics import fmean
+
+import numpy as np
+
+from orbitwell_common import telemetry
+from orbitwell_common.domain.records import Memory, Mood
+from orbitwell_common.models.port import Vectors
+from orbitwell_common.text.terms import stem
+from orbitwell_recall.field.field_boosts import Attraction, Boost, attraction, field_boosts
+from orbitwell_recall.indexes.ports import VectorIndex
+from orbitwell_recall.projection.entries import Item
+from orbitwell_recall.projection.state import RecallState
+from orbitwell_recall.search import ranking
+from orbitwell_recall.search.candidates import Pool, gather
+from orbitwell_recall.search.context_boosts import context_boosts
+from orbitwell_recall.search.query import ParsedQuery, parts_of, read
+from orbitwell_recall.search.ranking import Ranked
+from orbitwell_recall.search.scale import Scale
+from orbitwell_recall.search.signals import Signals, measure
+from orbitwell_recall.views.word_map import neighbours
+
+Embed = Callable[[str], Awaitable[Vectors | None]]
+"""Gives None when the embedder does not answer."""
+Rerank = Callable[[list[tuple[str, str]]], Awaitable[list[float] | None]]
+
+# How many of the best are checked for rivals and copies, and how many a reranker reads.
+_REORDERED, _RIVALS, _RERANKED = 20, 6, 4
+_RERANK_WEIGHT = 0.5
+_HINTS = 12
+# The places whose scores show what an ordinary candidate reaches.
+_BACKGROUND = slice(5, 10)
+_NO_BOOST = Boost()
+
+
+async def no_meaning(_text: str) -> None:
+    """In place of an embedder, for a search by words alone."""
+
+
+@dataclass(frozen=True)
+class Question:
+    query: str
+    now: datetime
+    limit: int
+    among: Collection[int] | None = None
+    keep: Callable[[Item], bool] = lambda _: True
+    context: str | None = None
+    learned: bool = True
+    mood: Mood | None = None
+    surroundings: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Found:
+    ranked: list[Ranked]
+    vector: Vectors | None
+    degraded: list[str]
+
+
+@dataclass(frozen=True)
+class Search:
+    state: RecallState
+    index: VectorIndex
+    embed: Embed
+    scale: Scale = field(default_factory=Scale)
+    rerank: Rerank | None = None
+    weights: Mapping[str, float] = field(default_factory=lambda: ranking.WEIGHTS)
+
+    async def run(self, question: Question) -> Found:
+        parsed_queries = self.parsed_queries(question)
+        if self.state.settings.word_map:
+            hints = [each.word for each in await neighbours(self.state, question.query, _HINTS) if each.together > 1]
+            parsed_queries[0] = replace(parsed_queries[0], hints=tuple(stem(word) or word for word in hints))
+        embedding = [self.embed(parsed.text) for parsed in parsed_queries]
+        vectors = await asyncio.gather(*embedding) if embedding[1:] else [await embedding[0]]
+        with telemetry.stage("recall", "rank"):
+            whole, *parts = [await self._rank(*pair, question) for pair in zip(parsed_queries, vectors, strict=True)]
+        degraded = ["meaning"] if vectors[0] is None else []
+        ranked = _merged(whole, parts)
+        for hit in ranked if question.mood or question.surroundings else ():
+            local = hit.item.at.astimezone(self.state.settings.zone)
+            hit.parts = hit.parts | context_boosts(hit.item, local, question.mood, question.surroundings)
+        if self.rerank and ranked and not await self._rerank(self.rerank, ranked[:_RERANKED]):
+            degraded.append("reranker")
+        ranked = ranking.diversified(ranked[:_REORDERED]) + ranked[_REORDERED:]
+        await self._settle_rivals(ranked[:_RIVALS])
+        # The state may have changed while the indexes and the reranker were asked.
+        ranked = ranking.in_order([hit for hit in ranked if self.state.live(hit.item.id)])
+        if any(self.state.links.any_at(hit.item.id) for hit in ranked):
+            ranked = ranking.with_successors(self.state, ranking.with_survivors(self.state, ranked))
+            ranked = ranking.with_survivors(self.state, ranked)
+        return Found([hit for hit in ranked if _wanted(hit, question)][: question.limit], vectors[0], degraded)
+
+    def parsed_queries(self, question: Question) -> list[ParsedQuery]:
+        """Of the whole query, and then of its parts."""
+        names, today = self.state.names(), question.now.astimezone(self.state.settings.zone).date()
+        if question.context:
+            return [read(f"{question.context} {question.query}", names, today, follow_up=question.query)]
+        return [read(text, names, today) for text in (question.query, *parts_of(question.query))]
+
+    async def measured(
+        self, parsed: ParsedQuery, vector: Vectors | None, among: Collection[int] | None, also: Collection[int] = ()
+    ) -> tuple[Pool, Signals]:
+        with telemetry.stage("recall", "candidates"):
+            pool = await gather(self.state, self.index, parsed, vector, among, also)
+        if not pool.keys:
+            return pool, {}
+        return pool, measure(self.state, parsed, pool, self.scale(pool.cosines), float(self.scale(pool.floor)))
+
+    async def _rank(self, parsed: ParsedQuery, vector: Vectors | None, question: Question) -> list[Ranked]:
+        state = self.state
+        near = await attraction(state, self.index, parsed, vector) if question.learned else Attraction()
+        pool, signals = await self.measured(parsed, vector, question.among, near.keys(state))
+        if not pool.keys:
+            return []
+        scores, names, table = ranking.scores(signals, self.weights), list(signals), np.array(list(signals.values())).T
+        entries = pool.entries
+        forces = np.exp(scores - scores.max())
+        forces /= forces.sum()
+        boosted = {}
+        if question.learned:
+            boosted = await field_boosts(state, parsed, pool, near, self.scale, forces, signals["window"], question.now)
+        learned = {id: boost.parts() for id, boost in boosted.items()}
+        totals = scores + np.array([sum(learned[each.id].values()) if each.id in learned else 0 for each in entries])
+        best: dict[str, Ranked] = {}
+        for row in np.argsort(-totals, kind="stable").tolist():
+            entry = entries[row]
+            if entry.id not in best:
+                boost = boosted.get(entry.id, _NO_BOOST)
+                own = dict(zip(names, table[row].tolist(), strict=True))
+                parts = {name: weight * own[name] for name, weight in self.weights.items() if own[name]}
+                parts |= learned.get(entry.id, {})
+                own |= {"score": float(scores[row]), "confirmed": boost.confirmed}
+                moment, force = pool.keys[row] - entry.key, float(forces[row]) + boost.fed
+                if _wanted(
+                    hit := Ranked(state.item(entry.id), entry, moment, parsed, parts, own, force=force), question
+                ):
+                    best[entry.id] = hit
+            if len(best) == question.limit + _REORDERED:
+                break
+        return _with_standing(ranking.in_order(list(best.values())))
+
+    async def _rerank(self, rerank: Rerank, hits: list[Ranked]) -> bool:
+        """The few change places among themselves, and none falls behind those that the reranker has not read."""
+        if (logits := await rerank([(hit.parsed.asked, hit.text) for hit in hits])) is None:
+            return False
+        for hit, logit in zip(hits, logits, strict=True):
+            hit.signals["reranker"] = logit
+            hit.parts["reranker"] = _RERANK_WEIGHT * (logit - min(logits))
+        return True
+
+    async def _settle_rivals(self, hits: list[Ranked]) -> None:
+        if pairs := ranking.rival_pairs(hits):
+            vectors = await self.index.fetch([hit.key for hit in hits])
+            pairs = [(old, new) for old, new in pairs if old.key in vectors and new.key in vectors]
+            ranking.newer_first(pairs, self.scale([vectors[old.key] @ vectors[new.key] for old, new in pairs]).tolist())
+
+
+def _wanted(hit: Ranked, question: Question) -> bool:
+    expired = isinstance(hit.item, Memory) and hit.item.expired(question.now)
+    return not expired and (question.among is None or hit.key in question.among) and question.keep(hit.item)
+
+
+def _with_standing(ranked: list[Ranked]) -> list[Ranked]:
+    """How each stands among the others, by the unlearned score that the gate was fitted on.
+
+    The runner-up is no yardstick, since one fact is often stored twice.
+    """
+    scores = sorted((hit.signals["score"] for hit in ranked), reverse=True)
+    background = fmean(scores[_BACKGROUND] or scores[1:][-1:] or [0.0])
+    for hit in ranked:
+        hit.signals |= {"lead": hit.signals["score"] - background, "behind": scores[0] - hit.signals["score"]}
+    return ranked
+
+
+def _merged(whole: list[Ranked], parts: list[list[Ranked]]) -> list[Ranked]:
+    """The best answer to each part of a compound query comes right behind the best answer to all of it."""
+    by_id = {hit.item.id: hit for hit in whole}
+    for part in parts:
+        for place, hit in enumerate(part[:2]):
+            known = by_id.get(hit.item.id)
+            clear = place == 0 and hit.signals["lead"] > 0.5 * whole[0].signals["lead"] if whole else False
+            score = max(known.score if known else -np.inf, whole[0].score - 0.01 if clear else -np.inf)
+            if score > -np.inf and (
+                known is None or score > known.score or hit.signals["score"] > known.signals["score"]
+            ):
+                hit.parts["compound"] = score - hit.score
+                by_id[hit.item.id] = hit
+    return ranking.in_order(list(by_id.values()))

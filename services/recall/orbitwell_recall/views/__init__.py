@@ -1,0 +1,1 @@
+"""Reads of a whole space that rank nothing."""

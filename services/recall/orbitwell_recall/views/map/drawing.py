@@ -1,0 +1,96 @@
+"""Drawing the map from places and the past. It touches no state, and so can run in a thread."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+import numpy as np
+
+from orbitwell_common.domain.records import Memory, Relation
+from orbitwell_common.events.field import Body
+from orbitwell_common.gist.keywords import topics
+from orbitwell_common.messages.surveys import FieldMap, MapLink, MapMove, MapPoints, MapRegion
+from orbitwell_recall.projection.entries import Item
+from orbitwell_recall.views.map.layout import Places, k_means, nearest_centres
+from orbitwell_recall.views.map.past import Past
+
+Place = tuple[float, float]
+
+STEPS = 1000
+"""The most that a history has. Past that, a step stands for several events."""
+_REGIONS, _SMALLEST_REGION = 12, 9
+_READ_FOR_A_LABEL = 24
+_DIGITS = 4
+# Where a label may stand, from the centre of its region.
+_ASIDE = np.array([(0, 0), (0, -0.07), (0, 0.07), (-0.07, 0), (0.07, 0), (0, -0.13)], np.float32)
+
+
+def draw(
+    items: Sequence[tuple[Item, int]], relations: Sequence[Relation], places: Mapping[str, Place], past: Past
+) -> FieldMap:
+    """`items` has the memories first, each with its place in the log. `places` has those of queries too."""
+    placed = [(item, seq) for item, seq in items if item.id in places]
+    points = {item.id: point for point, (item, _) in enumerate(placed)}
+    bodies = [(seq, body) for seq, body in past.bodies if body.id in points]
+    links = [
+        (past.relations[link.id], points[link.source], points[link.target])
+        for link in relations
+        if link.source in points and link.target in points and link.id in past.relations
+    ]
+    changes = [seq for seq, _ in bodies] + [seq for seq, _, _ in links]
+    times = {seq: item.created for item, seq in placed} | {seq: past.times[seq] for seq in changes}
+    step_of, steps = _steps(times)
+    moves = {(step_of[seq], points[body.id]): body for seq, body in bodies}
+    anchors = np.array([places[item.id] for item, _ in placed], np.float32).reshape(-1, 2)
+    region_of, regions = _regions([item for item, _ in placed], anchors)
+    x, y = anchors.astype(float).round(_DIGITS).T.tolist()
+    born = tuple(step_of[seq] for _, seq in placed)
+    return FieldMap(
+        points=MapPoints(id=tuple(points), x=tuple(x), y=tuple(y), born=born, region=region_of),
+        memories=sum(isinstance(item, Memory) for item, _ in placed),
+        unplaced=len(items) - len(placed),
+        regions=regions,
+        steps=steps,
+        moves=tuple(MapMove(*key, round(body.mass, 3), *_displacement(body, places)) for key, body in moves.items()),
+        links=tuple(MapLink(step_of[seq], source, target) for seq, source, target in sorted(links)),
+    )
+
+
+def _steps(times: Mapping[int, datetime]) -> tuple[dict[int, int], tuple[datetime, ...]]:
+    """Steps count events and not hours, so that a busy evening is not lost in a quiet year."""
+    step_of = {seq: rank * min(STEPS, len(times)) // len(times) for rank, seq in enumerate(sorted(times))}
+    return step_of, tuple({step: times[seq] for seq, step in step_of.items()}.values())
+
+
+def _displacement(body: Body, places: Mapping[str, Place]) -> Place:
+    """A pull is a share of the way to something, which means the same on the plane."""
+    x, y = places[body.id]
+    ends = [(pull.displacement, places[pull.id]) for pull in body.pulls if pull.id in places]
+    dx, dy = sum(share * (end[0] - x) for share, end in ends), sum(share * (end[1] - y) for share, end in ends)
+    return round(dx, _DIGITS), round(dy, _DIGITS)
+
+
+def _regions(items: Sequence[Item], anchors: Places) -> tuple[tuple[int, ...], tuple[MapRegion, ...]]:
+    if not items:
+        return (), ()
+    seeds = [0]
+    for _ in range(min(_REGIONS, len(items) // _SMALLEST_REGION) - 1):
+        seeds.append(int(((anchors[:, None] - anchors[seeds]) ** 2).sum(axis=2).min(axis=1).argmax()))
+    centres = k_means(np.concatenate([anchors[seeds], anchors]), len(seeds), rounds=12)
+    region_of = nearest_centres(anchors, centres)
+    regions: list[MapRegion] = []
+    for number, centre in enumerate(centres):
+        x, y = max(centre + _ASIDE, key=lambda spot: (((anchors - spot) * (1, 2)) ** 2).sum(axis=1).min()).tolist()
+        members = [items[point] for point in np.flatnonzero(region_of == number).tolist()]
+        label = _label(members, {region.label for region in regions})
+        regions.append(MapRegion(label, round(x, _DIGITS), round(y, _DIGITS)))
+    return tuple(region_of.tolist()), tuple(regions)
+
+
+def _label(members: Sequence[Item], taken: set[str]) -> str:
+    """A tag that a quarter of them share, or else a word that they return to."""
+    tags = Counter(tag for item in members if isinstance(item, Memory) for tag in item.tags)
+    shared = [tag for tag, count in tags.most_common(3) if 4 * count >= len(members)]
+    sample = [item.text[:400] for item in members[:: max(1, len(members) // _READ_FOR_A_LABEL)]]
+    words = (*shared, *(word for word in topics(sample, 8) if sum(word in text for text in sample) > 1))
+    return next((word for word in words if word not in taken), "")
