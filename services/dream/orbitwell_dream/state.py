@@ -59,9 +59,9 @@ class DreamState:
             case MemoryRemembered(memory) if abs(envelope.time - memory.at) < FRESH:
                 zone = self.settings.zone
                 for days in range(3):
-                    state = envelope.time.astimezone(zone).date() + timedelta(days=days)
-                    if envelope.time < (due := at_hour(state, HOUR, zone)) < memory.at + FRESH:
-                        self.agenda.plan(f"{DREAM} {state}", seq, due)
+                    night = envelope.time.astimezone(zone).date() + timedelta(days=days)
+                    if envelope.time < (due := at_hour(night, HOUR, zone)) < memory.at + FRESH:
+                        self.agenda.plan(f"{DREAM} {night}", seq, due)
             case events.DreamDreamt(dream):
                 text = mask(dream.text)
                 self.dreams.put(replace(dream, text=text, cues=unrevealing(dream.cues, dream.text, text)))
