@@ -10,7 +10,7 @@ from orbitwell_common.domain.patches import shared_fields
 from orbitwell_common.events.dreams import DraftWritten
 from orbitwell_common.folds.erased import Erased
 from orbitwell_common.messages import dreams as messages
-from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.base import Done, page_of
 from orbitwell_common.messages.writes import EraseContent
 from orbitwell_common.runtime.node import Node
 from orbitwell_dream.state import DreamState
@@ -73,8 +73,7 @@ class Darkroom:
         found = [
             each for each in _rooms(await self._node.view(space)) if request.visibility in ("all", each.visibility)
         ]
-        page = found[request.offset : request.offset + request.limit]
-        return messages.Rooms(tuple(_view(draft, self._clock()) for draft in page), len(found))
+        return messages.Rooms(tuple(_view(draft, self._clock()) for draft in page_of(found, request)), len(found))
 
     async def read(self, space: str, request: messages.ReadDraft) -> messages.DraftView:
         return _view(_find(await self._node.view(space), request.id), self._clock(), with_note=True)

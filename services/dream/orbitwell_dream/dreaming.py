@@ -18,7 +18,7 @@ from orbitwell_common.events import Event
 from orbitwell_common.events import dreams as events
 from orbitwell_common.folds.erased import Erased
 from orbitwell_common.messages import dreams as messages
-from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.base import Done, page_of
 from orbitwell_common.messages.briefs import Compare
 from orbitwell_common.messages.reads import ListMemories, Live
 from orbitwell_common.messages.writes import EraseContent
@@ -114,9 +114,7 @@ class Dreaming:
                 surfaced_at=surfacing.surfaced_at,
             )
 
-        return messages.Dreams(
-            tuple(map(view, found[request.offset : request.offset + request.limit])), len(found), state.agenda.states()
-        )
+        return messages.Dreams(tuple(map(view, page_of(found, request))), len(found), state.agenda.states())
 
     async def surface(self, space: str, request: messages.SurfaceDream) -> messages.Surfaced:
         occasion = request.query.strip() or request.mood or request.session_start

@@ -12,7 +12,7 @@ from orbitwell_common.domain.ids import new_id
 from orbitwell_common.domain.patches import given, patched
 from orbitwell_common.events.reflection import ReminderSet, StatusUpdated
 from orbitwell_common.messages import reminders as messages
-from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.base import Done, page_of
 from orbitwell_reflection.context import Context
 from orbitwell_reflection.schedule import Occasion, is_due, status_of
 from orbitwell_reflection.state import ReflectionState
@@ -91,7 +91,7 @@ class Reminders:
                 _view(state, each, now) for each in sorted(state.reminders, key=lambda each: (each.created, each.id))
             )
             found = [view for view in views if request.status in ("all", view.status)]
-        return messages.Reminders(tuple(found[request.offset : request.offset + request.limit]), len(found))
+        return messages.Reminders(page_of(found, request), len(found))
 
     async def erase(self, space: str, request: messages.EraseReminder) -> Done:
         known = request.id in (await self._node.view(space)).reminders

@@ -14,7 +14,7 @@ from orbitwell_common.events.reflection import (
     Wrote,
 )
 from orbitwell_common.messages import reflection as messages
-from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.base import Done, page_of
 from orbitwell_common.messages.reads import GetMemory, Live, NoteParaphrases
 from orbitwell_common.messages.writes import NewLink, Remember
 from orbitwell_common.runtime.reactor import Reactor
@@ -50,7 +50,7 @@ class Review:
             return proposal.memory_id is None or proposal.memory_id in live
 
         found = sorted(filter(listed, found), key=lambda each: (each.at, each.id))
-        return messages.Proposals(tuple(found[request.offset : request.offset + request.limit]), len(found))
+        return messages.Proposals(page_of(found, request), len(found))
 
     async def confirm(self, space: str, request: messages.ConfirmProposal) -> Proposal:
         proposal = _proposal(await self._node.view(space), request.id)
@@ -134,7 +134,7 @@ class Review:
         day = str(read_date(request.date, state.settings.zone, "date")) if request.date else None
         read = state.writings if request.kind == "diaries" else state.last_writings
         found = await self._context.standing(space, read(_KINDS[request.kind], day))
-        return messages.Writings(tuple(found[request.offset : request.offset + request.limit]), len(found))
+        return messages.Writings(page_of(found, request), len(found))
 
     async def erase(self, space: str, request: messages.EraseReflection) -> Done:
         state = await self._node.view(space)

@@ -1,13 +1,15 @@
 """What all commands and queries share."""
 
+from collections.abc import Sequence
 from functools import cache
-from typing import Annotated, Any, ClassVar, Generic, TypeVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar, get_args, get_origin
 
 from msgspec import Meta, Struct
 
 from orbitwell_common.domain import limits
 
 R = TypeVar("R")
+T = TypeVar("T")
 
 Time = Annotated[
     str,
@@ -49,6 +51,18 @@ def reply_type(request: type[Request[Any]]) -> Any:
             if get_origin(base) is Request:
                 return get_args(base)[0]
     raise TypeError(f"{request.__name__} does not name its reply")
+
+
+class Paged(Protocol):
+    @property
+    def limit(self) -> int: ...
+
+    @property
+    def offset(self) -> int: ...
+
+
+def page_of(found: Sequence[T], request: Paged) -> tuple[T, ...]:
+    return tuple(found[request.offset : request.offset + request.limit])
 
 
 class Done(Struct, frozen=True):

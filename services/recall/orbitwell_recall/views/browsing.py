@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 from orbitwell_common.domain.clock import read_end, read_time
 from orbitwell_common.domain.errors import NotFound
 from orbitwell_common.domain.records import Memory, Turn
+from orbitwell_common.messages.base import Paged, page_of
 from orbitwell_common.messages.reads import ListMemories, MemoryPage, MemoryView, Recall, SearchTurns, TurnPage
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tags import any_excluded, tag_keys
@@ -85,9 +86,8 @@ async def list_memories(state: RecallState, request: ListMemories, now: datetime
     ]
     found.sort(key=lambda memory: (memory.at, state.entries[memory.id].seq), reverse=True)
     found = await _shown(state, found) if request.unasked else found
-    page, following = _page(found, request.offset, request.limit)
-    views = (memory_view(state, memory, now, reveal=request.reveal) for memory in page)
-    return MemoryPage(tuple(views), len(found), following)
+    views = (memory_view(state, memory, now, reveal=request.reveal) for memory in page_of(found, request))
+    return MemoryPage(tuple(views), len(found), _next_offset(found, request))
 
 
 async def search_turns(state: RecallState, request: SearchTurns) -> TurnPage:
@@ -101,8 +101,7 @@ async def search_turns(state: RecallState, request: SearchTurns) -> TurnPage:
     found = [turn for turn in state.turns if all(test(turn) for test in tests)]
     found.sort(key=lambda turn: (turn.at, state.entries[turn.id].seq), reverse=request.order == "newest")
     found = await _shown(state, found) if request.unasked else found
-    page, following = _page(found, request.offset, request.limit)
-    return TurnPage(tuple(page), len(found), following)
+    return TurnPage(page_of(found, request), len(found), _next_offset(found, request))
 
 
 async def _shown(state: RecallState, items: list[T]) -> list[T]:
@@ -160,8 +159,8 @@ def _worded(state: RecallState, words: str | None) -> Iterable[Test]:
     yield lambda item: holds_all(state.entries[item.id]) if wanted else literal in fold(item.text)
 
 
-def _page(found: list[T], offset: int, limit: int) -> tuple[list[T], int | None]:
-    return found[offset : offset + limit], offset + limit if offset + limit < len(found) else None
+def _next_offset(found: list[T], request: Paged) -> int | None:
+    return end if (end := request.offset + request.limit) < len(found) else None
 
 
 def lasting_state(state: RecallState) -> list[object]:

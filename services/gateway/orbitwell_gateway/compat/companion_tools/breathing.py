@@ -12,7 +12,7 @@ from orbitwell_common.domain.errors import NotFound, Unavailable
 from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.domain.records import Mood, Share
 from orbitwell_common.messages import ambient, dreams, reads, reflection
-from orbitwell_common.messages.base import Offset, PageSize
+from orbitwell_common.messages.base import Offset, PageSize, page_of
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import fold
@@ -206,7 +206,7 @@ class Introspection(Tool, frozen=True):
             if KINDS[memory.kind].evidence and not (memory.pinned or memory.protected)
             if (first or "") <= memory.created.astimezone(zone).date().isoformat() <= (last or "9999")
         ]
-        page = sorted(ordinary, key=lambda memory: memory.created, reverse=True)[self.offset :][: self.limit]
+        page = page_of(sorted(ordinary, key=lambda memory: memory.created, reverse=True), self)
         return {"memories": [items.of_memory(memory) for memory in page], "total": len(ordinary)}
 
 

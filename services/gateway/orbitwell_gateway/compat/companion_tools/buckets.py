@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from orbitwell_common.domain.errors import Forbidden, Invalid, NotFound, Unavailable
 from orbitwell_common.domain.records import Claim, Importance, Share
 from orbitwell_common.messages import briefs, reads, reflection, writes
-from orbitwell_common.messages.base import Offset, PageSize
+from orbitwell_common.messages.base import Offset, PageSize, page_of
 from orbitwell_common.text.moments import clip
 from orbitwell_gateway.auth.access.masking import holds_secret
 from orbitwell_gateway.compat.companion_tools.arguments import SELF_ANCHOR, Commas, Date, Flag, Level, given, moment
@@ -106,7 +106,7 @@ class ListBucketsLight(Tool, frozen=True):
     async def run(self, space: Space) -> object:
         listed = items.listed(space, reads.ListMemories(unasked=True))
         memories = [each async for each in listed if self.include_archive or not each.faded]
-        return {"buckets": [_light(memory) for memory in memories[self.offset :][: self.limit]], "total": len(memories)}
+        return {"buckets": [_light(memory) for memory in page_of(memories, self)], "total": len(memories)}
 
 
 class Pulse(Tool, frozen=True):
