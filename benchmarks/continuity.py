@@ -5,27 +5,19 @@ import random
 from collections.abc import Sequence
 from statistics import mean
 
-import msgspec
-
 from benchmarks.corpora import Dialogue, Passages
-from benchmarks.gate import HERE
+from benchmarks.gate import HERE, held_out_notes
 from benchmarks.instance import Instance
 from benchmarks.retrieval import Figures
-from orbitwell_gate.calibration import Example, built_in_examples
+from orbitwell_gate.calibration import built_in_examples
 
 _MEMORIES = 500
-
-
-def _held_out() -> list[Example]:
-    return [
-        msgspec.json.decode(file.read_bytes(), type=Example) for file in sorted((HERE / "first_person").glob("*.json"))
-    ]
 
 
 def on_flash(instance: Instance, files: Sequence[Dialogue], passage_sets: Sequence[Passages]) -> Figures:
     stores = {
         "notes in three languages": [
-            text for example in (*_held_out(), *built_in_examples()) for text in example.notes.values()
+            text for example in (*held_out_notes().values(), *built_in_examples()) for text in example.notes.values()
         ],
         "LoCoMo turns as memories": [
             turn["text"] for file in files[:2] for turns in file.sessions.values() for turn in turns
@@ -47,7 +39,7 @@ def on_flash(instance: Instance, files: Sequence[Dialogue], passage_sets: Sequen
 
 def on_the_write_gate(instance: Instance) -> Figures:
     """No list or weight was tuned on these."""
-    examples = _held_out()
+    examples = held_out_notes().values()
     groups = {
         "lasting facts": [list(example.notes.values()) for example in examples],
         "chatter": [json.loads((HERE / "chatter.json").read_bytes())["held_out"]],

@@ -15,6 +15,16 @@ from orbitwell_gate.calibration import Example
 HERE = Path(__file__).parent
 
 
+def held_out_notes() -> dict[str, Example]:
+    """The first-person sets, by name. They were never used for fitting."""
+    files = sorted((HERE / "first_person").glob("*.json"))
+    return {file.stem: msgspec.json.decode(file.read_bytes(), type=Example) for file in files}
+
+
+def off_topic_prompts() -> list[str]:
+    return list(json.loads((HERE / "off_topic.json").read_bytes())["prompts"])
+
+
 def spoke(space: Space, prompt: str, evidence: frozenset[str] = frozenset()) -> bool:
     """With the evidence among its cards, if there is any."""
     reminded = space.ambient(prompt)
@@ -24,7 +34,7 @@ def spoke(space: Space, prompt: str, evidence: frozenset[str] = frozenset()) -> 
 def on_dialogues(
     instance: Instance, files: Sequence[Dialogue], asked: dict[str, list[Question]] | None = None
 ) -> Figures:
-    off_topic = json.loads((HERE / "off_topic.json").read_bytes())["prompts"]
+    off_topic = off_topic_prompts()
     groups: dict[str, list[bool]] = {"answerable": [], "unanswerable": [], "off-topic": []}
     for file in files:
         space, questions = instance.space(file.name), asked[file.name] if asked else file.questions
@@ -35,14 +45,13 @@ def on_dialogues(
 
 
 def on_notes(instance: Instance) -> Figures:
-    """The first-person sets here were never used for fitting."""
     groups: dict[str, list[bool]] = {}
-    for file in sorted((HERE / "first_person").glob("*.json")):
-        example, space = msgspec.json.decode(file.read_bytes(), type=Example), instance.space(file.stem)
+    for person, example in held_out_notes().items():
+        space = instance.space(person)
         space.remember_all([{"text": text, "ref": ref} for ref, text in example.notes.items()])
         for group, prompt, evidence in example.prompts():
             outcome = spoke(space, prompt, evidence)
-            for name in (group, f"{group}, {file.stem[:2]}"):
+            for name in (group, f"{group}, {person[:2]}"):
                 groups.setdefault(name.replace("_", "-"), []).append(outcome)
     return _shares("First-person gate", dict(sorted(groups.items())))
 

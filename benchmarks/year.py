@@ -1,7 +1,6 @@
 """A simulated year of skewed use, through the real services in this process, with a clock that is moved by hand."""
 
 import asyncio
-import json
 import math
 import random
 from collections import Counter
@@ -12,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.corpora import Dialogue
-from benchmarks.gate import HERE
+from benchmarks.gate import off_topic_prompts
 from benchmarks.retrieval import Figures
 from orbitwell_common.events.field import FieldMoved
 from orbitwell_common.log.reading import events_of
@@ -97,7 +96,7 @@ async def _live(data: Path, file: Dialogue, unrelated: dict[str, list[str]]) -> 
 
 def measure(data: Path, files: Sequence[Dialogue]) -> Figures:
     unrelated = {
-        "off-topic prompts": json.loads((HERE / "off_topic.json").read_bytes())["prompts"],
+        "off-topic prompts": off_topic_prompts(),
         "questions about other people": [question.text for file in files[1:] for question in file.questions],
     }
     data.mkdir()
