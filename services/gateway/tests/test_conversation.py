@@ -10,12 +10,12 @@ from orbitwell_common.text.block import plain
 from orbitwell_gateway.chat.conversation.drawing import drawn_on
 from orbitwell_gateway.chat.conversation.history import read_history
 from orbitwell_gateway.chat.conversation.housekeeping import is_housekeeping
-from orbitwell_gateway.chat.conversation.speech import spoken
 from orbitwell_gateway.chat.conversation.steps import Lineage, Step
 from orbitwell_gateway.chat.preparing import step_for
 from orbitwell_gateway.chat.protocols.base import Message
 from orbitwell_gateway.chat.replaying import Blocks
 from orbitwell_gateway.chat.stored_content import StoredContent, reasoning_key
+from orbitwell_speech import spoken
 
 NOW = datetime(2026, 3, 14, tzinfo=UTC)
 

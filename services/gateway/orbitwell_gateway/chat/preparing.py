@@ -19,13 +19,13 @@ from orbitwell_common.text.tokens import estimate_tokens
 from orbitwell_gateway.chat import reasoning
 from orbitwell_gateway.chat.conversation import operit
 from orbitwell_gateway.chat.conversation.history import History, UserTurn
-from orbitwell_gateway.chat.conversation.speech import USER_LABEL
 from orbitwell_gateway.chat.conversation.steps import Lineage, Step, Steps
 from orbitwell_gateway.chat.exchange import CHANNEL, Exchange, Injection, Prepared
 from orbitwell_gateway.chat.replaying import Blocks
 from orbitwell_gateway.chat.stored_content import StoredContent
 from orbitwell_gateway.chat.window import Window
 from orbitwell_gateway.http.parsing import off_the_loop
+from orbitwell_speech import USER_LABEL
 
 # The same opening words within this time are a retry or a regenerate. Later, they open another conversation.
 _RETRY = timedelta(hours=12)

@@ -17,7 +17,6 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.worker import spawn
 from orbitwell_gateway.chat import reasoning, reports, size
 from orbitwell_gateway.chat.conversation.history import answer_mark
-from orbitwell_gateway.chat.conversation.speech import answered
 from orbitwell_gateway.chat.conversation.steps import Keys, Steps
 from orbitwell_gateway.chat.exchange import Exchange, Prepared
 from orbitwell_gateway.chat.outbox import Entry, Outbox
@@ -28,6 +27,7 @@ from orbitwell_gateway.chat.turns import Turns
 from orbitwell_gateway.chat.window import by_conversation
 from orbitwell_gateway.chat.writes import KeepContent, KeepContext, KeepTurns, PutKeys, Report, Write
 from orbitwell_gateway.http.parsing import off_the_loop
+from orbitwell_speech import answered
 
 logger = structlog.get_logger()
 

@@ -12,11 +12,11 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_gateway.auth.access.space import Space
 from orbitwell_gateway.chat.conversation.history import read_history
-from orbitwell_gateway.chat.conversation.speech import spoken
 from orbitwell_gateway.chat.protocols.base import Json
 from orbitwell_gateway.chat.protocols.completions import COMPLETIONS
 from orbitwell_gateway.compat.reading import clamped, loosely
 from orbitwell_gateway.http.callers import Visit
+from orbitwell_speech import spoken
 
 
 class _Asked(Struct):

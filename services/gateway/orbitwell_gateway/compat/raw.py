@@ -22,10 +22,10 @@ from orbitwell_common.text.block import OPENING
 from orbitwell_common.text.secrets import mask
 from orbitwell_gateway.auth.access.masking import masked
 from orbitwell_gateway.auth.access.space import Space
-from orbitwell_gateway.chat.conversation.speech import spoken
 from orbitwell_gateway.chat.protocols.base import Json
 from orbitwell_gateway.compat.reading import clamped, loosely
 from orbitwell_gateway.http.callers import Visit
+from orbitwell_speech import spoken
 
 Name = Annotated[str, Meta(max_length=256)]
 

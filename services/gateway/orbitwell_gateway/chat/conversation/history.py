@@ -3,15 +3,19 @@
 The hashes are of screened text. They are stored, and a password could be guessed from one of the sentence that held it.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 
 from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.text.block import OPENING
 from orbitwell_gateway.chat.conversation.screening import Screens
-from orbitwell_gateway.chat.conversation.speech import answered, ids_shown_in, spoken
 from orbitwell_gateway.chat.protocols.base import Call, Message
+from orbitwell_speech import answered, spoken
+
+_MANIFEST = re.compile(r"<!-- ambient-ids ([\w=, ]{1,2000}) -->")
 
 
 @dataclass
@@ -109,7 +113,7 @@ def read_history(messages: Sequence[Message], seed: str = "", instructions: str 
     for index, message in enumerate(messages):
         words = ""
         if message.role == "user":
-            shown += ids_shown_in(message.text)
+            shown += _ids_shown_in(message.text)
             if words := spoken(message.text):
                 said = derived_id(text := screens.said(words))
                 chain, awaiting = derived_id(chain, said), True
@@ -145,3 +149,9 @@ def _normalised(arguments: object) -> str:
         return msgspec.json.encode(value, order="sorted").decode()
     except (msgspec.DecodeError, RecursionError):
         return str(arguments)
+
+
+def _ids_shown_in(text: str) -> list[str]:
+    """The cards of blocks that the client itself holds, as when a prompt hook has added them."""
+    manifests = _MANIFEST.findall(text) if OPENING in text else []
+    return [id for manifest in manifests for id in re.findall(r"[=,](\w{1,128})", manifest)]
