@@ -25,7 +25,7 @@ from orbitwell_common.settings import Settings
 from orbitwell_common.text.secrets import without_private
 from orbitwell_gateway.vault import merging, unstored
 from orbitwell_gateway.vault.folder import PROBLEMS, Folder, folder_name
-from orbitwell_gateway.vault.mirror import Patience
+from orbitwell_gateway.vault.mirror import SettlingTimes
 from orbitwell_gateway.vault.service import Vault
 from orbitwell_gateway.vault.state import StateFile
 from orbitwell_importing.markdown import VERSION, write_note
@@ -64,7 +64,7 @@ class Notes:
 
 @asynccontextmanager
 async def opened(host, root, space):
-    vault = Vault(host, root, Patience(saving=0, deleting=0))
+    vault = Vault(host, root, SettlingTimes(saving=0, deleting=0))
     async with background(vault.changes.follow()):
         yield Notes(vault, root, space)
 

@@ -94,7 +94,7 @@ async def test_a_roll_call_finds_each_replica_and_forgets_one_that_has_long_been
     async with open_nats_host("asker") as asker, open_nats_host("one") as one, open_nats_host("two") as two:
 
         async def found(host=asker):
-            return [(each.id, bool(each.report)) for each in await roster.roll_call(host, "gateway")][1:]
+            return [(each.id, bool(each.report)) for each in await roster.gather_reports(host, "gateway")][1:]
 
         async def both():
             return await found() == [("one", True), ("two", True)]

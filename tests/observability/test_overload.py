@@ -12,7 +12,7 @@ from orbitwell_common.domain.errors import Overloaded
 from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.messages.base import Done, Request
 from orbitwell_common.messages.upkeep import Scrub
-from orbitwell_common.runtime.overload import running_errand
+from orbitwell_common.runtime.overload import serving_request
 from tests.observability.conftest import GATEWAY_QUEUE, SERVICE_QUEUE
 from tests.support import child_processes, eventually, soon
 
@@ -159,7 +159,7 @@ async def test_what_has_been_let_in_is_never_refused_half_way(host):
         await host.bus.transport.respond(at, respond)
     holding = asyncio.create_task(host.bus.ask("s", Hold()))
     await soon(is_held)
-    with running_errand(refusable=True):
+    with serving_request(refusable=True):
         assert await host.bus.ask("s", Relay())
         assert await host.bus.ask("s", Scrub(), "full")
         with pytest.raises(Overloaded):

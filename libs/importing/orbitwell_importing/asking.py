@@ -23,7 +23,7 @@ class Ask(Protocol):
     async def __call__(self, space: str, request: Request[R], /) -> R: ...
 
 
-async def patiently(ask: Ask, space: str, request: Request[R]) -> R:
+async def ask_with_retries(ask: Ask, space: str, request: Request[R]) -> R:
     """Every write of an import is safe to repeat."""
     for pause in _PAUSES:
         try:

@@ -16,7 +16,7 @@ from orbitwell_common.messages import writes
 from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.reminders import ChangeReminder, ListReminders
 from orbitwell_common.text import secrets
-from orbitwell_importing.asking import REFUSALS, Ask, each_of, patiently, together
+from orbitwell_importing.asking import REFUSALS, Ask, ask_with_retries, each_of, together
 from orbitwell_importing.items import Item, LeftOut, LinkItem, MemoryItem, ReminderItem, Skip, TurnItem
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.report import LISTED_SKIPS, Report
@@ -97,7 +97,7 @@ class Loader:
 
     async def _send(self, request: Request[R]) -> R:
         async with self._room:
-            return await patiently(self._ask, self._space, request)
+            return await ask_with_retries(self._ask, self._space, request)
 
     async def _remember(self, items: Sequence[MemoryItem]) -> None:
         async def send(some: Sequence[MemoryItem]) -> writes.WrittenItems:

@@ -32,6 +32,6 @@ async def running(name: str, settings: Settings) -> AsyncIterator[None]:
             await stack.enter_async_context(gateway.running(host, listener, data_folder.owner_token(settings)))
             await greet(host, data_folder.announce(settings))
         else:
-            await stack.enter_async_context(service_runner.running_patiently(host, (name,)))
+            await stack.enter_async_context(service_runner.running_with_retries(host, (name,)))
             structlog.get_logger().info("service is running", service=name)
         yield

@@ -23,7 +23,7 @@ async def running(settings: Settings, clock: Clock = system_clock) -> AsyncItera
             )
         async with (
             wiring.embedded_host(settings, clock) as host,
-            service_runner.running_patiently(host, STORES),
+            service_runner.running_with_retries(host, STORES),
             gateway.running(host, listener, data_folder.owner_token(settings)),
         ):
             await greet(host, data_folder.announce(settings))

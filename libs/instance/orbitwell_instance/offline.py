@@ -64,7 +64,7 @@ async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
     """It folds and nothing else: no model is loaded, no reactor runs and no event is written."""
     async with stopped_instance(settings) as host:
         await _require_stopped(host)
-        wanted, head = await copies.Wanted.read(host), await host.log.head("facts")
+        wanted, head = await copies.RebuildTarget.read(host), await host.log.head("facts")
         for name in services:
             await copies.discard_all(wanted.now(name), name)
             copies.mark_in_use(wanted.now(name), name)
@@ -79,7 +79,7 @@ async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
         return head
 
 
-async def _fold(wanted: copies.Wanted, services: Sequence[str]) -> None:
+async def _fold(wanted: copies.RebuildTarget, services: Sequence[str]) -> None:
     for name in services:
         async with wiring.service_module(name).projection(wanted.now(name)) as store:
             follower = Follower(name, wanted.host.log, store)
@@ -94,7 +94,7 @@ def _fold_elsewhere(settings: Settings, replica: str | None, services: Sequence[
         async with (
             wiring.nats_host(settings, on_nats, "offline") if on_nats else wiring.embedded_host(settings) as host
         ):
-            await _fold(await copies.Wanted.read(host), services)
+            await _fold(await copies.RebuildTarget.read(host), services)
 
     lifetime.run(fold())
 

@@ -42,7 +42,7 @@ class Contents:
         return index >= self.wiped.get(space, 0) and self.erased[space].isdisjoint(envelope.event.content_of())
 
 
-class _Begun(Struct, frozen=True):
+class _RestoreBegun(Struct, frozen=True):
     sha256: str
     head: int
 
@@ -81,9 +81,9 @@ async def fill(host: Host, file: Path, contents: Contents, progress: Callable[[i
     await host.kv.delete(generations.RESTORING)
 
 
-async def _begin(host: Host, contents: Contents) -> _Begun:
+async def _begin(host: Host, contents: Contents) -> _RestoreBegun:
     if entry := await host.kv.get(generations.RESTORING):
-        if (begun := msgspec.json.decode(entry.value, type=_Begun)).sha256 == contents.sha256:
+        if (begun := msgspec.json.decode(entry.value, type=_RestoreBegun)).sha256 == contents.sha256:
             return begun
         raise Conflict("This log holds part of another backup. Finish restoring that one, or choose an empty --data.")
     async with aclosing(host.log.read("facts")) as batches:
@@ -91,7 +91,7 @@ async def _begin(host: Host, contents: Contents) -> _Begun:
             # Having been started, and never used, is as good as empty.
             if any(body and decode(body).space != INSTANCE for _, body in batch):
                 raise Conflict("This log is not empty, and a restore never overwrites one. Choose a new --data.")
-    begun = _Begun(contents.sha256, await host.log.head("facts"))
+    begun = _RestoreBegun(contents.sha256, await host.log.head("facts"))
     await host.kv.put(generations.RESTORING, msgspec.json.encode(begun))
     return begun
 

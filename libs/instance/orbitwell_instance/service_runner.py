@@ -55,7 +55,7 @@ async def running(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
                 await generations.begin(host)
                 await generations.require(await embedder_names.as_logged(host))
             followed = await embedder_names.as_logged(host)
-            wanted = await copies.Wanted.read(followed)
+            wanted = await copies.RebuildTarget.read(followed)
             services = [await stack.enter_async_context(_Service(name, embedders).manned(wanted)) for name in names]
         await stack.enter_async_context(background(*(service.keep(followed) for service in services)))
         if "ingest" in names:
@@ -64,7 +64,7 @@ async def running(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
 
 
 @asynccontextmanager
-async def running_patiently(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
+async def running_with_retries(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
     """Wait out an election, or an index server that is busy. Exiting would earn ever longer restart delays."""
     deadline = time.monotonic() + _START_SECONDS
     async with AsyncExitStack() as stack:
@@ -148,7 +148,7 @@ class _Service:
         self._mending = False
 
     @asynccontextmanager
-    async def manned(self, wanted: copies.Wanted) -> AsyncIterator["_Service"]:
+    async def manned(self, wanted: copies.RebuildTarget) -> AsyncIterator["_Service"]:
         host = wanted.at_start(self._name)
         copies.mark_in_use(host, self._name)
         async with AsyncExitStack() as stack:
@@ -158,7 +158,7 @@ class _Service:
                 with suppress(Unavailable):  # a shared index is down; `keep` tries again
                     await self._tidy()
             respond = responder("runner", {ReportState: self._report})
-            place = address(copies.crew_of(self._name, host.replica), None)
+            place = address(copies.runner_of(self._name, host.replica), None)
             stack.push_async_callback(await host.bus.transport.respond(place, respond))
             await stack.enter_async_context(roster.enrolled(host, self._name, lambda: self._duty.node.vitals()))
             yield self
@@ -183,7 +183,7 @@ class _Service:
             await asyncio.sleep(_LOOK_SECONDS)
             try:
                 await self._mend()
-                await self._step(await copies.Wanted.read(host))
+                await self._step(await copies.RebuildTarget.read(host))
             except Exception as error:
                 # With nothing being built it is the broker that is down, which the connection reports.
                 if self._headway or self._mending or not isinstance(error, Unavailable):
@@ -205,7 +205,7 @@ class _Service:
                 self._duty = await self._begin(replace(host, standby=False))
             self._mending = False
 
-    async def _step(self, wanted: copies.Wanted) -> None:
+    async def _step(self, wanted: copies.RebuildTarget) -> None:
         host = wanted.in_the_end(self._name)
         copy = host.copy(self._name)
         if self._standby and self._standby.copy != copy:

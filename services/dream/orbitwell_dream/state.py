@@ -11,7 +11,7 @@ from orbitwell_common.events import Envelope
 from orbitwell_common.events import dreams as events
 from orbitwell_common.events.memories import ContentErased, MemoryRemembered
 from orbitwell_common.events.spaces import SettingsChanged
-from orbitwell_common.folds.erased import Erased, doomed, note_erased
+from orbitwell_common.folds.erased import Erased, derives_from_erased, note_erased
 from orbitwell_common.folds.settings import StoredSettings, change_settings, settings_of
 from orbitwell_common.runtime.jobs import Agenda, Job, at_hour
 from orbitwell_common.runtime.tables import Tables
@@ -53,7 +53,7 @@ class DreamState:
     def apply(self, seq: int, envelope: Envelope) -> None:
         event, surfacings = envelope.event, self.tables[Surfacing]
         self.agenda.apply(seq, envelope)
-        if doomed(self.tables, event):
+        if derives_from_erased(self.tables, event):
             return
         match event:
             case MemoryRemembered(memory) if abs(envelope.time - memory.at) < FRESH:

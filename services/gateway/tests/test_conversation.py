@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from orbitwell_common.kv.content import content_key
 from orbitwell_common.text.block import plain
-from orbitwell_gateway.chat.conversation.drawing import drawn_on
+from orbitwell_gateway.chat.conversation.card_use import drawn_on
 from orbitwell_gateway.chat.conversation.history import read_history
 from orbitwell_gateway.chat.conversation.housekeeping import is_housekeeping
 from orbitwell_gateway.chat.conversation.steps import Lineage, Step

@@ -9,19 +9,19 @@ from orbitwell_common.events.field import Body, FeedbackGiven, FieldMoved, Field
 from orbitwell_common.events.memories import ContentErased
 from orbitwell_common.events.recalls import RecallPerformed
 from orbitwell_common.folds import field
-from orbitwell_common.folds.field import Field, Pace
+from orbitwell_common.folds.field import Field, StepCount
 from orbitwell_common.runtime.tables import Owed, Tables
 
 MOVE = "move"
 
 
-class Heard(Struct, frozen=True):
+class CountedFeedback(Struct, frozen=True):
     """The key of a feedback that is not to count twice."""
 
     id: str
 
 
-ROWS = (*field.ROWS, Heard)
+ROWS = (*field.ROWS, CountedFeedback)
 
 
 class UpdaterState:
@@ -29,7 +29,7 @@ class UpdaterState:
         self.tables = tables
         self.field = Field(tables)
         self.owed = tables[Owed]
-        self.heard = tables[Heard]
+        self.heard = tables[CountedFeedback]
 
     def apply(self, seq: int, envelope: Envelope) -> None:
         match envelope.event:
@@ -38,7 +38,7 @@ class UpdaterState:
             case FeedbackGiven(id, key=key):
                 self.owed.put(Owed(id, MOVE, seq))
                 if key:
-                    self.heard.put(Heard(key))
+                    self.heard.put(CountedFeedback(key))
             case FieldMoved() as moved if envelope.cause:
                 self.owed.pop(envelope.cause)
                 self.field.move(moved)
@@ -53,4 +53,4 @@ class UpdaterState:
         """A copy of the part around these bodies, to take several steps on before any is logged."""
         bodies = [self.field.body(id) for id in ids]
         ties = [tie for body in bodies for tie in self.field.ties_of(body.id).values()]
-        return Field(Tables({Body: bodies, Tie: ties, Pace: self.tables[Pace]}))
+        return Field(Tables({Body: bodies, Tie: ties, StepCount: self.tables[StepCount]}))

@@ -17,10 +17,19 @@ from orbitwell_common.events import memories as events
 from orbitwell_common.events.spaces import SettingsChanged, SettingsChanges
 from orbitwell_common.messages.writes import Advance, ChangeSettings, EraseComment, Unrelate
 from orbitwell_ingest.drafts import MemoryDraft
-from orbitwell_ingest.state import IngestState, Item, Remark, comment_key, link_id, memory_key, memory_origin, ref_hash
+from orbitwell_ingest.state import (
+    CommentRow,
+    IngestState,
+    Item,
+    comment_key,
+    link_id,
+    memory_key,
+    memory_origin,
+    ref_hash,
+)
 
 
-class Kept(NamedTuple):
+class WriteOutcome(NamedTuple):
     """What became of one item of a write."""
 
     id: str
@@ -28,8 +37,8 @@ class Kept(NamedTuple):
     left_out: Literal["erased", "private"] | None = None
 
 
-Stored = list[Kept]
-ERASED, PRIVATE = Kept("", left_out="erased"), Kept("", left_out="private")
+Stored = list[WriteOutcome]
+ERASED, PRIVATE = WriteOutcome("", left_out="erased"), WriteOutcome("", left_out="private")
 
 
 def memory(state: IngestState, id: str, *, forgotten_too: bool = False) -> Item:
@@ -71,8 +80,8 @@ def turn(state: IngestState, id: str) -> Item:
     return item
 
 
-def remark(state: IngestState, request: EraseComment) -> Remark:
-    found = state.remarks.get(request.comment_id)
+def comment_to_erase(state: IngestState, request: EraseComment) -> CommentRow:
+    found = state.comments.get(request.comment_id)
     if found is None or found.memory_id != request.id:
         raise NotFound(f"The memory {request.id!r} has no comment {request.comment_id!r}.")
     return found
@@ -105,7 +114,7 @@ def remember(state: IngestState, drafts: Sequence[MemoryDraft | None]) -> tuple[
             out += _revived(state, known, new)
             anchors += known.anchor and known.forgotten
         in_batch[key] = id
-        stored.append(Kept(id, id != new.id))
+        stored.append(WriteOutcome(id, id != new.id))
         for link in draft.links:
             # A retry must still succeed after the other memory has been erased.
             if link.target != id and not (known and link.target in state.tombstones):
@@ -135,7 +144,7 @@ def _unlinked(state: IngestState, type: str, *, source: str = "", target: str = 
     return [events.MemoriesUnrelated(each.id) for each in links]
 
 
-def bridges(state: IngestState, going: set[str], now: datetime) -> list[Event]:
+def relink_chains(state: IngestState, going: set[str], now: datetime) -> list[Event]:
     """So that erasing the middle of a chain does not make its oldest memory current again."""
     built: list[Event] = []
     for new in sorted({link.source for id in going for link in state.links_to(id, "supersedes")} - going):
@@ -249,7 +258,7 @@ def unrelate(state: IngestState, request: Unrelate) -> tuple[list[Event], None]:
 def comment(state: IngestState, new: Comment) -> tuple[list[Event], int | None]:
     """Also gives the place in the log of the same comment, if it was made before."""
     key = comment_key(memory(state, new.memory_id).id, new.author, new.text)
-    known = state.remark_with(key)
+    known = state.comment_with(key)
     return ([], known.seq) if known else ([events.CommentAdded(new)], None)
 
 

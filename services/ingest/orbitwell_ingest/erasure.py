@@ -82,7 +82,7 @@ class Eraser:
             return [
                 *state.origins.erasing([*origins, *marked]),
                 *([TurnsWithheld(tuple(sorted(made.withheld)))] if made.withheld else []),
-                *decisions.bridges(state, going, self._host.clock()),
+                *decisions.relink_chains(state, going, self._host.clock()),
                 # What was named goes last: if only the first tombstones are logged, a retry still finds the rest.
                 *tombstones(state, going | queries, last=first),
             ], None
@@ -124,8 +124,8 @@ class Eraser:
             await self._host.bus.ask(space, Scrub(), "vault")
         state = await self._node.view(space)
         erased = {tombstone.id for tombstone in state.tombstones}
-        doomed = {content.id for content in state.doomed(erasures)}
-        places = set(map(int, doomed))
+        deleting = {content.id for content in state.content_to_delete(erasures)}
+        places = set(map(int, deleting))
         if whole := next((cause for cause in causes if cause.id in state.wipes), None):
             places |= {seq async for seq, _ in events_of(log, "facts", space) if seq < whole.seq}
         await log.destroy("facts", sorted(places))
@@ -138,7 +138,7 @@ class Eraser:
         await asyncio.to_thread(_discard_save_candidates, self._host.settings.data)
 
         def complete(state: IngestState) -> tuple[list[Caused], None]:
-            more = any(content.id not in doomed for content in state.doomed(erasures))
+            more = any(content.id not in deleting for content in state.content_to_delete(erasures))
             return [Caused(ErasureCompleted(), id) for id in sorted(erasures) if id in state.owed and not more], None
 
         await self._node.commit(space, complete)

@@ -89,7 +89,7 @@ class Forgetting:
         return Done()
 
     async def erase_comment(self, space: str, request: writes.EraseComment) -> Done:
-        await self._eraser.erase(space, request.comment_id, partial(decisions.remark, request=request))
+        await self._eraser.erase(space, request.comment_id, partial(decisions.comment_to_erase, request=request))
         return Done()
 
     async def find_secrets(self, space: str, _request: erasing.FindSecrets) -> erasing.StoredSecrets:

@@ -142,7 +142,7 @@ async def _memory_copies(node: Node[IngestState], space: str, renamed: dict[str,
                 first[memory.id], memories[memory.id] = event, memory
             case events.MemoryEdited(id, changes) if id in memories:
                 memories[id] = patched(memories[id], changes.made_to(memories[id].kind, memories[id].expires_at))
-            case events.CommentAdded(comment) if comment.memory_id in renamed and comment.id in state.remarks:
+            case events.CommentAdded(comment) if comment.memory_id in renamed and comment.id in state.comments:
                 copy = replace(masked_record(comment), id=new_id(), memory_id=renamed[comment.memory_id])
                 attached[comment.memory_id][comment.id] = events.CommentAdded(copy)
             case events.MemoriesRelated(link) if link.id in state.links:

@@ -119,13 +119,13 @@ class Ingest:
         draft = await asyncio.to_thread(drafts.draft_edit, request, (await self.node.view(space)).settings.zone)
         secret = await asyncio.to_thread(drafts.holds_secret, draft.changes.text, draft.changes.title)
         await self.node.commit(space, lambda state: decisions.edit(state, draft))
-        return replace((await self._indexed(space, [decisions.Kept(request.id)]))[0], secret=secret)
+        return replace((await self._indexed(space, [decisions.WriteOutcome(request.id)]))[0], secret=secret)
 
     async def restore(self, space: str, request: writes.RestoreMemory) -> writes.Written:
         forgotten = decisions.memory(await self.node.view(space), request.id, forgotten_too=True).forgotten
         faded = not forgotten and (await self.node.host.bus.ask(space, GetMemory(request.id))).faded
         await self.node.commit(space, lambda state: decisions.restore(state, request.id, faded=faded))
-        return (await self._indexed(space, [decisions.Kept(request.id)]))[0]
+        return (await self._indexed(space, [decisions.WriteOutcome(request.id)]))[0]
 
     async def _indexed(self, space: str, stored: decisions.Stored) -> tuple[writes.Written, ...]:
         """The write is already safe. Give the embedder and recall their chance, and say how far they got."""
@@ -202,7 +202,7 @@ class Ingest:
         def live(id: str) -> bool:
             if item := state.items.get(id):
                 return not item.forgotten
-            return id in state.remarks or (request.others and id not in state.tombstones)
+            return id in state.comments or (request.others and id not in state.tombstones)
 
         return tuple(filter(live, request.ids))
 

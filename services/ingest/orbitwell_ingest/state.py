@@ -72,7 +72,7 @@ class Unlinked(Struct, frozen=True):
     id: str
 
 
-class Remark(Struct, frozen=True):
+class CommentRow(Struct, frozen=True):
     id: str
     memory_id: str
     key: str
@@ -105,13 +105,13 @@ class Wipe(Struct, frozen=True):
     id: str
 
 
-class Automatic(Struct, frozen=True):
+class AutoAccepted(Struct, frozen=True):
     """A proposal that is accepted without review."""
 
     id: str
 
 
-ROWS = (Item, Link, Unlinked, Remark, Content, Copy, Tombstone, Wipe, Automatic, StoredSettings, *origins.ROWS)
+ROWS = (Item, Link, Unlinked, CommentRow, Content, Copy, Tombstone, Wipe, AutoAccepted, StoredSettings, *origins.ROWS)
 
 
 def ref_hash(ref: str | None) -> str:
@@ -144,7 +144,7 @@ class IngestState:
         self.items = tables[Item]
         self.links = tables[Link]
         self.unlinked = tables[Unlinked]
-        self.remarks = tables[Remark]
+        self.comments = tables[CommentRow]
         self.contents = tables[Content]
         self.copies = tables[Copy]
         self.tombstones = tables[Tombstone]
@@ -157,7 +157,7 @@ class IngestState:
         self._by_source: defaultdict[str, set[str]] = defaultdict(set)
         self._by_follows: defaultdict[str, set[str]] = defaultdict(set)
         self._links_at: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
-        self._remark_keys = {remark.key: remark.id for remark in self.remarks}
+        self._comment_keys = {comment.key: comment.id for comment in self.comments}
         for item in self.items:
             self._index(item)
         for link in self.links:
@@ -178,8 +178,8 @@ class IngestState:
     def began_as(self, key: str) -> Item | None:
         return self.items.get(self._by_first_key.get(key, ""))
 
-    def remark_with(self, key: str) -> Remark | None:
-        return self.remarks.get(self._remark_keys.get(key, ""))
+    def comment_with(self, key: str) -> CommentRow | None:
+        return self.comments.get(self._comment_keys.get(key, ""))
 
     def links_from(self, id: str, type: str) -> list[Link]:
         return [link for link in self._links_of(id, type) if link.source == id]
@@ -266,8 +266,10 @@ class IngestState:
             case events.MemoryRestored(id) if id in self.items:
                 self._put(replace(self.items[id], forgotten=False, along_with=None))
             case MemoryProposed(proposal, automatic=True):
-                self.tables[Automatic].put(Automatic(proposal.id))
-            case ProposalDecided(id, str(memory_id)) if not self.tables[Automatic].pop(id) and memory_id in self.items:
+                self.tables[AutoAccepted].put(AutoAccepted(proposal.id))
+            case ProposalDecided(id, str(memory_id)) if (
+                not self.tables[AutoAccepted].pop(id) and memory_id in self.items
+            ):
                 self._put(replace(self.items[memory_id], confirmed=True))
             case events.TextEmbedded(id, self._generation, first, count) if id in self.items:
                 self._put(replace(self.items[id], embedded=first + count))
@@ -278,8 +280,8 @@ class IngestState:
                 self.unlinked.put(Unlinked(id))
             case events.CommentAdded(comment) if comment.memory_id in self.items:
                 key = comment_key(comment.memory_id, comment.author, comment.text)
-                self.remarks.put(Remark(comment.id, comment.memory_id, key, seq))
-                self._remark_keys[key] = comment.id
+                self.comments.put(CommentRow(comment.id, comment.memory_id, key, seq))
+                self._comment_keys[key] = comment.id
             case SettingsChanged():
                 change_settings(self.tables, event)
             case events.ContentErased(ids):
@@ -294,7 +296,7 @@ class IngestState:
             case events.ErasureCompleted() if envelope.cause:
                 self.owed.pop(envelope.cause)
                 self.wipes.pop(envelope.cause)
-                for content in self.doomed([envelope.cause]):
+                for content in self.content_to_delete([envelope.cause]):
                     self.contents.pop(content.id)
 
     def _edit(self, seq: int, item: Item, edit: events.MemoryEdited) -> None:
@@ -344,10 +346,10 @@ class IngestState:
             self.tombstones.put(Tombstone(id, erasure))
         for link in [link for link in self.links if link.source in ids or link.target in ids]:
             self.links.pop(link.id)
-        for remark in [remark for remark in self.remarks if remark.id in ids or remark.memory_id in ids]:
-            self.remarks.pop(remark.id)
+        for comment in [comment for comment in self.comments if comment.id in ids or comment.memory_id in ids]:
+            self.comments.pop(comment.id)
 
-    def doomed(self, erasures: Collection[str]) -> list[Content]:
+    def content_to_delete(self, erasures: Collection[str]) -> list[Content]:
         """The events that these erasures have to delete."""
         ids = {tombstone.id for tombstone in self.tombstones if tombstone.erasure in erasures}
         return [content for content in self.contents if not ids.isdisjoint(content.of)]

@@ -19,7 +19,7 @@ from orbitwell_common.text.masked import masked_texts
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import mask
-from orbitwell_ingest.decisions import ERASED, PRIVATE, Kept, Stored
+from orbitwell_ingest.decisions import ERASED, PRIVATE, Stored, WriteOutcome
 from orbitwell_ingest.state import IngestState, Item, turn_key
 
 
@@ -76,10 +76,10 @@ def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
     def is_known(key: str) -> bool:
         return key == start or key in fresh or bool(state.same_as(key)) or erased(key)
 
-    def keep(draft: TurnDraft) -> Kept:
+    def keep(draft: TurnDraft) -> WriteOutcome:
         event, turn = draft.event, draft.event.turn
         if known := state.same_as(event.key) or state.same_as(draft.unmasked_key):
-            return Kept(known.id, known.id != turn.id)
+            return WriteOutcome(known.id, known.id != turn.id)
         follows = next(filter(is_known, draft.follows), None)
         # A reply that repeats or answers something erased meanwhile goes with it, as it would have had it come first.
         answers_erased = turn.role == "assistant" and follows and erased(follows)
@@ -88,7 +88,7 @@ def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
         if not event.moments:
             return PRIVATE
         id = fresh.setdefault(event.key, replace(event, follows=follows)).turn.id
-        return Kept(id, id != turn.id)
+        return WriteOutcome(id, id != turn.id)
 
     stored = list(map(keep, drafts))
     return list(fresh.values()), stored

@@ -31,7 +31,7 @@ from orbitwell_common.events.memories import (
 )
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.events.work import WorkDone
-from orbitwell_common.folds.erased import Erased, doomed, note_erased
+from orbitwell_common.folds.erased import Erased, derives_from_erased, note_erased
 from orbitwell_common.folds.settings import StoredSettings, change_settings, settings_of
 from orbitwell_common.runtime.jobs import Agenda, Job, at_hour
 from orbitwell_common.runtime.tables import Owed, Tables
@@ -59,7 +59,7 @@ _PERSONA_ROUNDS, _KEPT_KEYS, _KEPT_TURNS = 3, 20, 6
 _ONLY = "only"
 
 
-class Page(Struct, frozen=True):
+class WritingRow(Struct, frozen=True):
     """A writing, under the name of the event that brought it."""
 
     id: str
@@ -88,7 +88,7 @@ class Session(Struct, frozen=True, kw_only=True):
     toned_at_round: int | None = None
 
 
-class Overall(Struct, frozen=True, kw_only=True):
+class SpaceSummary(Struct, frozen=True, kw_only=True):
     """How the space as a whole has been going."""
 
     id: str = _ONLY
@@ -99,7 +99,7 @@ class Overall(Struct, frozen=True, kw_only=True):
 
 
 ROWS = (
-    Page,
+    WritingRow,
     Proposal,
     Revision,
     Rewritten,
@@ -108,7 +108,7 @@ ROWS = (
     Showings,
     Status,
     Session,
-    Overall,
+    SpaceSummary,
     Job,
     Erased,
     StoredSettings,
@@ -119,7 +119,7 @@ class ReflectionState:
     def __init__(self, tables: Tables) -> None:
         self.tables = tables
         self.agenda = Agenda(tables, (REFLECT, IMPRESSION, PORTRAITS, PERSONA, ENRICH))
-        self.pages = tables[Page]
+        self.pages = tables[WritingRow]
         self.proposals = tables[Proposal]
         self.revisions = tables[Revision]
         self.locks = tables[Lock]
@@ -131,8 +131,8 @@ class ReflectionState:
         return settings_of(self.tables)
 
     @property
-    def overall(self) -> Overall:
-        return self.tables[Overall].get(_ONLY) or Overall()
+    def overall(self) -> SpaceSummary:
+        return self.tables[SpaceSummary].get(_ONLY) or SpaceSummary()
 
     @property
     def status(self) -> Status | None:
@@ -161,11 +161,11 @@ class ReflectionState:
     def apply(self, seq: int, envelope: Envelope) -> None:
         event, time = envelope.event, envelope.time
         self.agenda.apply(seq, envelope)
-        if doomed(self.tables, event):
+        if derives_from_erased(self.tables, event):
             return
         match event:
             case TurnRecorded(turn):
-                self.tables[Overall].put(replace(self.overall, last_turn=time))
+                self.tables[SpaceSummary].put(replace(self.overall, last_turn=time))
                 if -timedelta(days=1) < time - turn.at < _CATCH_UP:
                     self._plan_day(seq, time, turn.at.astimezone(self.settings.zone).date())
             case MemoryRemembered():
@@ -184,7 +184,7 @@ class ReflectionState:
                     self._plan_day(seq, time, day, again=True)
             case events.Wrote(writing):
                 text = writing.text if isinstance(event, events.DiaryPosted) else mask(writing.text)
-                self.pages.put(Page(writing.id, type(event).__name__, replace(writing, text=text)))
+                self.pages.put(WritingRow(writing.id, type(event).__name__, replace(writing, text=text)))
                 if isinstance(event, events.DiaryPosted):
                     self._plan_day(seq, time, date.fromisoformat(writing.about), again=True)
             case events.MemoryProposed(proposal, automatic):
@@ -202,11 +202,11 @@ class ReflectionState:
                 lines = tuple(replace(line, text=mask(line.text)) for line in revision.lines)
                 self.revisions.put(replace(revision, lines=lines))
                 if revision.subject == "user":
-                    self.tables[Overall].put(replace(self.overall, new_evidence=0))
+                    self.tables[SpaceSummary].put(replace(self.overall, new_evidence=0))
             case events.PortraitLocked(subject, locked):
                 self.locks.put(Lock(subject)) if locked else self.locks.pop(subject)
             case events.PersonaShifted(session, relationship, affect):
-                self.tables[Overall].put(replace(self.overall, relationship=relationship))
+                self.tables[SpaceSummary].put(replace(self.overall, relationship=relationship))
                 self.tables[Session].put(replace(self.session(session), affect=affect, felt=time))
             case events.ReminderSet(reminder):
                 self.reminders.put(reminder)
@@ -243,7 +243,7 @@ class ReflectionState:
     def _count_evidence(self, seq: int, time: datetime, count: int) -> None:
         """The job looks at the count. Planning by it would differ in a replay, which lacks what has been erased."""
         if self.revisions:
-            self.tables[Overall].put(replace(self.overall, new_evidence=self.overall.new_evidence + count))
+            self.tables[SpaceSummary].put(replace(self.overall, new_evidence=self.overall.new_evidence + count))
             self.agenda.plan(f"{PORTRAITS} user", seq, time + _SETTLING, again=True)
 
     def _count_round(self, seq: int, counted: events.RoundCounted, time: datetime) -> None:
@@ -256,7 +256,9 @@ class ReflectionState:
             toned_at_round=old.rounds + 1 if "tone" in counted.parts else old.toned_at_round,
         )
         self.tables[Session].put(session)
-        self.tables[Overall].put(replace(self.overall, shown=self.overall.shown | dict.fromkeys(counted.parts, time)))
+        self.tables[SpaceSummary].put(
+            replace(self.overall, shown=self.overall.shown | dict.fromkeys(counted.parts, time))
+        )
         for id in filter(self.reminders.__contains__, counted.reminders):
             self.tables[Showings].put(
                 shown_again(self.showings(id), session.id, session.rounds, time, self.settings.zone)
@@ -272,5 +274,5 @@ class ReflectionState:
             *((each.id, each.sources) for each in self.revisions),
         ]
         for id in (*ids, *(id for id, sources in derived if any(source in ids for source in sources))):
-            for kind in (Page, Proposal, Revision, Rewritten, Reminder, Showings, Status, Owed):
+            for kind in (WritingRow, Proposal, Revision, Rewritten, Reminder, Showings, Status, Owed):
                 self.tables[kind].pop(id)

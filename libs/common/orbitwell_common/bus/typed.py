@@ -48,14 +48,14 @@ class Bus:
         self.transport = transport
 
     async def ask(self, space: str, request: Request[R], service: str | None = None) -> R:
-        if (errand := overload.errand.get()) is None:
+        if (outside_request := overload.outside_request.get()) is None:
             return await self._ask(space, request, service or request.service, refusable=False)
-        refusable, writes = not errand.writes, request.needs_writer()
-        errand.writes += writes
+        refusable, writes = not outside_request.writes, request.needs_writer()
+        outside_request.writes += writes
         try:
             return await self._ask(space, request, service or request.service, refusable=refusable)
         except Overloaded:
-            errand.writes -= writes
+            outside_request.writes -= writes
             raise
 
     async def _ask(self, space: str, request: Request[R], service: str, *, refusable: bool) -> R:
@@ -114,8 +114,8 @@ def responder(service: str, handlers: Handlers, limit: int | None = None) -> Res
 
     async def respond(body: bytes) -> bytes:
         question = msgspec.msgpack.decode(body, type=_Question)
-        # Each answer has a task of its own, which in one process inherits the asker's errand.
-        overload.errand.set(None)
+        # Each answer has a task of its own, which in one process inherits the asker's outside request.
+        overload.outside_request.set(None)
         if question.trace is None:  # a probe, which would start a trace every few seconds
             answered = await answer(question)
         else:

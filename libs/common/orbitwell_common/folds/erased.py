@@ -17,5 +17,5 @@ def note_erased(tables: Tables, ids: Iterable[str]) -> None:
         tables[Erased].put(Erased(id))
 
 
-def doomed(tables: Tables, event: Event) -> bool:
+def derives_from_erased(tables: Tables, event: Event) -> bool:
     return any(id in tables[Erased] for id in event.content_of())

@@ -14,12 +14,12 @@ FATIGUE_KEPT = 0.97
 """At each step. It heals by steps and not by the clock, so that a score changes only when the log does."""
 
 
-class Pace(Struct, frozen=True):
+class StepCount(Struct, frozen=True):
     id: str
     step: int
 
 
-ROWS = (Body, Tie, Pace)
+ROWS = (Body, Tie, StepCount)
 
 
 def tie_weight(tie: Tie, now: datetime) -> float:
@@ -34,7 +34,7 @@ class Field:
     def __init__(self, tables: Tables) -> None:
         self.bodies = tables[Body]
         self.ties = tables[Tie]
-        self._pace = tables[Pace]
+        self._steps = tables[StepCount]
         self._tied: defaultdict[str, set[str]] = defaultdict(set)
         for tie in self.ties:
             self._index(tie)
@@ -42,7 +42,7 @@ class Field:
     @property
     def step(self) -> int:
         """How many recalls and feedbacks have moved it."""
-        return pace.step if (pace := self._pace.get("pace")) else 0
+        return count.step if (count := self._steps.get("pace")) else 0
 
     def body(self, id: str) -> Body:
         return self.bodies.get(id) or Body(id=id)
@@ -52,7 +52,7 @@ class Field:
         return {other: self.ties[tie_id(id, other)] for other in sorted(self._tied.get(id, ()))}
 
     def move(self, moved: FieldMoved, exists: Callable[[str], bool] = lambda _: True) -> None:
-        self._pace.put(Pace("pace", moved.step))
+        self._steps.put(StepCount("pace", moved.step))
         for body in moved.bodies:
             if exists(body.id):
                 self.bodies.put(body)

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.events import Envelope, Event
 from orbitwell_common.events.work import WorkDone, WorkPostponed, WorkRequested
-from orbitwell_common.folds.erased import doomed
+from orbitwell_common.folds.erased import derives_from_erased
 from orbitwell_common.messages.jobs import JobState, Stage
 from orbitwell_common.models.language import LanguageModel, ModelFailed, OutOfTokens
 from orbitwell_common.runtime.host import Caused
@@ -115,7 +115,9 @@ def job_reactor(node: Node[Any], name: str, work: Work, model: LanguageModel | N
 
         def decide(fold: Any) -> tuple[list[Event | Caused], None]:
             """Another replica may have done it, or a source may have been erased, while the model was writing."""
-            kept = [event for event in events if isinstance(event, Caused) or not doomed(fold.tables, event)]
+            kept = [
+                event for event in events if isinstance(event, Caused) or not derives_from_erased(fold.tables, event)
+            ]
             return kept if job.id in fold.tables[Owed] else [], None
 
         await node.view(space)

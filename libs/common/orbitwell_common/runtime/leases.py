@@ -14,7 +14,7 @@ from orbitwell_common.domain.ids import PARTITIONS
 from orbitwell_common.runtime.host import Host
 
 
-class Pace:
+class LagCheck:
     """Whether a projection keeps up: it has lately reached what was the head of the log a little earlier."""
 
     def __init__(self, seconds: float) -> None:
@@ -34,7 +34,7 @@ class Pace:
         return self._keeps_up
 
 
-def deal(replicas: list[str], replica: str) -> frozenset[int]:
+def share_of_partitions(replicas: list[str], replica: str) -> frozenset[int]:
     if replica not in replicas:
         return frozenset()
     return frozenset(range(sorted(replicas).index(replica), PARTITIONS, len(replicas)))
@@ -47,7 +47,7 @@ async def renew(host: Host, service: str, *, keeps_up: bool = True) -> frozenset
     seconds = host.settings.lease_seconds
     alive = await _set_lease(host, service, host.replica, seconds)
     able = await _set_lease(host, _able(service), host.replica, seconds if keeps_up else 0)
-    return deal(list(able or alive), host.replica)
+    return share_of_partitions(list(able or alive), host.replica)
 
 
 async def release(host: Host, service: str) -> None:

@@ -51,7 +51,7 @@ class Node(Generic[F]):
         self._follower = Follower(name, host.log, store)
         self._held: frozenset[int] = frozenset()
         self._held_before: frozenset[int] = frozenset()
-        self._pace = leases.Pace(host.settings.catch_up_seconds)
+        self._lag_check = leases.LagCheck(host.settings.catch_up_seconds)
         self.able = False
         self._retiring = False
         self._listening: dict[str, Stop] = {}
@@ -191,7 +191,7 @@ class Node(Generic[F]):
     async def _renew(self) -> None:
         """One that is behind with the log, or stopping, leaves its partitions to the other replicas if any is able."""
         head = await self.host.log.head("facts")
-        keeps_up = self._pace.keeps_up(self._follower.position, head)
+        keeps_up = self._lag_check.keeps_up(self._follower.position, head)
         self.able = keeps_up and self.on_duty and not self._retiring
         held = await leases.renew(self.host, self.name, keeps_up=any(each.able for each in self.host.nodes[self.name]))
         if self._held or not self._retiring:

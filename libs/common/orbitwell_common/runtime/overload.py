@@ -37,20 +37,20 @@ class Queue:
 
 
 @dataclass
-class Errand:
+class OutsideRequest:
     """One request from outside. `writes` counts those that it has sent over the bus, and that were not refused."""
 
     writes: int = 0
 
 
-errand: ContextVar[Errand | None] = ContextVar("errand", default=None)
+outside_request: ContextVar[OutsideRequest | None] = ContextVar("outside_request", default=None)
 """None in work that is never refused: a reactor's, upkeep, erasure, and whatever one service asks of another."""
 
 
 @contextmanager
-def running_errand(*, refusable: bool) -> Iterator[None]:
-    token = errand.set(Errand() if refusable else None)
+def serving_request(*, refusable: bool) -> Iterator[None]:
+    token = outside_request.set(OutsideRequest() if refusable else None)
     try:
         yield
     finally:
-        errand.reset(token)
+        outside_request.reset(token)

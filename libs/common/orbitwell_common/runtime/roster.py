@@ -64,7 +64,7 @@ async def enrolled_replicas(host: Host, service: str) -> list[str]:
     return [key.rpartition(".")[2] for key in await host.kv.keys(f"{_KEYS}.{service}")]
 
 
-async def roll_call(host: Host, asker: str) -> list[Replica]:
+async def gather_reports(host: Host, asker: str) -> list[Replica]:
     """The asker's process, and every other that can be found. Without the broker there are none."""
     if host.replica is None:
         return [Replica(EMBEDDED, "", await vitals.report(EMBEDDED))]

@@ -38,7 +38,7 @@ async def flushing(host: Host, flush: Callable[[str], Awaitable[None]]) -> Async
     """The gateway's side. `flush` takes the name of a space, and may raise Unavailable."""
 
     async def answer(space: bytes) -> bytes:
-        overload.errand.set(None)
+        overload.outside_request.set(None)
         try:
             await flush(space.decode())
         except Unavailable as error:

@@ -71,7 +71,7 @@ class _Coordinator:
         return await self.show(space)
 
     async def show(self, _space: str, _request: GetRebuilding | None = None) -> Rebuilding:
-        wanted = await copies.Wanted.read(self._host)
+        wanted = await copies.RebuildTarget.read(self._host)
         found = await asyncio.gather(*(copies.states(self._host, service) for service in STORES))
         states = [
             replace(state, current=state.copy == wanted.in_the_end(service).copy(service) and not state.building)
@@ -105,7 +105,7 @@ class _Coordinator:
         if (await replicas.live(host, "ingest"))[:1] != [host.replica or replicas.ONLY]:
             return
         place, active = await generations.active(host)
-        wanted = await copies.Wanted.read(host)
+        wanted = await copies.RebuildTarget.read(host)
         if wanted.next is None:
             in_force = wanted.in_force
             await generations.change_plan(
@@ -127,7 +127,7 @@ class _Coordinator:
             earlier = tuple(dict.fromkeys([*active.earlier, active.generation]))
             await generations.activate(host, wanted.next, earlier, after=place)
 
-    async def _headways(self, wanted: copies.Wanted) -> list[FoldProgress]:
+    async def _headways(self, wanted: copies.RebuildTarget) -> list[FoldProgress]:
         """A replica that is not building the right copy, like a service that has none, has made no progress."""
         headways = []
         for service in UNDER_AN_EMBEDDER:

@@ -19,7 +19,7 @@ _ROUND_FILE = "round"
 
 
 @dataclass(frozen=True)
-class Wanted:
+class RebuildTarget:
     """What the log and the plan ask for."""
 
     host: Host
@@ -28,7 +28,7 @@ class Wanted:
     next: Settings | None
 
     @classmethod
-    async def read(cls, host: Host) -> "Wanted":
+    async def read(cls, host: Host) -> "RebuildTarget":
         # The plan first: a reindex is activated before it leaves the plan, and so is never seen in neither.
         plan = await generations.read_plan(host)
         in_force = await generations.in_force(host)
@@ -56,7 +56,7 @@ def mark_in_use(host: Host, service: str) -> None:
     write_private(_round_file(host, service), host.round)
 
 
-def crew_of(service: str, replica: str | None) -> str:
+def runner_of(service: str, replica: str | None) -> str:
     return replicas.at(f"runner-{service}", replica)
 
 
@@ -65,7 +65,7 @@ async def states(host: Host, service: str) -> list[CopyState]:
 
     async def ask(replica: str) -> CopyState:
         try:
-            return await host.bus.ask(INSTANCE, ReportState(), crew_of(service, replica))
+            return await host.bus.ask(INSTANCE, ReportState(), runner_of(service, replica))
         except Unavailable:
             return CopyState(service=service, replica=replica)
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from orbitwell_common.domain.errors import OrbitwellError
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.runtime.roster import Replica, roll_call
+from orbitwell_common.runtime.roster import Replica, gather_reports
 from orbitwell_common.telemetry.readings import CONTENT_TYPE, exposition
 from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.http import callers
@@ -20,7 +20,7 @@ async def scrape(host: Host, tokens: Tokens, http: HttpRequest) -> Response:
         (await callers.identify(tokens, http)).require_owner()
     except OrbitwellError as error:
         return error_reply(error)
-    return await asyncio.to_thread(_written, await roll_call(host, "gateway"))
+    return await asyncio.to_thread(_written, await gather_reports(host, "gateway"))
 
 
 def _written(replicas: list[Replica]) -> Response:

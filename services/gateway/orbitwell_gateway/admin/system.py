@@ -9,7 +9,7 @@ from prometheus_client.metrics import MetricWrapperBase
 
 from orbitwell_common.messages.base import STORES, Request
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.runtime.roster import Replica, roll_call
+from orbitwell_common.runtime.roster import Replica, gather_reports
 from orbitwell_common.telemetry import metrics
 from orbitwell_common.telemetry.readings import quantile
 from orbitwell_common.telemetry.vitals import Report
@@ -86,7 +86,7 @@ class GetSystem(Request[SystemReport], frozen=True):
 
 
 async def report_system(host: Host, _space: str, _request: GetSystem) -> SystemReport:
-    replicas = await roll_call(host, "gateway")
+    replicas = await gather_reports(host, "gateway")
     reports = [each.report for each in replicas if each.report]
     totals = _Totals(reports)
     lookups = totals.counts(metrics.CACHE_LOOKUPS, "cache")

@@ -52,7 +52,7 @@ class Grant(Struct, frozen=True, kw_only=True):
 
 
 @dataclass(frozen=True)
-class Held:
+class LoadedGrant:
     """A grant as it was read. Only one change can follow from one reading."""
 
     grant: Grant
@@ -73,15 +73,15 @@ class Grants:
         await self._kv.put(_key(id), msgspec.json.encode(grant))
         return code
 
-    async def find(self, secret: str, use: Use) -> Held | None:
+    async def find(self, secret: str, use: Use) -> LoadedGrant | None:
         named = _SECRET.fullmatch(secret)
         if not named or not (entry := await self._kv.get(_key(named[1]))):
             return None
         grant = msgspec.json.decode(entry.value, type=Grant)
         matches = hmac.compare_digest(grant.hashes.get(use, ""), hashed(secret))
-        return Held(grant, entry.revision) if matches and await self._in_force(grant, use) else None
+        return LoadedGrant(grant, entry.revision) if matches and await self._in_force(grant, use) else None
 
-    async def renew(self, held: Held, scopes: tuple[str, ...]) -> tuple[str, str] | None:
+    async def renew(self, held: LoadedGrant, scopes: tuple[str, ...]) -> tuple[str, str] | None:
         """An access token and a refresh token, which replace any before. None if another request was first."""
         grant, consent = held.grant, held.grant.consent
         access, refresh = _new_secret(grant.id), _new_secret(grant.id)

@@ -134,7 +134,7 @@ class Logins:
 
 
 class NoteLogin:
-    """Marks a request that comes from a logged-in browser, for `edge.identify`.
+    """Marks a request that comes from a logged-in browser, for `callers.identify`.
 
     One that may change something must also show the login's CSRF token, which only the gateway's own pages know.
     """

@@ -15,7 +15,7 @@ from mcp.shared.auth import OAuthClientInformationFull, OAuthToken
 from pydantic import AnyUrl
 
 from orbitwell_gateway.auth.clients import Clients
-from orbitwell_gateway.auth.grants import LIFETIMES, Grants, Held, Use
+from orbitwell_gateway.auth.grants import LIFETIMES, Grants, LoadedGrant, Use
 
 Client = OAuthClientInformationFull
 
@@ -25,7 +25,7 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
         self._clients = clients
         self._grants = grants
         self._resources = {resource.lower() for resource in resources}
-        self._read: dict[str, Held] = {}
+        self._read: dict[str, LoadedGrant] = {}
         self.asked: tuple[Client, AuthorizationParams] | None = None
         """An authorisation request that has passed every check, and now needs the owner."""
 
@@ -84,12 +84,12 @@ class Provider(OAuthAuthorizationServerProvider[AuthorizationCode, RefreshToken,
     async def revoke_token(self, token: AccessToken | RefreshToken) -> None:
         await self._grants.end(self._read[token.token].grant)
 
-    async def _find(self, secret: str, use: Use) -> Held | None:
+    async def _find(self, secret: str, use: Use) -> LoadedGrant | None:
         if held := await self._grants.find(secret, use):
             self._read[secret] = held
         return held
 
-    async def _renew(self, held: Held, scopes: list[str]) -> OAuthToken:
+    async def _renew(self, held: LoadedGrant, scopes: list[str]) -> OAuthToken:
         if (renewed := await self._grants.renew(held, tuple(scopes))) is None:
             raise TokenError("invalid_grant", "Another request has just used it.")
         seconds = int(LIFETIMES["access"].total_seconds())

@@ -58,7 +58,7 @@ class Preparer:
         prepared = Prepared(lineage=lineage, step=step, unpacked=unpacked, window=window, heard=now)
         if exchange.records:
             window.ask(self._host.bus, exchange.space)
-        recollections: dict[int, reasoning.Recollection] = {}
+        recollections: dict[int, reasoning.RestoredReasoning] = {}
         await exchange.budget.attempt("replay", self._replay(exchange, prepared, recollections))
         prepared.prompts_checked = window.erased is not None
         prepared.prompts = await off_the_loop(exchange.size, partial(_prompts, history, window.withheld))
@@ -72,7 +72,7 @@ class Preparer:
         return await exchange.budget.attempt("history", tracing()) or await tracing(offline=True)
 
     async def _replay(
-        self, exchange: Exchange, prepared: Prepared, recollections: dict[int, reasoning.Recollection]
+        self, exchange: Exchange, prepared: Prepared, recollections: dict[int, reasoning.RestoredReasoning]
     ) -> None:
         """Each part is filled in as it comes, so that one may be late without the other."""
         space, lineage = exchange.space, prepared.lineage
@@ -177,7 +177,7 @@ def step_for(history: History, lineage: Lineage, now: datetime) -> Step:
     return step
 
 
-def _rewrite(exchange: Exchange, prepared: Prepared, recollections: Mapping[int, reasoning.Recollection]) -> None:
+def _rewrite(exchange: Exchange, prepared: Prepared, recollections: Mapping[int, reasoning.RestoredReasoning]) -> None:
     protocol, body, unpacked = exchange.protocol, exchange.body, prepared.unpacked
     steps = dict(prepared.lineage.by_index)
     if current := exchange.history.current:
@@ -185,7 +185,7 @@ def _rewrite(exchange: Exchange, prepared: Prepared, recollections: Mapping[int,
     injected = {index: step for index, step in steps.items() if step.id in prepared.injections}
     # A signature no longer holds after a block that has had to be masked.
     altered = {id for id, injection in prepared.injections.items() if injection.altered}
-    views = reasoning.Views({index: step.id + "*" * (step.id in altered) for index, step in injected.items()})
+    views = reasoning.InjectionHashes({index: step.id + "*" * (step.id in altered) for index, step in injected.items()})
     prepared.view = views.at(len(exchange.history.messages))
     if not (injected or recollections or unpacked.cleaned):
         return

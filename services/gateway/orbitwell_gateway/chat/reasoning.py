@@ -34,7 +34,7 @@ class Thought(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 @dataclass(frozen=True)
-class Recollection:
+class RestoredReasoning:
     thought: Thought
     reasoning: Json | None
 
@@ -65,7 +65,7 @@ class Thoughts:
 
     async def recollect(
         self, space: str, protocol: Protocol, body: Json, history: History, lineage: Lineage, model: str
-    ) -> dict[int, Recollection]:
+    ) -> dict[int, RestoredReasoning]:
         """By the place of the assistant message. Reasoning is fetched only where the client has dropped it."""
         items = protocol.items(body)
         names = {
@@ -89,7 +89,7 @@ class Thoughts:
         if missing := [key for key in dropped.values() if key not in kept]:
             kept |= await self._kv.get_many(missing)
         reasoning = {index: msgspec.json.decode(kept[key]) for index, key in dropped.items() if key in kept}
-        return {index: Recollection(thought, reasoning.get(index)) for index, thought in thoughts.items()}
+        return {index: RestoredReasoning(thought, reasoning.get(index)) for index, thought in thoughts.items()}
 
 
 def _answers(history: History, lineage: Lineage) -> Iterator[tuple[Answered, list[str]]]:
@@ -119,7 +119,7 @@ def _words_in(reasoning: Json) -> Iterator[str]:
             yield value
 
 
-class Views:
+class InjectionHashes:
     """Hashes of the injections that a model could see, from the name of each by the place of its turn."""
 
     def __init__(self, injected: Mapping[int, str]) -> None:
@@ -133,7 +133,9 @@ class Views:
         return self._hashes[count]
 
 
-def restore(protocol: Protocol, items: list[Json], found: Mapping[int, Recollection], views: Views, model: str) -> None:
+def restore(
+    protocol: Protocol, items: list[Json], found: Mapping[int, RestoredReasoning], views: InjectionHashes, model: str
+) -> None:
     """Reasoning from before an injection was withdrawn may quote it, and its signature no longer holds."""
     for index, recollection in found.items():
         thought, item = recollection.thought, items[index]

@@ -7,7 +7,7 @@ from orbitwell_common.domain import limits
 from orbitwell_common.domain.records import Role
 from orbitwell_common.messages.writes import NewTurn, RecordTurns
 from orbitwell_common.text.moments import clip
-from orbitwell_gateway.chat.conversation.drawing import drawn_on, named_in, words
+from orbitwell_gateway.chat.conversation.card_use import drawn_on, named_in, words
 from orbitwell_gateway.chat.conversation.screening import Screens
 from orbitwell_gateway.chat.conversation.steps import Step
 from orbitwell_gateway.chat.exchange import DEFAULT_SESSION, Exchange, Prepared

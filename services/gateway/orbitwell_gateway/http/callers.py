@@ -11,7 +11,7 @@ from starlette.types import Message, Receive, Scope, Send
 from orbitwell_common import telemetry
 from orbitwell_common.domain import limits
 from orbitwell_common.domain.errors import Invalid, Malformed, OrbitwellError, Overloaded
-from orbitwell_common.runtime.overload import running_errand
+from orbitwell_common.runtime.overload import serving_request
 from orbitwell_common.telemetry import metrics, traces
 from orbitwell_gateway.auth.tokens import Caller, Tokens
 from orbitwell_gateway.http.queues import Lane, lane_of, places_for
@@ -69,7 +69,7 @@ class _Guarded(Response):
             await send(message)
 
         parent = traces.offered(self._http.headers.get("traceparent"))
-        with telemetry.span(self._name, parent, "server") as span, running_errand(refusable=self._lane != "upkeep"):
+        with telemetry.span(self._name, parent, "server") as span, serving_request(refusable=self._lane != "upkeep"):
             trace = traces.trace_id(traces.current_trace() or "")
             try:
                 await self._queued(scope, receive, sending)

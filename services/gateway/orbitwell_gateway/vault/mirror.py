@@ -20,7 +20,7 @@ from orbitwell_gateway.vault import merging
 from orbitwell_gateway.vault.changes import Changes
 from orbitwell_gateway.vault.folder import FileChanged, Folder, Seen
 from orbitwell_gateway.vault.pairing import Pairing
-from orbitwell_gateway.vault.state import Filed, StateFile
+from orbitwell_gateway.vault.state import FileRecord, StateFile
 from orbitwell_gateway.vault.survey import Survey, survey
 from orbitwell_importing.asking import REFUSALS, each_of
 from orbitwell_importing.building import remember_request
@@ -37,7 +37,7 @@ _ERASED_BEFORE = "A note of this name, or with this `ref`, has been erased. Dele
 
 
 @dataclass(frozen=True)
-class Patience:
+class SettlingTimes:
     """In seconds. Editors save in several steps, and some take the file away between two of them."""
 
     saving: float = 1.0
@@ -45,7 +45,7 @@ class Patience:
 
 
 class Mirror:
-    def __init__(self, host: Host, space: str, path: Path, changes: Changes, patience: Patience) -> None:
+    def __init__(self, host: Host, space: str, path: Path, changes: Changes, patience: SettlingTimes) -> None:
         self.folder = Folder(path)
         self.needs_scan = True
         self._host = host
@@ -136,7 +136,7 @@ class Mirror:
         return file is None or time.monotonic() >= file.since + self._patience.saving
 
     def _pairing(self, id: str, zone: ZoneInfo) -> Pairing:
-        filed = self._file.state.filed.setdefault(id, Filed())
+        filed = self._file.state.filed.setdefault(id, FileRecord())
         if filed.event and filed.event not in self._changes.spaces[self._space].events:
             # The log has been restored to before they agreed, so the file may be all that is left of a later version.
             filed.event, filed.versions = "", {}
@@ -190,7 +190,7 @@ class Mirror:
 
     def _adopt(self, file: Seen, side: merging.Side, id: str) -> None:
         """If the text is a memory that has a file already, this becomes a copy, which erasure will find by its id."""
-        filed = self._file.state.filed.setdefault(id, Filed())
+        filed = self._file.state.filed.setdefault(id, FileRecord())
         if filed.place:
             self.folder.write(file.name, stamped(self.folder.read(file), id, ""), file)
         else:

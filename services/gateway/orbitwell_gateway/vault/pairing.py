@@ -13,7 +13,7 @@ from orbitwell_common.text.moments import clip
 from orbitwell_gateway.vault import merging, unstored
 from orbitwell_gateway.vault.changes import Changes
 from orbitwell_gateway.vault.folder import Folder, Seen
-from orbitwell_gateway.vault.state import Filed
+from orbitwell_gateway.vault.state import FileRecord
 from orbitwell_importing.asking import Ask
 from orbitwell_importing.files import printable
 from orbitwell_importing.markdown import VERSION, file_name, stamped, write_note
@@ -25,7 +25,7 @@ class Pairing:
     """`filed` is brought up to date at each step, so that a step that fails is not mistaken for an edit later."""
 
     def __init__(
-        self, ask: Ask, changes: Changes, space: str, zone: ZoneInfo, folder: Folder, id: str, filed: Filed
+        self, ask: Ask, changes: Changes, space: str, zone: ZoneInfo, folder: Folder, id: str, filed: FileRecord
     ) -> None:
         self._ask = ask
         self._changes = changes

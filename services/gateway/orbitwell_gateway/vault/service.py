@@ -18,7 +18,7 @@ from orbitwell_common.runtime.worker import background
 from orbitwell_gateway.vault import watching
 from orbitwell_gateway.vault.changes import Changes
 from orbitwell_gateway.vault.folder import OWN, Folder, folder_name
-from orbitwell_gateway.vault.mirror import Mirror, Patience
+from orbitwell_gateway.vault.mirror import Mirror, SettlingTimes
 
 NAME = "vault"
 
@@ -31,7 +31,7 @@ _RESCAN_SECONDS = 30.0
 async def running(host: Host) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         if host.settings.vault is not None:
-            vault = Vault(host, host.settings.vault.resolve(), Patience())
+            vault = Vault(host, host.settings.vault.resolve(), SettlingTimes())
             stack.push_async_callback(_release, host)
             tasks = vault.changes.follow(), vault.lead(), vault.work(), vault.watch(), vault.rescan()
             await stack.enter_async_context(background(*tasks))
@@ -46,7 +46,7 @@ async def _release(host: Host) -> None:
 
 
 class Vault:
-    def __init__(self, host: Host, root: Path, patience: Patience) -> None:
+    def __init__(self, host: Host, root: Path, patience: SettlingTimes) -> None:
         self.changes = Changes(host.log, self._due_now)
         self._host = host
         self._root = root

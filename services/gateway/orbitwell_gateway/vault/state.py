@@ -16,7 +16,7 @@ from orbitwell_gateway.vault.merging import Marks
 _VERSIONS = 4
 
 
-class Filed(Struct, array_like=True):
+class FileRecord(Struct, array_like=True):
     """One memory's file. `place` is empty while it has none, and `deleted` says that a person saw to that."""
 
     place: str = ""
@@ -32,7 +32,7 @@ class Filed(Struct, array_like=True):
 
 
 class State(Struct):
-    filed: dict[str, Filed] = {}
+    filed: dict[str, FileRecord] = {}
     deletions: list[datetime] = []
     erased: set[str] = set()
     """The memories that had a file. The log loses their tombstones when the whole space is erased."""

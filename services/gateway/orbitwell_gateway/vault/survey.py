@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from orbitwell_gateway.vault.folder import Seen
-from orbitwell_gateway.vault.state import Filed
+from orbitwell_gateway.vault.state import FileRecord
 
 _COPY = (
     "It is a second file of one memory, as a conflict leaves. Delete the one that you do not want, "
@@ -27,7 +27,7 @@ class Survey:
 
 
 def survey(
-    files: Iterable[Seen], filed: Mapping[str, Filed], latest: Mapping[str, str], erased: Container[str]
+    files: Iterable[Seen], filed: Mapping[str, FileRecord], latest: Mapping[str, str], erased: Container[str]
 ) -> Survey:
     found = Survey()
     by_id: defaultdict[str, list[Seen]] = defaultdict(list)
@@ -48,7 +48,7 @@ def survey(
             found.problems |= {file.name: _COPY for file in some if file is not own}
     later = []
     for id, event in latest.items():
-        stands, known = found.files.get(id), filed.get(id) or Filed()
+        stands, known = found.files.get(id), filed.get(id) or FileRecord()
         if stands is None and known.place:
             found.missing.append(id)
         elif stands and (stands.digest, stands.place) != (known.digest, known.place):

@@ -14,7 +14,7 @@ from orbitwell_common.runtime.damage import Damaged
 _Seal = dict[str, int | None]
 
 
-class Watch:
+class DamageGuard:
     """Around each use of a shard. Damage that came while it was not sealed shows only as a failure inside Edge."""
 
     def __init__(self, shard: Path) -> None:

@@ -19,7 +19,7 @@ from orbitwell_common.domain.ids import new_id
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.runtime.disk import MIB, require_room
 from orbitwell_common.runtime.worker import Worker, spawn
-from orbitwell_recall.indexes.checksums import Watch, is_intact, seal
+from orbitwell_recall.indexes.checksums import DamageGuard, is_intact, seal
 from orbitwell_recall.indexes.sketch import Sketch
 
 T = TypeVar("T")
@@ -43,7 +43,7 @@ class EdgeIndex:
         self._worker = Worker("vectors")
         self._shard: edge.EdgeShard | None = None
         self._unflushed = False
-        self._watch = Watch(self._files)
+        self._damage_guard = DamageGuard(self._files)
         self._sizes: LRUCache[str, int] = LRUCache(_COUNTED)
         """At most so many are in each group that has been searched."""
         self._sketches: OrderedDict[str, Sketch] = OrderedDict()
@@ -87,7 +87,7 @@ class EdgeIndex:
 
     async def _run(self, work: Callable[[], T], *, brief: bool = False) -> T:
         """The shard and the sketches are touched only here, and so by one thread at a time."""
-        with self._watch:
+        with self._damage_guard:
             return work() if brief and self._worker.idle else await self._worker.run(work)
 
     def _update(self, operation: edge.UpdateOperation, size: int = 0) -> None:
@@ -208,7 +208,7 @@ class EdgeIndex:
         return await self._run(lambda: self._fetch(keys), brief=len(keys) <= 4 * _FEW_WRITTEN)
 
     async def audit(self) -> None:
-        self._watch.audit()
+        self._damage_guard.audit()
 
     async def flush(self) -> None:
         await self._run(self._flush)
@@ -229,7 +229,7 @@ class EdgeIndex:
 
         def close_and_seal() -> None:
             self._close()
-            self._watch.closed()
+            self._damage_guard.closed()
 
         await self._worker.close(close_and_seal)
 

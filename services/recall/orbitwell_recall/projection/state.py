@@ -21,7 +21,7 @@ from orbitwell_common.events.reflection import MemoryProposed, ProposalDecided, 
 from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.folds import field
 from orbitwell_common.folds.calibration import Calibration, keep_calibration
-from orbitwell_common.folds.erased import Erased, doomed, note_erased
+from orbitwell_common.folds.erased import Erased, derives_from_erased, note_erased
 from orbitwell_common.folds.settings import StoredSettings, change_settings, settings_of
 from orbitwell_common.models.port import unpack
 from orbitwell_common.runtime.tables import Tables
@@ -196,7 +196,7 @@ class RecallState:
                     self.hidden.withheld.put(hidden.Withheld(id))
             case events.BranchChosen(discarded, resumed):
                 self.hidden.choose_branch(discarded, resumed)
-            case MemoryProposed(proposal) as proposed if not doomed(self.tables, proposed):
+            case MemoryProposed(proposal) as proposed if not derives_from_erased(self.tables, proposed):
                 self.hidden.propose(proposal)
             case ProposalDecided(id, str(memory_id)):
                 self.hidden.confirm(id, memory_id)

@@ -14,8 +14,8 @@ from orbitwell_common.domain.ids import new_id
 from orbitwell_common.messages import candidates, dreams, reads, reflection, reminders, writes
 from orbitwell_common.messages.base import Request
 from orbitwell_common.text.secrets import mask
-from orbitwell_gateway.auth.access.asking import Asking, Rule
 from orbitwell_gateway.auth.access.masking import holds_secret
+from orbitwell_gateway.auth.access.unrestricted import Rule, UnrestrictedSpace
 
 # Each names what is stored, or like `anchor` is refused according to it.
 _BOUND_TO_THE_STORE = ("supersedes", "links", "sources", "anchor")
@@ -33,7 +33,7 @@ def receipt(written: writes.Written) -> writes.Written:
     return replace(written, id=id, duplicate=False, indexed=False, left_out=None)
 
 
-async def add_memory(space: Asking, request: writes.Remember) -> writes.Written:
+async def add_memory(space: UnrestrictedSpace, request: writes.Remember) -> writes.Written:
     """The true outcome, for the gateway's own use."""
     _check(request)
     first = await space.ask(replace(request, restore=False))
@@ -52,7 +52,9 @@ def _check(request: writes.Remember) -> None:
         raise refusal(f"give `{name}`")
 
 
-async def _said_anew(space: Asking, requests: Sequence[writes.Remember], first: Sequence[writes.Written]) -> list[int]:
+async def _said_anew(
+    space: UnrestrictedSpace, requests: Sequence[writes.Remember], first: Sequence[writes.Written]
+) -> list[int]:
     """The places of those to send again as they were given. That is all that met something, unless it is forgotten."""
     known = tuple(each.id for each in first if each.duplicate)
     live: set[str] = set()
@@ -65,11 +67,11 @@ async def _said_anew(space: Asking, requests: Sequence[writes.Remember], first: 
     ]
 
 
-async def _remember(space: Asking, request: writes.Remember) -> writes.Written:
+async def _remember(space: UnrestrictedSpace, request: writes.Remember) -> writes.Written:
     return receipt(await add_memory(space, request))
 
 
-async def _remember_many(space: Asking, request: writes.RememberMany) -> writes.WrittenItems:
+async def _remember_many(space: UnrestrictedSpace, request: writes.RememberMany) -> writes.WrittenItems:
     for each in request.memories:
         _check(each)
     cautious = await asyncio.to_thread(lambda: tuple(replace(each, restore=False) for each in request.memories))
@@ -82,7 +84,7 @@ async def _remember_many(space: Asking, request: writes.RememberMany) -> writes.
     return writes.WrittenItems(tuple(map(receipt, flagged)))
 
 
-async def _record_turns(space: Asking, request: writes.RecordTurns) -> writes.WrittenItems:
+async def _record_turns(space: UnrestrictedSpace, request: writes.RecordTurns) -> writes.WrittenItems:
     return writes.WrittenItems(tuple(map(receipt, (await space.ask(request)).items)))
 
 
@@ -90,7 +92,7 @@ def _id_if_new(id: str, created: datetime, asked: datetime) -> str:
     return id if created >= asked else new_id()
 
 
-async def _offer(space: Asking, request: candidates.Offer) -> candidates.WriteCandidate:
+async def _offer(space: UnrestrictedSpace, request: candidates.Offer) -> candidates.WriteCandidate:
     now, judged = space.clock(), await space.ask(request)
     return candidates.WriteCandidate(
         id=_id_if_new(judged.id, judged.created, now),
@@ -102,17 +104,17 @@ async def _offer(space: Asking, request: candidates.Offer) -> candidates.WriteCa
     )
 
 
-async def _post_diary(space: Asking, request: reflection.PostDiary) -> Writing:
+async def _post_diary(space: UnrestrictedSpace, request: reflection.PostDiary) -> Writing:
     now, diary = space.clock(), await space.ask(request)
     return replace(diary, id=_id_if_new(diary.id, diary.created, now), created=now)
 
 
-async def _create_reminder(space: Asking, request: reminders.CreateReminder) -> reminders.ReminderView:
+async def _create_reminder(space: UnrestrictedSpace, request: reminders.CreateReminder) -> reminders.ReminderView:
     now, made = space.clock(), await space.ask(request)
     return replace(made, id=_id_if_new(made.id, made.created, now), created=now, shown=0, last_shown=None)
 
 
-async def _write_draft(space: Asking, request: dreams.WriteDraft) -> dreams.DraftView:
+async def _write_draft(space: UnrestrictedSpace, request: dreams.WriteDraft) -> dreams.DraftView:
     if request.room_id:
         raise refusal("revise a room")
     now, draft = space.clock(), await space.ask(request)

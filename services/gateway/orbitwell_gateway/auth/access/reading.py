@@ -32,8 +32,8 @@ from orbitwell_common.messages import (
 )
 from orbitwell_common.messages.base import Request
 from orbitwell_gateway.admin import feed
-from orbitwell_gateway.auth.access.asking import Asking, Rule
 from orbitwell_gateway.auth.access.masking import masked
+from orbitwell_gateway.auth.access.unrestricted import Rule, UnrestrictedSpace
 
 _WORDED = ("text", "title", "tags", "domain", "source", "favourite", "context", "extra")
 
@@ -42,28 +42,28 @@ def refusal(what: str) -> Forbidden:
     return Forbidden(f"A read-only token may not {what}. Make a full one with `orbitwell token create`.")
 
 
-async def as_it_is(space: Asking, request: Request[Any]) -> object:
+async def as_it_is(space: UnrestrictedSpace, request: Request[Any]) -> object:
     return await space.ask(request)
 
 
-async def _list_memories(space: Asking, request: reads.ListMemories) -> reads.MemoryPage:
+async def _list_memories(space: UnrestrictedSpace, request: reads.ListMemories) -> reads.MemoryPage:
     if request.state == "forgotten":
         raise refusal("list what is forgotten")
     return await space.ask(request)
 
 
-async def _search_turns(space: Asking, request: reads.SearchTurns) -> reads.TurnPage:
+async def _search_turns(space: UnrestrictedSpace, request: reads.SearchTurns) -> reads.TurnPage:
     return await space.ask(replace(request, unasked=True))
 
 
-async def _get_turn(space: Asking, request: reads.GetTurn) -> Turn:
+async def _get_turn(space: UnrestrictedSpace, request: reads.GetTurn) -> Turn:
     turn = await space.ask(request)
     if not await space.showable([turn.id]):
         raise NotFound(f"The turn {turn.id!r} is hidden.")
     return turn
 
 
-async def _search(space: Asking, request: reads.Recall | views.Explore) -> reads.Recalled:
+async def _search(space: UnrestrictedSpace, request: reads.Recall | views.Explore) -> reads.Recalled:
     """An active search would move the field."""
     if isinstance(request, reads.Recall) and request.as_of is not None:
         raise refusal("use `as_of`, which brings back earlier wordings")
@@ -72,7 +72,7 @@ async def _search(space: Asking, request: reads.Recall | views.Explore) -> reads
     return replace(recalled, hits=tuple(hit for hit in recalled.hits if hit.layer == "memory" or hit.id in shown))
 
 
-async def _ambient(space: Asking, request: ambient.Ambient) -> ambient.Reminded:
+async def _ambient(space: UnrestrictedSpace, request: ambient.Ambient) -> ambient.Reminded:
     """Its sessions are its own, so it neither starts nor sees anyone else's cooldown."""
     session = request.session_id and derived_id(space.token, request.session_id)
     reminded = await space.ask(replace(request, session_id=session, record=False))
@@ -83,39 +83,39 @@ async def _ambient(space: Asking, request: ambient.Ambient) -> ambient.Reminded:
     return replace(reminded, explanation=replace(why, candidates=weighed))
 
 
-async def _view(space: Asking, request: views.GetView) -> views.View:
+async def _view(space: UnrestrictedSpace, request: views.GetView) -> views.View:
     view = await space.ask(request)
     turns = {item.id for row in view.rows for item in row.items if item.layer == "turn"}
     hidden = turns - await space.showable(turns)
     return replace(view, rows=tuple(row for row in view.rows if hidden.isdisjoint(item.id for item in row.items)))
 
 
-async def _map(space: Asking, request: surveys.GetFieldMap) -> surveys.FieldMap:
+async def _map(space: UnrestrictedSpace, request: surveys.GetFieldMap) -> surveys.FieldMap:
     if request.turns:
         raise refusal("map the turns, since regions are named after the words of hidden ones too")
     return await space.ask(request)
 
 
-async def _why(space: Asking, request: field.Why) -> field.History:
+async def _why(space: UnrestrictedSpace, request: field.Why) -> field.History:
     history, memory = await space.ask(request), await _memory(space, request.id)
     wordings = (memory.text, await asyncio.to_thread(masked, memory.text)) if memory else ()
     items = (replace(each, query=None, text=each.text if each.text in wordings else None) for each in history.items)
     return replace(history, items=tuple(items))
 
 
-async def _memory(space: Asking, id: str) -> reads.MemoryView | None:
+async def _memory(space: UnrestrictedSpace, id: str) -> reads.MemoryView | None:
     with suppress(NotFound):
         return await space.ask(reads.GetMemory(id))
     return None
 
 
-async def _proposals(space: Asking, request: reflection.ListProposals) -> reflection.Proposals:
+async def _proposals(space: UnrestrictedSpace, request: reflection.ListProposals) -> reflection.Proposals:
     if request.status != "pending":
         raise refusal("list proposals that have been rejected or corrected, only the `pending`")
     return await space.ask(request)
 
 
-async def _journal(space: Asking, request: reflection.ReadJournal) -> reflection.Writings:
+async def _journal(space: UnrestrictedSpace, request: reflection.ReadJournal) -> reflection.Writings:
     """A diary has no source that could hide it, and may say what has been forgotten."""
     page = await space.ask(request)
     if request.kind != "diaries" or not page.items:
@@ -125,11 +125,11 @@ async def _journal(space: Asking, request: reflection.ReadJournal) -> reflection
     return replace(page, items=tuple(kept))
 
 
-async def _portrait(space: Asking, request: reflection.GetPortrait) -> reflection.Portrait:
+async def _portrait(space: UnrestrictedSpace, request: reflection.GetPortrait) -> reflection.Portrait:
     return await space.ask(replace(request, limit=1))
 
 
-async def _events(space: Asking, request: feed.ReadEvents) -> feed.EventPage:
+async def _events(space: UnrestrictedSpace, request: feed.ReadEvents) -> feed.EventPage:
     page = await space.ask(request)
     if not request.content:
         return page
@@ -154,12 +154,12 @@ def _is_current(stated: dict[str, Any], memory: reads.MemoryView) -> bool:
     return all(stated[name] == current[name] for name in _WORDED if stated.get(name))
 
 
-async def _decisions(space: Asking, request: decisions.ListDecisions) -> decisions.Decisions:
+async def _decisions(space: UnrestrictedSpace, request: decisions.ListDecisions) -> decisions.Decisions:
     page = await space.ask(request)
     return replace(page, items=tuple(replace(each, prompt=None) for each in page.items))
 
 
-async def _decision(space: Asking, request: decisions.GetDecision) -> decisions.Account:
+async def _decision(space: UnrestrictedSpace, request: decisions.GetDecision) -> decisions.Account:
     """A block has the wording of its day, and may quote the prompts before it."""
     account = await space.ask(request)
     return replace(account, decision=replace(account.decision, prompt=None), block=None)

@@ -9,7 +9,7 @@ from orbitwell_common.domain.clock import Clock
 from orbitwell_common.messages.base import Request
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.auth.access import adding, reading
-from orbitwell_gateway.auth.access.asking import Asking, Rule
+from orbitwell_gateway.auth.access.unrestricted import Rule, UnrestrictedSpace
 from orbitwell_gateway.auth.tokens import Caller
 from orbitwell_gateway.http.callers import Visit
 
@@ -33,9 +33,11 @@ class Space:
         return cast(R, await rule_for(self.caller, type(request))(self.unchecked, request))
 
     @property
-    def unchecked(self) -> Asking:
+    def unchecked(self) -> UnrestrictedSpace:
         """With every right. What it answers must not reach the caller as it is."""
-        return Asking(partial(self.answer, self.name), self.clock, self.caller.token.id if self.caller.token else "")
+        return UnrestrictedSpace(
+            partial(self.answer, self.name), self.clock, self.caller.token.id if self.caller.token else ""
+        )
 
 
 def rule_for(caller: Caller, kind: type[Request[Any]]) -> Rule:

@@ -24,7 +24,7 @@ _CHANGE = 0.1
 
 
 @dataclass
-class _Sheet:
+class _CachedMap:
     layout: Layout
     texts: dict[str, int]
     """The hash of each text that it was laid out for."""
@@ -39,7 +39,7 @@ class Mapper:
     def __init__(self, host: Host, index: VectorIndex) -> None:
         self._host = host
         self._index = index
-        self._sheets: TTLCache[tuple[str, bool, str], _Sheet] = TTLCache(_KEPT_SPACES, _KEPT_SECONDS)
+        self._sheets: TTLCache[tuple[str, bool, str], _CachedMap] = TTLCache(_KEPT_SPACES, _KEPT_SECONDS)
         self._one_at_a_time = asyncio.Lock()
 
     async def map(self, state: RecallState, *, turns: bool) -> FieldMap:
@@ -58,13 +58,15 @@ class Mapper:
                 places = {id: sheet.places[id] for id in (*keys, *past.queries) if id in sheet.places}
             return await asyncio.to_thread(draw, items, relations, places, past)
 
-    async def _sheet(self, name: tuple[str, bool, str], keys: dict[str, int], texts: dict[str, int]) -> _Sheet | None:
+    async def _sheet(
+        self, name: tuple[str, bool, str], keys: dict[str, int], texts: dict[str, int]
+    ) -> _CachedMap | None:
         sheet = self._sheets.get(name)
         if sheet and len(changed := texts.items() ^ sheet.texts.items()) <= _CHANGE * len(texts):
             vectors = await self._fetch([(id, keys[id]) for id in sorted({id for id, _ in changed} & keys.keys())])
         elif vectors := await self._fetch(list(keys.items())):
             layout = await asyncio.to_thread(lambda: Layout.of(np.stack(list(vectors.values()))))
-            sheet = self._sheets[name] = _Sheet(layout, {id: texts[id] for id in vectors})
+            sheet = self._sheets[name] = _CachedMap(layout, {id: texts[id] for id in vectors})
         else:
             return None
         await asyncio.to_thread(sheet.add, vectors)

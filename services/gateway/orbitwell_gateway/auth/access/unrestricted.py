@@ -12,7 +12,7 @@ R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Asking:
+class UnrestrictedSpace:
     """One space, with every right. `token` is the id of the token on whose behalf it is asked."""
 
     answer: Callable[[Request[Any]], Awaitable[object]]
@@ -26,5 +26,5 @@ class Asking:
         return await showable(self.ask, ids)
 
 
-Rule = Callable[[Asking, Any], Awaitable[object]]
+Rule = Callable[[UnrestrictedSpace, Any], Awaitable[object]]
 """Answers one kind of request for a token, or raises Forbidden."""
