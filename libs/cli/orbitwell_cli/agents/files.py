@@ -1,9 +1,7 @@
 """Reading and rewriting a client's files, so that nothing a person wrote in them is lost."""
 
 import json
-import os
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -15,6 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from orbitwell_cli.agents import jsonc
 from orbitwell_common.domain.errors import Conflict, Malformed
+from orbitwell_common.runtime.disk import drafted
 from orbitwell_common.text.decoding import decode_unicode
 
 OUR_MARK = "Written by `orbitwell connect`"
@@ -128,15 +127,7 @@ def _back_up(file: Path) -> Path:
 def _replace(file: Path, text: str) -> None:
     """At one stroke, since the client may be running. It is UTF-8 without a mark, which every client reads."""
     file.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=file.parent, prefix=f".{file.name}.")
-    draft = Path(name)
-    try:
-        with open(descriptor, "wb") as output:  # noqa: PTH123
-            output.write(text.encode())
-            output.flush()
-            os.fsync(descriptor)
+    with drafted(file) as (draft, output):
+        output.write(text.encode())
         if file.exists():
             shutil.copymode(file, draft)
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)

@@ -3,10 +3,8 @@
 import os
 import shlex
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
@@ -23,9 +21,7 @@ from orbitwell_common.domain.errors import Conflict, Invalid, Malformed, Unavail
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.rebuilding import Reindex
-
-if TYPE_CHECKING:
-    from typing import BinaryIO
+from orbitwell_common.runtime.disk import drafted
 
 Wait = Annotated[bool, Option(help="On a running instance: stay until it has switched.")]
 
@@ -55,7 +51,7 @@ def backup(
     file = to / form.file_name(system_clock()) if to.is_dir() else to
     if file.exists() and not form.is_backup(file):
         raise Conflict(f"{file} is there already, and is not a backup. Choose another name.")
-    with _drafted(file) as (draft, out):
+    with drafted(file) as (draft, out):
         if is_running(data):
             with connect(data) as instance:
                 out.writelines(instance.download("api", "v1", "backup"))
@@ -68,6 +64,9 @@ def backup(
             raise Unavailable(
                 "The backup did not arrive whole, and was not kept. The instance's log may say why."
             ) from None
+    if os.name == "posix":  # so that its name, too, outlasts a power failure
+        os.fsync(folder := os.open(file.parent, os.O_RDONLY))
+        os.close(folder)
     # An instance that has lost its log must not push out the backups that would restore it.
     if keep and contents.spaces - {INSTANCE}:
         _thin_out(file, keep)
@@ -84,22 +83,6 @@ def _thin_out(newest: Path, keep: int) -> None:
     drafts = newest.parent.glob(f".{DATED}.*.partial")
     for old in (*earlier[keep - 1 :], *(each for each in drafts if each.stat().st_mtime < time.time() - _DAY_SECONDS)):
         old.unlink()
-
-
-@contextmanager
-def _drafted(file: Path) -> Iterator[tuple[Path, "BinaryIO"]]:
-    """The name is taken only by a file that is whole and on the disk."""
-    draft = file.with_name(f".{file.name}.{os.getpid()}.partial")
-    try:
-        with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as out:
-            yield draft, out
-            os.fsync(out.fileno())
-        draft.replace(file)
-        if os.name == "posix":
-            os.fsync(folder := os.open(file.parent, os.O_RDONLY))
-            os.close(folder)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def restore_backup(file: Path, data: Path | None, *, nats: bool, as_json: bool) -> None:
