@@ -1,10 +1,12 @@
 PYTHON ?= python3
-WORKERS ?= 2
+# More than the cores of a small machine, since many tests wait for a server.
+WORKERS ?= 3
 BIN := .venv/bin
 SOURCE := libs services benchmarks scripts tests conftest.py
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist loadgroup
 GENERATED := libs/client/orbitwell_client/generated
 
-.PHONY: run up install test lint format bench bench-speed schemas pins
+.PHONY: run up install test test-slow lint format bench bench-speed schemas pins
 
 # ARGS are passed on, as in: make run ARGS="--port 8000"
 run: install
@@ -30,7 +32,11 @@ install: .venv/installed
 
 test: .venv/installed-dev
 	@scripts/install-nats $(BIN)
-	$(BIN)/pytest -n $(WORKERS) --dist loadgroup $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: .venv/installed-dev
+	@scripts/install-nats $(BIN)
+	$(PYTEST) -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check $(SOURCE)

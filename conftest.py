@@ -27,9 +27,11 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         top, folder, *_ = item.path.relative_to(config.rootpath).parts
         topology = getattr(item, "callspec", None) and item.callspec.params.get("topology")
+        if "opensearch" in item.name or "opensearch_url" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
         if top != "tests":
-            group = "units"
-        elif folder == "deploy" or (folder == "integration" and not topology):
+            group = f"units-{folder}"
+        elif folder == "deploy" or (folder == "integration" and "instance" not in item.fixturenames):
             group = item.path.stem
         else:
             group = f"{folder}-{topology}" if folder == "integration" else folder
@@ -51,7 +53,7 @@ def nats_url(nats_store):
 def opensearch_url():
     if url := os.environ.get("ORBITWELL_TEST_OPENSEARCH_URL"):
         return url
-    reason = "OpenSearch is left out: no server is set. Run `scripts/with-opensearch make test` to include it."
+    reason = "OpenSearch is left out: no server is set. Run `scripts/with-opensearch make test-slow` to include it."
     return pytest.fail(reason) if os.environ.get("ORBITWELL_TEST_ALL") else pytest.skip(reason)
 
 

@@ -35,7 +35,8 @@ class Instance:
         self.command = command
         self.output = data.with_name(f"{data.name}.output")
         self.environment = clean_environment()
-        self.configure(**settings)
+        # A busy machine must not turn a recall into one by words alone.
+        self.configure(**{"query_embedding_seconds": 30, **settings})
         self.http = httpx.Client(base_url=f"http://127.0.0.1:{self.port}", timeout=180, trust_env=False)
         self.process: subprocess.Popen[bytes] | None = None
 

@@ -86,7 +86,7 @@ class Writer:
     def method(self, route: Route) -> str:
         request = shapes.type_info(route.request)
         assert isinstance(request, shapes.StructType)
-        required, optional, sent = ["self"], [], []
+        required, optional = ["self"], []
         for field in request.fields:
             parameter = f"{field.name}: {self.annotation(field.type, 'inputs')}"
             default: Any = field.default
@@ -96,11 +96,10 @@ class Writer:
                 optional.append(f"{parameter} = {default!r}")
             else:
                 optional.append(f"{parameter} | UnsetType = UNSET".replace("None | UnsetType", "UnsetType | None"))
-            sent.append(f"{field.name}={field.name}")
         reply = self.annotation(shapes.type_info(reply_type(route.request)), "replies")
         name = re.sub(r"(?<!^)(?=[A-Z])", "_", route.request.__name__).lower()
         signature = ", ".join([*required, *["*"] * bool(optional), *optional])
-        call = ", ".join([repr(route.method), repr(route.path.removeprefix(API)), reply, *sent])
+        call = ", ".join([repr(route.method), repr(route.path.removeprefix(API)), reply, "locals()"])
         return "\n".join(
             [f"    def {name}({signature}) -> {reply}:", *_doc(route.request, 2), f"        return self._call({call})"]
         )
@@ -123,21 +122,11 @@ def _module(summary: str, body: str) -> str:
 
 
 def modules() -> dict[str, str]:
-    """The methods are parted by the module that defines their request, which keeps each file short."""
-    writer, groups = Writer(), dict[str, list[str]]()
-    for route in ROUTES:
-        groups.setdefault(route.request.__module__.rpartition(".")[2], []).append(writer.method(route))
-    written = {
-        f"_{group}": _module("Some of the client's methods.", "class Methods(Calls):\n" + "\n\n".join(methods))
-        for group, methods in groups.items()
-    }
-    bases = ", ".join(f"{name}.Methods" for name in sorted(written))
-    whole = (
-        f"from orbitwell_client.generated import {', '.join(sorted(written))}\n\n\nclass Methods({bases}):\n    pass"
-    )
-    return written | {
+    writer = Writer()
+    methods = "class Methods(Calls):\n" + "\n\n".join(map(writer.method, ROUTES))
+    return {
         "__init__": f'"""The typed client\'s view of the REST API. {_NOTICE}"""\n',
-        "methods": _module("One method for each route.", whole),
+        "methods": _module("One method for each route.", methods),
         "inputs": _module("The objects that some methods take.", "\n\n\n".join(writer.classes["inputs"].values())),
         "replies": _module("What the methods return.", "\n\n\n".join(writer.classes["replies"].values())),
     }

@@ -50,7 +50,8 @@ def instances(running_provider, tmp_path_factory):
 
     def of(mode):
         if mode not in started:
-            settings = {"log_level": "debug", "gateway": json.dumps({"upstreams": upstreams(running_provider)})}
+            gateway = {"upstreams": upstreams(running_provider), "deadline_seconds": 30}
+            settings = {"log_level": "debug", "gateway": json.dumps(gateway)}
             started[mode] = Instance(tmp_path_factory.mktemp(f"chat-{mode}") / "data", mode, settings)
             started[mode].environment |= KEYS
             started[mode].start()

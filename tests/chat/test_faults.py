@@ -13,6 +13,8 @@ from tests.support import eventually, files_holding
 
 ONE, TWO = KEYS.values()
 HELLO = [{"role": "user", "content": "Hello."}]
+HANG_SECONDS = 4
+"""A deadline that a hung service uses up, and that is a hundred times what the others need."""
 
 pairings = pytest.mark.parametrize(("client", "model"), PAIRINGS)
 distributed = pytest.mark.parametrize("mode", ["up"])
@@ -158,14 +160,15 @@ def test_a_bad_request_is_told_its_problem_and_reaches_no_provider(chat, provide
 @distributed
 @pytest.mark.parametrize("how", [signal.SIGSTOP, signal.SIGKILL], ids=["hung", "down"])
 @pytest.mark.parametrize("name", ["recall", "gate", "nats-server"])
+@pytest.mark.slow
 def test_without_a_service_the_chat_goes_on_and_the_omission_is_recorded(chat, provider, name, how):
     chat.space.remember_all([{"text": CAT}, {"text": BIKE}])
     provider.will(Say("I know.", thought="Hm."), Say("I do not know.", thought="Hm?"))
     window = chat.window("anthropic", "claude", token=chat.token(), stream=True)
     window.say(ASK_CAT)
     chat.settle()
-    # Long enough for the services that are up to answer on a busy machine, and over before the bus gives up.
-    chat.configure(deadline_seconds=1.6)
+    # What is down says so at once. Only a hang uses the deadline up, and without the broker nobody has to beat it.
+    chat.configure(deadline_seconds=1 if name == "nats-server" else HANG_SECONDS if how == signal.SIGSTOP else 30)
     counted = sum(chat.get("/health")["omissions"].values())
 
     with broken(chat.instance, name, how):
@@ -190,13 +193,14 @@ def test_without_a_service_the_chat_goes_on_and_the_omission_is_recorded(chat, p
 
 
 @distributed
+@pytest.mark.slow
 def test_a_memory_forgotten_while_recall_is_hung_is_not_put_back(chat, provider):
     cat, _ = chat.space.remember_all([{"text": CAT}, {"text": BIKE}])
     window = chat.window()
     window.say(ASK_CAT)
     window.say(ASK_BIKE)
     chat.settle()
-    chat.configure(deadline_seconds=2)
+    chat.configure(deadline_seconds=HANG_SECONDS)
     with broken(chat.instance, "recall", signal.SIGSTOP):
         chat.space.call("DELETE", f"memories/{cat}")
         window.say("Count to one.")
@@ -207,6 +211,7 @@ def test_a_memory_forgotten_while_recall_is_hung_is_not_put_back(chat, provider)
 
 
 @distributed
+@pytest.mark.slow
 def test_without_recall_a_block_is_left_out_if_a_turn_or_a_tag_could_hide_it(chat, provider):
     chat.space.remember(CAT)
     chat.space.record("earlier", [{"role": "user", "text": BIKE}])
@@ -215,6 +220,7 @@ def test_without_recall_a_block_is_left_out_if_a_turn_or_a_tag_could_hide_it(cha
     window.say(ASK_BIKE)
     assert blocks_in(provider.last) == [0, 2]
     chat.settle()
+    chat.configure(deadline_seconds=HANG_SECONDS)
     with broken(chat.instance, "recall", signal.SIGSTOP):
         window.say("Count to one.")
         assert blocks_in(provider.last) == [0]
@@ -237,6 +243,7 @@ class Replica(Instance):
 
 
 @both_topologies
+@pytest.mark.slow
 def test_injections_reasoning_and_settings_outlast_the_gateway_that_made_them(chat, provider, mode, tmp_path):
     chat.space.remember_all([{"text": CAT}, {"text": BIKE}])
     chat.configure(max_cards=3, deadline_seconds=30)

@@ -116,6 +116,7 @@ def test_editing_a_message_discards_its_branch_until_the_client_returns_to_it(ch
 
 
 @pytest.mark.parametrize(("mode", "how"), [("serve", signal.SIGKILL), ("up", signal.SIGKILL), ("up", signal.SIGTERM)])
+@pytest.mark.slow
 def test_rounds_wait_out_an_outage_on_disk_masked_and_outlast_the_gateway(chat, provider, how):
     password, file = "plum" + "-Tree41x", chat.instance.data / "log" / "waiting.sqlite"
     provider.will("One.", f"So {password} it is.", "Three.")
@@ -135,6 +136,7 @@ def test_rounds_wait_out_an_outage_on_disk_masked_and_outlast_the_gateway(chat, 
 
 
 @pytest.mark.parametrize("mode", ["up"])
+@pytest.mark.slow
 def test_an_erasure_finds_the_turns_that_were_waiting(chat, provider):
     window = chat.window()
     window.say("Good morning.")
@@ -148,6 +150,7 @@ def test_an_erasure_finds_the_turns_that_were_waiting(chat, provider):
 
 
 @pytest.mark.parametrize("mode", ["up"])
+@pytest.mark.slow
 def test_with_the_broker_down_a_conversation_stays_one_and_a_retry_is_no_new_turn(chat, provider):
     window = chat.window(token=chat.token())
     window.say(ASK_CAT)

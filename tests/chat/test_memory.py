@@ -140,6 +140,7 @@ def test_a_memory_that_a_hook_has_already_added_is_not_added_again(chat, provide
     assert chat.said()[0] == ASK_CAT
 
 
+@pytest.mark.slow
 def test_a_reply_that_repeats_its_injection_for_fifty_rounds_feeds_nothing_back(chat, provider):
     chat.space.remember(CAT)
     window = chat.window()

@@ -5,6 +5,8 @@ import pytest
 from tests.continuity.world import world
 from tests.support import files_holding
 
+pytestmark = pytest.mark.slow
+
 HALDEN, ORLO = "I work at Halden Mills as a dyer.", "I left Halden Mills and now work at Orlo Labs."
 ALLERGY, SISTER = "I am allergic to peanuts.", "My sister Ines lives in Porto."
 OUTING = [

@@ -24,6 +24,8 @@ from orbitwell_instance.nats_server import free_port
 from orbitwell_instance.rebuilds import generations
 from tests.support import eventually
 
+LLM_SECONDS = 4.0
+
 
 class Script:
     """The chat's model, and a background model that answers each task plausibly unless it is given `mishaps`."""
@@ -45,7 +47,7 @@ class Script:
             self.given.append(data)
             mishap = self.mishaps.popleft() if self.mishaps else None
         if mishap == "hang":
-            time.sleep(1.2)
+            time.sleep(LLM_SECONDS + 0.5)
         if mishap:
             return (500, {"error": data}) if mishap == "error" else (200, self.reply("Sure! Here are my thoughts {"))
         return 200, self.reply(f"```json\n{json.dumps(self.answer(task, data))}\n```")
@@ -131,7 +133,7 @@ class World:
 
     @contextmanager
     def running(self, *, model=False, replicas={}, **settings):  # noqa: B006
-        settings |= {"llm_url": self.url, "llm_model": "background", "llm_seconds": 1.0} if model else {}
+        settings |= {"llm_url": self.url, "llm_model": "background", "llm_seconds": LLM_SECONDS} if model else {}
         with self._portal.wrap_async_context_manager(self._running(settings, replicas)):
             eventually(lambda: self.http.get("/readyz").is_success)
             yield self.space

@@ -11,6 +11,8 @@ import pytest
 from benchmarks.instance import Instance
 from tests.support import files_holding
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("mode", ["serve", "up"])
 def test_a_terminal_is_given_a_link_that_works_once(tmp_path, mode):

@@ -3,9 +3,12 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import files_holding
+
+pytestmark = pytest.mark.slow
 
 ALLERGY, CAT = "I am allergic to peanuts.", "猫の名前はこむぎ"
 

@@ -8,6 +8,8 @@ from playwright.sync_api import expect
 
 from orbitwell_gateway.dashboard.pages import MENU, PAGES
 
+pytestmark = pytest.mark.slow
+
 LISTED = [name for names in MENU.values() for name in names]
 MARKUP = """</textarea></pre>"'><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"""
 

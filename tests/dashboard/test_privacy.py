@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+pytestmark = pytest.mark.slow
+
 SAID, PINNED, DRAWN = "My sister moved to Porto in May.", "Ana lives in Portugal.", "A move took place in spring."
 
 

@@ -1,6 +1,9 @@
 """Expiries and time zones."""
 
+import pytest
 from playwright.sync_api import expect
+
+pytestmark = pytest.mark.slow
 
 TOKYO = "Asia/Tokyo"
 

@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from tests.support import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_leaving_the_page_stops_an_import_and_deletes_its_file(instance, space):

@@ -18,6 +18,8 @@ from orbitwell_common.events.memories import MemoryRemembered
 from orbitwell_instance.wiring import SERVICES
 from tests.deploy.tools import program
 
+pytestmark = pytest.mark.slow
+
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 
 

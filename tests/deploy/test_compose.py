@@ -19,6 +19,8 @@ from orbitwell_instance.wiring import SERVICES
 from tests.deploy.tools import DEPLOY, Image, program
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 # One that starts with a digit, as most made by the manual's command do.
 SECRETS = {"ORBITWELL_TOKEN": "t0ken", "NATS_PASSWORD": "12e4k", "QDRANT_KEY": "k3y", "GRAFANA_PASSWORD": "gr4fana"}
 

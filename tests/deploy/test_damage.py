@@ -5,9 +5,12 @@ from contextlib import closing, suppress
 
 import duckdb
 import httpx
+import pytest
 
 from benchmarks.instance import Instance
 from tests.support import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def fill(instance):

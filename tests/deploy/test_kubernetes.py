@@ -19,6 +19,8 @@ from tests.certificates import issue
 from tests.deploy.tools import DEPLOY, Image, program
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 OVERLAYS = ["base", "small", "highly-available", "with-indexes"]
 WORKLOADS = ("Deployment", "StatefulSet", "CronJob")
 

@@ -5,6 +5,8 @@ import pytest
 from benchmarks.instance import Instance
 from benchmarks.spaces import use_by_process, visit
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
 def test_more_spaces_take_no_more_file_handles_and_those_that_were_closed_still_answer(tmp_path):

@@ -15,6 +15,8 @@ from orbitwell_instance.nats_server import await_port, free_ports
 from tests.certificates import issue
 from tests.deploy.tools import DEPLOY, program
 
+pytestmark = pytest.mark.slow
+
 SUBJECT = Subject("facts", 0, "test")
 
 

@@ -11,6 +11,8 @@ from tests.imports import samples
 from tests.imports.samples import write
 from tests.support import eventually, files_holding
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module", params=["serve", "up"])
 def instance(request, tmp_path_factory):

@@ -1,5 +1,7 @@
 from contextlib import AsyncExitStack
 
+import pytest
+
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.writes import ForgetMemory, Remember
 from orbitwell_gateway.vault import service as vault
@@ -7,6 +9,8 @@ from orbitwell_instance import wiring
 from tests.imports.conftest import BusSpace
 from tests.imports.samples import write
 from tests.support import files_holding, soon
+
+pytestmark = pytest.mark.slow
 
 
 async def test_two_replicas_keep_one_vault_and_either_carries_on_alone(open_nats_host, embedder, tmp_path):

@@ -275,6 +275,7 @@ def test_a_turn_is_a_dated_quote_unless_quoting_is_off(space, ids):
     assert not space.ambient("what is my shoe size?")["cards"]
 
 
+@pytest.mark.slow
 def test_a_huge_pinned_memory_is_shortened_and_leaves_room(space, ids):
     space.remember(
         "My passport number is X4410092. " + "It lives in the desk drawer with the deeds. " * 400,

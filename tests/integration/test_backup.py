@@ -19,6 +19,8 @@ from orbitwell_instance.rebuilds import generations
 from tests.integration.test_replay import live_a_little, snapshot
 from tests.support import files_holding
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_backup_moves_an_instance_to_nats_and_back(tmp_path):
     with Instance(tmp_path / "first") as first:

@@ -13,6 +13,8 @@ from benchmarks.instance import Instance
 from benchmarks.provider import provider
 from tests.support import child_processes, eventually, files_holding
 
+pytestmark = pytest.mark.slow
+
 
 class Writers:
     """Clients that write without a pause, and repeat a write until it is acknowledged."""

@@ -34,6 +34,7 @@ def seen(space, name, **fields):
     return [{item["id"] for item in row["items"]} for row in space.call("GET", f"views/{name}", **fields)["rows"]]
 
 
+@pytest.mark.slow
 def test_a_thousand_passive_recalls_leave_the_field_alone(space, ids):
     space.call("POST", "feedback", query=OBLIQUE, used=[ids["allergy"]])
     before = space.state()
@@ -268,6 +269,7 @@ def test_why_tells_what_moved_a_memory(instance, space, ids):
     assert "“wheels”" in instance.run("why", ids["car"], "--space", space.name).stdout.decode()
 
 
+@pytest.mark.slow
 def test_recall_answers_without_the_updater_and_killing_it_applies_no_step_twice(tmp_path):
     with Instance(tmp_path / "data", "up") as instance:
         ids = fill(space := instance.space("s"))

@@ -13,6 +13,8 @@ from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.upkeep import Settle
 from orbitwell_instance import wiring
 
+pytestmark = pytest.mark.slow
+
 WORDS = ["otter", "heron", "ferry", "猫", "杭州", "rye", "piano"]
 
 

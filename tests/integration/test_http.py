@@ -85,6 +85,7 @@ def test_a_body_as_windows_saves_it_reads_like_a_clean_one(space, encoding):
     assert space.call("GET", f"memories/{id}")["text"] == "こむぎ"
 
 
+@pytest.mark.slow
 def test_a_batch_and_a_reply_larger_than_a_broker_message_cross_whole(space):
     texts = [f"Note {number}." + " " * (256 * KIB - 16) + "End." for number in range(20)]
     space.remember_all([{"text": text} for text in texts])
@@ -105,6 +106,7 @@ json_values = st.recursive(
 
 @settings(max_examples=400)
 @given(data=st.data(), route=st.sampled_from([route for route in ROUTES if route.in_space]))
+@pytest.mark.slow
 def test_no_request_gets_a_500(instance, data, route):
     space = instance.space("fuzzed")
     names = [name for name in route.request.__struct_fields__ if name != "wait"]

@@ -9,6 +9,8 @@ from benchmarks.instance import Instance
 from benchmarks.provider import provider
 from tests.integration.test_ambient import fill, refs
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def reranker():

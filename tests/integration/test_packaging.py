@@ -4,7 +4,11 @@ import sysconfig
 import venv
 from pathlib import Path
 
+import pytest
+
 from benchmarks.instance import Instance
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

@@ -18,6 +18,10 @@ from orbitwell_instance import wiring
 from tests.integration.test_replay import live_a_little, snapshot
 from tests.support import eventually, files_holding
 
+pytestmark = pytest.mark.slow
+
+VECTORS = {}
+
 
 @contextmanager
 def in_use(space):
@@ -26,7 +30,7 @@ def in_use(space):
 
     def use():
         rounds = 0
-        while not stop.wait(0.05):
+        while not stop.wait(0.25):
             recalled = space.call("POST", "recall", query="where is the zeppelin?")
             assert (recalled["hits"][0]["id"], recalled["degraded"]) == (id, [])
             rounds += 1
@@ -67,8 +71,9 @@ def models(embedder):
         turned = body["model"] == "turned"
         if turned and state["failing"] and any("Orlo" in text for text in body["input"]):
             return 500, {}
-        vectors = asyncio.run(embedder.embed_passages(body["input"]))[:, :: -1 if turned else 1]
-        return 200, {"data": [{"embedding": row} for row in vectors.tolist()]}
+        if new := [text for text in body["input"] if text not in VECTORS]:
+            VECTORS.update(zip(new, asyncio.run(embedder.embed_passages(new)).tolist(), strict=True))
+        return 200, {"data": [{"embedding": VECTORS[text][:: -1 if turned else 1]} for text in body["input"]]}
 
     with provider(answer) as url:
         yield state, {"embedder": "straight", "embedder_url": url}

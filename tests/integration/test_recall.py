@@ -56,6 +56,7 @@ def test_hits_are_memories_or_turns_best_first(space):
     assert [hit["ref"] for hit in space.recall("boiler leak", exclude_tags=["home"])] == ["t"]
 
 
+@pytest.mark.slow
 def test_the_end_of_a_long_text_is_findable_and_it_is_one_hit(space):
     filler = "".join(f"Minute {number}: the committee discussed the budget. " for number in range(1500))
     [long] = space.record("a", [{"role": "user", "text": filler + "\n\nFinally, the puppy will be named Biscuit."}])

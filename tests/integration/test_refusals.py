@@ -12,6 +12,8 @@ from orbitwell_common.connections.nats import connect
 from orbitwell_instance.nats_server import free_port, own_broker
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def refusal(instance, mode=None, port=None):
     result = instance.run(mode or instance.mode, "--port", str(port or free_port()))

@@ -1,9 +1,13 @@
 import shutil
 from datetime import UTC, datetime
 
+import pytest
+
 from benchmarks.instance import Instance
 from benchmarks.provider import provider
 from tests.support import eventually, files_holding
+
+pytestmark = pytest.mark.slow
 
 QUERIES = ["where do I work?", "猫", "杭州出差", "ferry", "secret"]
 

@@ -17,6 +17,8 @@ from orbitwell_common.events.gate import GateRefitted
 from orbitwell_common.messages.base import Id
 from orbitwell_gateway.http import openapi
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = int(os.environ.get("ORBITWELL_TEST_FUZZ", 6))
 # They would load the model that a made-up name names, or keep the instance busy for minutes.
 LEFT_OUT = ("/calibrate", "/reindex", "/replay")

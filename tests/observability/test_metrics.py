@@ -24,6 +24,8 @@ from orbitwell_instance.wiring import SERVICES
 from tests.observability.conftest import free_ports, total
 from tests.support import child_processes, eventually, soon
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("service", SERVICES)
 def test_each_process_answers_for_itself_without_a_token(watched, service):
@@ -161,6 +163,7 @@ async def test_a_metrics_port_that_is_taken_is_named_before_anything_starts(tmp_
 def test_what_callers_send_makes_no_new_series_and_loses_no_count(watched):
     def after_asking(numbers):
         for number in numbers:
+            watched.http.get(f"/api/v1/spaces/s{number}/turns/{number}")
             watched.http.get(f"/nowhere/{number}")
             watched.http.get(f'/api/v1/spaces/s{number}/memories/"{number}')
         text = watched.http.get("/metrics").text

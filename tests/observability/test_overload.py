@@ -16,6 +16,8 @@ from orbitwell_common.runtime.overload import serving_request
 from tests.observability.conftest import GATEWAY_QUEUE, SERVICE_QUEUE
 from tests.support import child_processes, eventually, soon
 
+pytestmark = pytest.mark.slow
+
 CROWD = 6 * SERVICE_QUEUE
 WRITES = {
     "ingest": ("memories", lambda n, _: {"text": f"Note {n}."}, "MemoryRemembered"),

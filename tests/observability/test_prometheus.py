@@ -20,6 +20,8 @@ from orbitwell_instance.wiring import SERVICES
 from tests.chat.wire import Say
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PROMETHEUS, GRAFANA = ROOT / "deploy" / "prometheus", ROOT / "deploy" / "grafana"
 ALERTS = [

@@ -19,6 +19,8 @@ from tests.observability.collector import Collector
 from tests.observability.conftest import LLM_KEY, UPSTREAM_KEY
 from tests.support import child_processes, eventually
 
+pytestmark = pytest.mark.slow
+
 ROUTE = "POST /api/v1/spaces/{space}/"
 FOLDS = [f"{service} fold" for service in STORES]
 
@@ -176,11 +178,11 @@ def run_exporting(**variables):
     """In a process of its own, which has imported nothing yet. It prints its trace and the libraries that it loaded."""
     code = """
 import sys
-from orbitwell_cli import watching
+from orbitwell_instance import monitoring
 from orbitwell_common import telemetry
 from orbitwell_common.bus import typed
-with watching.exporting("orbitwell"), telemetry.span("work"), telemetry.stage("recall", "rank"):
-    print(telemetry.current_trace(), *{"opentelemetry", "prometheus_client", "grpc"} & sys.modules.keys())
+with monitoring.exporting("orbitwell"), telemetry.span("work"), telemetry.stage("recall", "rank"):
+    print(telemetry.current_trace(), *{"opentelemetry", "grpc"} & sys.modules.keys())
 """
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")} | variables
     done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=True)

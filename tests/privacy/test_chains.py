@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_note_merged_into_its_successor_hundreds_of_times_is_listed_and_erased(life):
     ids = life.space.remember_all([{"text": f"Draft {n}.", "kind": "whisper"} for n in range(520)])

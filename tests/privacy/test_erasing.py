@@ -122,6 +122,7 @@ def test_erasing_a_memory_with_the_turn_that_says_the_same_takes_that_turns_repl
     assert life.texts("turns") == []
 
 
+@pytest.mark.slow
 def test_a_long_text_that_says_one_thing_over_and_over_is_erased_with_its_turn(life):
     """Comparing each of its sentences with each would take many minutes."""
     text = "We took the ferry to the orchard, and Mika fed the rye starter. " * 1500

@@ -18,6 +18,8 @@ from tests.continuity.world import world
 from tests.privacy.conftest import START, on_disk, opener, propose
 from tests.support import eventually
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(int(os.environ.get("ORBITWELL_TEST_SEEDS", 1)))
 FACTS = {
     "cat": ("My cat is called {}.", "What is my cat called?"),

@@ -52,7 +52,7 @@ app.add_typer(tokens.app, name="token", rich_help_panel="The instance")
 
 def _without_flag_types(command: Any) -> Any:
     """Typer's help would print `<bool>` beside each flag, as if it took a value."""
-    for parameter in command.params:
+    for parameter in command.get_params(typer.Context(command)):
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""
     for each in getattr(command, "commands", {}).values():

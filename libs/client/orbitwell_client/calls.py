@@ -14,7 +14,8 @@ R = TypeVar("R")
 class Calls:
     _connection: Connection
 
-    def _call(self, method: str, route: str, reply: type[R], /, **fields: Any) -> R:
+    def _call(self, method: str, route: str, reply: type[R], arguments: dict[str, Any]) -> R:
+        fields = {name: value for name, value in arguments.items() if name != "self"}
         if "{space}" in route:
             fields["space"] = self._connection.space
         path = [str(fields.pop(part[1:-1])) if part.startswith("{") else part for part in route.split("/")[1:]]

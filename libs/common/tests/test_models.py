@@ -17,12 +17,14 @@ from orbitwell_common.settings import DEFAULT_EMBEDDER, Settings
 TEXTS = ["The rye starter is fed on Sundays.", "ok", "Mika moved to Lisbon in March, with two cats. " * 6]
 
 
+@pytest.mark.slow
 def test_the_assembled_graph_agrees_with_the_published_one():
     published = unit(Encoder(prepared("Xenova/all-MiniLM-L6-v2", None)).encode(TEXTS))
     assembled = unit(Encoder(prepared("sentence-transformers/all-MiniLM-L6-v2", None, "float32")).encode(TEXTS))
     assert (published * assembled).sum(axis=1).min() > 0.9999
 
 
+@pytest.mark.slow
 async def test_the_default_embedder_in_int8_stays_close_to_float32(embedder):
     exact = unit(Encoder(prepared(DEFAULT_EMBEDDER, None, "float32")).encode(TEXTS))
     assert (exact * await embedder.embed_passages(TEXTS)).sum(axis=1).min() > 0.98

@@ -209,6 +209,7 @@ UNITS = ["a", "a1-", "sk-", "password ", "password=", "pass(", "key:", "密码",
 
 
 @pytest.mark.parametrize("unit", [*UNITS, "curl ", "pw '"])
+@pytest.mark.slow
 def test_a_text_that_repeats_the_start_of_a_secret_is_read(unit):
     """Work that grew with the square of the length would take from minutes to hours."""
     assert mask("Hello.\n" + unit * (200_000 // len(unit))).startswith("Hello.")

@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import json
 import re
 from collections.abc import Iterator
 
@@ -15,6 +14,7 @@ from orbitwell_importing.reading import Reading
 ITEM_CHARACTERS = 64 * MIB
 """The most that is held at once: one conversation, line or note."""
 _PIECE_BYTES = 256 * 1024
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _LEGACY = {
     "cp932": "Shift_JIS",
     "euc_jis_2004": "EUC-JP",
@@ -47,7 +47,7 @@ def pieces(file: File, reading: Reading) -> Iterator[str]:
 
 
 def _encoding(raw: bytes, file: File, reading: Reading) -> str:
-    if reading.options.encoding and (json.detect_encoding(raw) == "utf-8" or b"\0" in raw[:4]):
+    if reading.options.encoding and not raw.startswith(_MARKS):
         return reading.options.encoding
     if (encoding := find_encoding(raw)) is None:
         raise Malformed("It is not text in an encoding that can be recognised. Name one with --encoding.")

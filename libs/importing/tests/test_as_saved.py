@@ -48,6 +48,8 @@ def test_an_encoding_is_judged_where_the_ascii_ends_and_can_be_named(tmp_path):
     rows = "text\n" + ("plain " * 500 + "\n") * 200
     assert Found(write(tmp_path / "a.csv", (rows + "猫の名前はこむぎ").encode("cp932"))).texts[-1] == "猫の名前はこむぎ"
     assert Found(write(tmp_path / "a.txt", "臺灣的貓".encode("big5")), encoding="big5").texts == ["臺灣的貓"]
+    for marked in ("utf-8-sig", "utf-16", "utf-32"):
+        assert Found(write(tmp_path / "a.txt", "My 貓".encode(marked)), encoding="big5").texts == ["My 貓"]
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ async def running(host: Host, names: tuple[str, ...]) -> AsyncIterator[None]:
                 await generations.require(await embedder_names.as_logged(host))
             followed = await embedder_names.as_logged(host)
             wanted = await copies.RebuildTarget.read(followed)
-            services = [await stack.enter_async_context(_Service(name, embedders).manned(wanted)) for name in names]
+            services = [await stack.enter_async_context(_Service(name, embedders).started(wanted)) for name in names]
         await stack.enter_async_context(background(*(service.keep(followed) for service in services)))
         if "ingest" in names:
             await stack.enter_async_context(coordinator.running(host))
@@ -106,11 +106,11 @@ class _Embedders:
 class _AmongStandbys(Bus):
     """A standby asks the other standbys. That is how the gate is calibrated for an embedder not yet in use."""
 
-    relieved = False
+    in_use = False
 
     async def ask(self, space: str, request: Request[R], service: str | None = None) -> R:
         service = service or request.service
-        return await super().ask(space, request, service if self.relieved else replicas.standby(service))
+        return await super().ask(space, request, service if self.in_use else replicas.standby(service))
 
 
 @dataclass(frozen=True)
@@ -125,11 +125,11 @@ class _RunningCopy:
         return self.node.host.copy(self.node.name)
 
 
-async def _is_damaged(shift: _RunningCopy) -> bool:
+async def _is_damaged(running: _RunningCopy) -> bool:
     try:
-        await shift.node.store.audit()
+        await running.node.store.audit()
     except Damaged as error:
-        logger.error("projection damaged", service=shift.node.name, cause=str(error))
+        logger.error("projection damaged", service=running.node.name, cause=str(error))
         return True
     return False
 
@@ -140,27 +140,27 @@ class _Service:
     def __init__(self, name: str, embedders: _Embedders) -> None:
         self._name = name
         self._embedders = embedders
-        self._duty: _RunningCopy
+        self._active: _RunningCopy
         self._standby: _RunningCopy | None = None
-        self._headway: FoldProgress | None = None
+        self._progress: FoldProgress | None = None
         self._leaving: list[_RunningCopy] = []
         self._untidy = True
         self._mending = False
 
     @asynccontextmanager
-    async def manned(self, wanted: copies.RebuildTarget) -> AsyncIterator["_Service"]:
+    async def started(self, wanted: copies.RebuildTarget) -> AsyncIterator["_Service"]:
         host = wanted.at_start(self._name)
         copies.mark_in_use(host, self._name)
         async with AsyncExitStack() as stack:
             async with host.tidying[self._name]:
-                self._duty = await self._begin(host)
+                self._active = await self._begin(host)
                 stack.push_async_callback(self._end)
                 with suppress(Unavailable):  # a shared index is down; `keep` tries again
                     await self._tidy()
             respond = responder("runner", {ReportState: self._report})
             place = address(copies.runner_of(self._name, host.replica), None)
             stack.push_async_callback(await host.bus.transport.respond(place, respond))
-            await stack.enter_async_context(roster.enrolled(host, self._name, lambda: self._duty.node.vitals()))
+            await stack.enter_async_context(roster.enrolled(host, self._name, lambda: self._active.node.vitals()))
             yield self
 
     async def _begin(self, host: Host) -> _RunningCopy:
@@ -171,12 +171,12 @@ class _Service:
             return _RunningCopy(cast(Node[Any], host.nodes[self._name][-1]), stack.pop_all())
 
     async def _end(self) -> None:
-        for shift in filter(None, (*self._leaving, self._standby, self._duty)):
-            await shift.stack.aclose()
+        for each in filter(None, (*self._leaving, self._standby, self._active)):
+            await each.stack.aclose()
 
     async def _report(self, _space: str, _request: ReportState) -> CopyState:
-        replica = self._duty.node.host.replica or replicas.ONLY
-        return CopyState(service=self._name, replica=replica, copy=self._duty.copy, building=self._headway)
+        replica = self._active.node.host.replica or replicas.ONLY
+        return CopyState(service=self._name, replica=replica, copy=self._active.copy, building=self._progress)
 
     async def keep(self, host: Host) -> None:
         while True:
@@ -186,23 +186,23 @@ class _Service:
                 await self._step(await copies.RebuildTarget.read(host))
             except Exception as error:
                 # With nothing being built it is the broker that is down, which the connection reports.
-                if self._headway or self._mending or not isinstance(error, Unavailable):
+                if self._progress or self._mending or not isinstance(error, Unavailable):
                     telemetry.log_fault("rebuild put off; it will be tried again", error, service=self._name)
-                    if self._headway:
-                        self._headway = FoldProgress(copy=self._headway.copy, problem=telemetry.describe(error))
+                    if self._progress:
+                        self._progress = FoldProgress(copy=self._progress.copy, problem=telemetry.describe(error))
                     await asyncio.sleep(_AFTER_FAILURE_SECONDS)
 
     async def _mend(self) -> None:
         """A damaged projection is deleted, and a new node folds the log from its start."""
         if self._standby and await _is_damaged(self._standby):
             self._leaving, self._standby = [self._standby], None
-        if self._mending or await _is_damaged(self._duty):
-            self._mending, host = True, self._duty.node.host
-            await self._duty.node.stand_down(_LOOK_SECONDS)
+        if self._mending or await _is_damaged(self._active):
+            self._mending, host = True, self._active.node.host
+            await self._active.node.stand_down(_LOOK_SECONDS)
             async with host.tidying[self._name]:
-                await self._duty.stack.aclose()
+                await self._active.stack.aclose()
                 await asyncio.to_thread(shutil.rmtree, host.folder(self._name), ignore_errors=True)
-                self._duty = await self._begin(replace(host, standby=False))
+                self._active = await self._begin(replace(host, standby=False))
             self._mending = False
 
     async def _step(self, wanted: copies.RebuildTarget) -> None:
@@ -211,42 +211,42 @@ class _Service:
         if self._standby and self._standby.copy != copy:
             self._leaving, self._standby = [self._standby], None
         if self._leaving or self._untidy:
-            await self._see_off()
-        if self._duty.copy == copy:
-            self._headway = None
+            await self._close_old()
+        if self._active.copy == copy:
+            self._progress = None
             return
         if self._standby is None:
             embeds = self._name in wiring.EMBEDDING_SERVICES
             if embeds and wanted.next and await embedder_names.rename_planned(wanted.host, wanted.next):
                 return
-            self._headway, self._untidy = FoldProgress(copy=copy), True
+            self._progress, self._untidy = FoldProgress(copy=copy), True
             self._standby = await self._begin(replace(host, standby=True, bus=_AmongStandbys(host.bus.transport)))
             self._untidy = False
-        self._headway = await self._standby.node.progress()
-        if self._headway.caught_up and wanted.now(self._name).copy(self._name) == copy:
-            await self._relieve(self._standby)
+        self._progress = await self._standby.node.progress()
+        if self._progress.caught_up and wanted.now(self._name).copy(self._name) == copy:
+            await self._switch_to(self._standby)
 
-    async def _relieve(self, standby: _RunningCopy) -> None:
+    async def _switch_to(self, standby: _RunningCopy) -> None:
         host = standby.node.host
         await standby.node.store.save()
         copies.mark_in_use(host, self._name)
         assert isinstance(host.bus, _AmongStandbys)
-        host.bus.relieved = True
+        host.bus.in_use = True
         await standby.node.take_over()
-        self._leaving, self._duty, self._standby = [self._duty], standby, None
-        await self._see_off()
-        self._headway = None
+        self._leaving, self._active, self._standby = [self._active], standby, None
+        await self._close_old()
+        self._progress = None
         logger.info("switched to a projection built anew", service=self._name, embedder=host.settings.generation)
 
-    async def _see_off(self) -> None:
-        for shift in self._leaving:
-            await shift.node.stand_down(_HANDOVER_SECONDS)
+    async def _close_old(self) -> None:
+        for each in self._leaving:
+            await each.node.stand_down(_HANDOVER_SECONDS)
         self._untidy = True
-        async with self._duty.node.host.tidying[self._name]:
+        async with self._active.node.host.tidying[self._name]:
             while self._leaving:
                 await self._leaving.pop().stack.aclose()
             await self._tidy()
 
     async def _tidy(self) -> None:
-        await copies.discard_others(self._duty.node.host, self._name)
+        await copies.discard_others(self._active.node.host, self._name)
         self._untidy = False

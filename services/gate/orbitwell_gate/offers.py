@@ -8,7 +8,7 @@ from orbitwell_common.domain.errors import Invalid, NotFound
 from orbitwell_common.domain.ids import new_id
 from orbitwell_common.events.gate import CandidateOffered
 from orbitwell_common.messages import candidates
-from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.base import Done, page_of
 from orbitwell_common.messages.briefs import Alike
 from orbitwell_common.messages.finding import Find
 from orbitwell_common.messages.reads import Live
@@ -74,7 +74,7 @@ class Offers:
         live = await self._bus.ask(space, Live(tuple({each.memory_id for each in found if each.memory_id})))
         shown = {None, *live}
         found = [each for each in found if each.memory_id in shown]
-        return candidates.WriteCandidates(tuple(found[request.offset : request.offset + request.limit]), len(found))
+        return candidates.WriteCandidates(page_of(found, request), len(found))
 
     async def erase(self, space: str, request: candidates.EraseCandidate) -> Done:
         (await self._node.view(space)).require_candidate(request.id)

@@ -111,8 +111,8 @@ def remember(state: IngestState, drafts: Sequence[MemoryDraft | None]) -> tuple[
             out += draft.past if known else [draft.event, *draft.past]
             anchors += new.anchor and not known
         elif known and draft.restore and key not in in_batch:
-            out += _revived(state, known, new)
-            anchors += known.anchor and known.forgotten
+            out += (revived := _revived(state, known, new))
+            anchors += _anchors_restored(state, revived)
         in_batch[key] = id
         stored.append(WriteOutcome(id, id != new.id))
         for link in draft.links:
@@ -130,7 +130,7 @@ def remember(state: IngestState, drafts: Sequence[MemoryDraft | None]) -> tuple[
 
 def _revived(state: IngestState, known: Item, new: Memory) -> list[Event]:
     """What it takes for a text that is remembered again to be found again."""
-    out: list[Event] = [events.MemoryRestored(known.id)] if known.forgotten else []
+    out = _restoring(state, known.id) if known.forgotten else []
     if known.expires_at and known.expires_at <= new.created and not new.expired(new.created):
         out.append(events.MemoryEdited(known.id, events.MemoryChanges(expires_at=new.expires_at)))
     survivor = known.id
@@ -193,13 +193,29 @@ def _drawn_from(state: IngestState, id: str) -> list[Item]:
     return [item for item in items if item.layer == "memory"]
 
 
+def _restoring(state: IngestState, id: str) -> list[Event]:
+    """What was forgotten with it comes back too, unless another of its sources is still forgotten."""
+    causes = {id, state.items[id].along_with} - {None}
+    along = [each.id for each in _drawn_from(state, id) if each.along_with in causes]
+    others = filter(None, map(state.items.get, sorted(state.sources_of(along) - {id, *along})))
+    waiting = {each: other.id for other in others if other.forgotten for each in state.with_derived([other.id])}
+    out = [
+        events.MemoryForgotten(each, waiting[each]) if each in waiting else events.MemoryRestored(each)
+        for each in along
+    ]
+    return [*out, events.MemoryRestored(id)]
+
+
+def _anchors_restored(state: IngestState, out: Sequence[Event]) -> int:
+    return sum(state.items[each.id].anchor for each in out if isinstance(each, events.MemoryRestored))
+
+
 def restore(state: IngestState, id: str, *, faded: bool) -> tuple[list[Event], None]:
     """What has faded is reopened too, or being resolved would put it straight back in the archive."""
     if memory(state, id, forgotten_too=True).forgotten:
-        _check_anchors(state, state.items[id].anchor)
-        causes = {id, state.items[id].along_with} - {None}
-        along = [each.id for each in _drawn_from(state, id) if each.along_with in causes]
-        return [events.MemoryRestored(each) for each in (*along, id)], None
+        out = _restoring(state, id)
+        _check_anchors(state, _anchors_restored(state, out))
+        return out, None
     reopened = events.MemoryEdited(id, events.MemoryChanges(resolved=False, digested=False))
     return [events.MemoryRestored(id), reopened] if faded else [], None
 

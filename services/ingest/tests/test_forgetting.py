@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbitwell_common.domain.errors import NotFound
+from orbitwell_common.domain import limits
+from orbitwell_common.domain.errors import NotFound, OrbitwellError
 from orbitwell_common.events import Envelope
 from orbitwell_common.messages.writes import Remember
 from orbitwell_common.runtime.tables import Tables
@@ -49,7 +50,7 @@ def restore(state, id):
 
 def erase(state, *ids):
     origins = state.origins.erasing(filter(None, (state.items[id].origin for id in ids)))
-    fold(state, [*origins, *decisions.bridges(state, set(ids), NOW), *tombstones(state, set(ids))])
+    fold(state, [*origins, *decisions.relink_chains(state, set(ids), NOW), *tombstones(state, set(ids))])
 
 
 def forgotten(state):
@@ -137,3 +138,32 @@ def test_whichever_versions_of_a_fact_are_erased_the_rest_still_replace_one_anot
     assert {(link.target, link.source) for link in state.links} == set(
         pairwise(id for id in versions if id not in erased)
     )
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_what_was_drawn_from_two_forgotten_memories_comes_back_with_the_last_of_them(state, first):
+    sources = [remember(state, "I take warfarin."), remember(state, "I like spinach.")]
+    drawn = remember(state, "Spinach works against my warfarin.", sources=tuple(sources))
+    for id in sources:
+        forget(state, id)
+    restore(state, sources.pop(first))
+    assert forgotten(state) == {drawn, *sources}
+    restore(state, sources[0])
+    assert forgotten(state) == set()
+
+
+def test_remembering_a_forgotten_memory_again_brings_back_what_went_with_it(state):
+    source = remember(state, "I take warfarin.")
+    remember(state, "No aspirin for me.", sources=(source,))
+    forget(state, source)
+    assert (remember(state, "I take warfarin."), forgotten(state)) == (source, set())
+
+
+def test_anchors_that_would_come_back_with_a_memory_count_against_the_limit(state):
+    source = remember(state, "I take warfarin.")
+    remember(state, "No aspirin for me.", sources=(source,), anchor=True)
+    forget(state, source)
+    for number in range(limits.ANCHORS):
+        remember(state, f"Anchor {number}.", anchor=True)
+    with pytest.raises(OrbitwellError, match="anchor"):
+        restore(state, source)

@@ -5,6 +5,8 @@ from orbitwell_common.domain.errors import CannotStart, Unavailable
 from orbitwell_common.settings import DEFAULT_EMBEDDER, Settings
 from orbitwell_recall.search.rerankers import LocalReranker, open_reranker
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_local_cross_encoder_prefers_the_answer_to_the_echo(tmp_path):
     reranker = LocalReranker("cross-encoder/mmarco-mMiniLMv2-L12-H384-v1", Settings(data=tmp_path))

@@ -9,4 +9,5 @@ def home(instance, space, tmp_path):
     made = Home(tmp_path / "a home's folder")
     made.point_at(instance.http.base_url, (instance.data / "token").read_text())
     made.environment["ORBITWELL_SPACE"] = space.name
+    made.environment["ORBITWELL_HOOK_SECONDS"] = "50"
     return made

@@ -29,12 +29,12 @@ def fetch(name: str, wanted: list[str]) -> Path:
     if wanted:
         print(f"Fetching the model {name}. This happens once.", file=sys.stderr, flush=True)
     try:
-        with disable_progress_bars():
-            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_SMALL_FILES))
-        # One at a time, so that each large file has one bar, which counts its bytes.
+        # A snapshot's bars count files, so each large file is fetched first, with a bar that counts its bytes.
         for file in wanted:
-            with suppress(errors.RemoteEntryNotFoundError):
-                huggingface_hub.hf_hub_download(name, file, revision=folder.name)
+            with suppress(errors.EntryNotFoundError):
+                huggingface_hub.hf_hub_download(name, file)
+        with disable_progress_bars():
+            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_SMALL_FILES + wanted))
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise CannotStart(f"The model {name} is neither a folder nor a public model on the Hugging Face Hub.") from None
     except Exception as error:  # the hub's client lets its HTTP library's errors through

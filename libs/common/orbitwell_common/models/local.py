@@ -29,14 +29,14 @@ class LocalEmbedder:
 
     async def embed_passages(self, texts: Sequence[str]) -> Vectors:
         """A few at a time, shortest first, so that someone else's write waits for those few only."""
-        vectors: dict[int, Vectors] = {}
-        order = sorted(range(len(texts)), key=lambda index: len(texts[index]))
-        ends = dict(zip(order, accumulate(len(texts[index].encode()) for index in order), strict=True))
-        for _, group in groupby(order, lambda index: ends[index] // _BYTES_AT_ONCE):
+        vectors: dict[str, Vectors] = {}
+        order = sorted(dict.fromkeys(texts), key=len)
+        ends = dict(zip(order, accumulate(len(text.encode()) for text in order), strict=True))
+        for _, group in groupby(order, lambda text: ends[text] // _BYTES_AT_ONCE):
             some = list(group)
-            embedded = await self._passages.run(self._embed, [self._passage_prefix + texts[index] for index in some])
+            embedded = await self._passages.run(self._embed, [self._passage_prefix + text for text in some])
             vectors.update(zip(some, embedded, strict=True))
-        return np.stack([vectors[index] for index in range(len(texts))])
+        return np.stack([vectors[text] for text in texts])
 
     async def embed_query(self, text: str) -> Vectors:
         return np.asarray((await self._queries.run(self._embed, [self._query_prefix + text]))[0])

@@ -12,7 +12,9 @@ _ENCODINGS += ["cp932", "euc-jp", "gb18030", "big5", "cp1252"]
 def find_encoding(raw: bytes) -> str | None:
     import chardet  # slow to import
 
-    return chardet.detect(raw, max_bytes=len(raw) or 1, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
+    # Only the words that are not ASCII are evidence, and much ASCII would drown them. UTF-16 is known by its zeros.
+    sample = raw if b"\0" in raw else b" ".join(word for word in raw.split() if not word.isascii())
+    return chardet.detect(sample, max_bytes=len(raw) or 1, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
 
 
 def decode_unicode(raw: bytes) -> str:

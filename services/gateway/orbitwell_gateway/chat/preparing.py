@@ -59,7 +59,9 @@ class Preparer:
         if exchange.records:
             window.ask(self._host.bus, exchange.space)
         recollections: dict[int, reasoning.RestoredReasoning] = {}
-        await exchange.budget.attempt("replay", self._replay(exchange, prepared, recollections))
+        if not await exchange.budget.attempt("replay", self._replay(exchange, prepared, recollections)):
+            # What this replica remembers still tells which signatures have lost their block.
+            recollections = recollections or await self._recollect(exchange, lineage, offline=True)
         prepared.prompts_checked = window.erased is not None
         prepared.prompts = await off_the_loop(exchange.size, partial(_prompts, history, window.withheld))
         if turn:
@@ -73,17 +75,21 @@ class Preparer:
 
     async def _replay(
         self, exchange: Exchange, prepared: Prepared, recollections: dict[int, reasoning.RestoredReasoning]
-    ) -> None:
+    ) -> bool:
         """Each part is filled in as it comes, so that one may be late without the other."""
         space, lineage = exchange.space, prepared.lineage
-        if exchange.history.earlier:
-            recollections |= await self._thoughts.recollect(
-                space, exchange.protocol, exchange.body, exchange.history, lineage, exchange.model_mark
-            )
+        recollections |= await self._recollect(exchange, lineage)
         # The blocks in a history that the provider holds are needed too, to see what the reply draws on.
         if exchange.may_read:
             await self._blocks.fill(space, lineage.steps, prepared.injections)
         await prepared.window.answer(_ERASED_SECONDS)
+        return True
+
+    async def _recollect(
+        self, exchange: Exchange, lineage: Lineage, *, offline: bool = False
+    ) -> dict[int, reasoning.RestoredReasoning]:
+        asked = exchange.space, exchange.protocol, exchange.body, exchange.history, lineage, exchange.model_mark
+        return await self._thoughts.recollect(*asked, offline=offline) if exchange.history.earlier else {}
 
     async def _remind(self, exchange: Exchange, prepared: Prepared, turn: UserTurn) -> None:
         config, step, lineage, unpacked = exchange.config, prepared.step, prepared.lineage, prepared.unpacked

@@ -64,7 +64,15 @@ class Thoughts:
             self._in_memory.pop(key, None)
 
     async def recollect(
-        self, space: str, protocol: Protocol, body: Json, history: History, lineage: Lineage, model: str
+        self,
+        space: str,
+        protocol: Protocol,
+        body: Json,
+        history: History,
+        lineage: Lineage,
+        model: str,
+        *,
+        offline: bool,
     ) -> dict[int, RestoredReasoning]:
         """By the place of the assistant message. Reasoning is fetched only where the client has dropped it."""
         items = protocol.items(body)
@@ -73,9 +81,9 @@ class Thoughts:
             for answer, names in _answers(history, lineage)
             if answer.calls or protocol.is_signed(items[answer.index]) or (body.get("tools") and len(names) == 1)
         }
-        stored = await self.records.get(space, [each[0] for each in names.values()])
+        stored = await self.records.get(space, [each[0] for each in names.values()], offline=offline)
         stored |= await self.records.get(
-            space, [each[-1] for each in names.values() if each[1:] and each[0] not in stored]
+            space, [each[-1] for each in names.values() if each[1:] and each[0] not in stored], offline=offline
         )
         thoughts = {
             index: found for index, each in names.items() if (found := stored.get(each[0]) or stored.get(each[-1]))
@@ -86,7 +94,7 @@ class Thoughts:
             if thought.key and thought.model == model and protocol.lacks(items[index], thought.fields)
         }
         kept = {key: held for key in dropped.values() if (held := self._in_memory.get(key))}
-        if missing := [key for key in dropped.values() if key not in kept]:
+        if not offline and (missing := [key for key in dropped.values() if key not in kept]):
             kept |= await self._kv.get_many(missing)
         reasoning = {index: msgspec.json.decode(kept[key]) for index, key in dropped.items() if key in kept}
         return {index: RestoredReasoning(thought, reasoning.get(index)) for index, thought in thoughts.items()}

@@ -5,6 +5,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 import structlog
+from cachetools import FIFOCache
 
 from orbitwell_common import telemetry
 from orbitwell_common.domain.errors import Unavailable, code_of
@@ -25,7 +26,7 @@ class Models:
         self.embedder = embedder
         self.reranker = reranker
         self._seconds = seconds
-        self._latest: dict[tuple[str, str], Vectors] = {}
+        self._latest: FIFOCache[tuple[str, str], Vectors] = FIFOCache(_KEPT)
 
     async def embed(self, space: str, text: str) -> Vectors | None:
         """Spaces share no entry, or one could tell by the time what another has asked."""
@@ -33,8 +34,6 @@ class Models:
         metrics.looked_up("query_vectors", hit=vector is not None)
         if vector is None and (vector := await self._try("embedder", self.embedder.embed_query(text))) is not None:
             self._latest[space, text] = vector
-            if len(self._latest) > _KEPT:
-                del self._latest[next(iter(self._latest))]
         return vector
 
     async def rerank(self, pairs: Pairs) -> list[float] | None:
