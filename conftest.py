@@ -1,5 +1,6 @@
 """Fixtures for every test folder: the real servers, and a host on each topology."""
 
+import gc
 import os
 import secrets
 from contextlib import asynccontextmanager
@@ -16,6 +17,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+gc.set_threshold(20_000, 20, 100)  # as the command does
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")

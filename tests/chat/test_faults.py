@@ -13,9 +13,6 @@ from tests.support import eventually, files_holding
 
 ONE, TWO = KEYS.values()
 HELLO = [{"role": "user", "content": "Hello."}]
-HANG_SECONDS = 4
-"""A deadline that a hung service uses up, and that is a hundred times what the others need."""
-
 pairings = pytest.mark.parametrize(("client", "model"), PAIRINGS)
 distributed = pytest.mark.parametrize("mode", ["up"])
 
@@ -167,8 +164,8 @@ def test_without_a_service_the_chat_goes_on_and_the_omission_is_recorded(chat, p
     window = chat.window("anthropic", "claude", token=chat.token(), stream=True)
     window.say(ASK_CAT)
     chat.settle()
-    # What is down says so at once. Only a hang uses the deadline up, and without the broker nobody has to beat it.
-    chat.configure(deadline_seconds=1 if name == "nats-server" else HANG_SECONDS if how == signal.SIGSTOP else 30)
+    # The bus soon gives up on a service by itself, so the others are in no hurry. Without the broker nobody answers.
+    chat.configure(deadline_seconds=1 if name == "nats-server" else 30)
     counted = sum(chat.get("/health")["omissions"].values())
 
     with broken(chat.instance, name, how):
@@ -182,8 +179,9 @@ def test_without_a_service_the_chat_goes_on_and_the_omission_is_recorded(chat, p
 
     record = chat.rounds()[0]
     assert record["reason"] == "unavailable"
-    # The deadline ends a wait for what hangs, before any client gives up by itself.
-    causes = {"recall: timeout"} if how == signal.SIGSTOP else {"recall: timeout", "recall: unavailable"}
+    # The deadline ends the wait for a hung broker, before its client gives up by itself.
+    hung_broker = (name, how) == ("nats-server", signal.SIGSTOP)
+    causes = {"recall: timeout"} if hung_broker else {"recall: timeout", "recall: unavailable"}
     assert causes & set(record["omitted"])
     assert sum(chat.get("/health")["omissions"].values()) > counted
     assert chat.said()[2:] == [ASK_BIKE, "I do not know."]
@@ -200,7 +198,6 @@ def test_a_memory_forgotten_while_recall_is_hung_is_not_put_back(chat, provider)
     window.say(ASK_CAT)
     window.say(ASK_BIKE)
     chat.settle()
-    chat.configure(deadline_seconds=HANG_SECONDS)
     with broken(chat.instance, "recall", signal.SIGSTOP):
         chat.space.call("DELETE", f"memories/{cat}")
         window.say("Count to one.")
@@ -220,7 +217,6 @@ def test_without_recall_a_block_is_left_out_if_a_turn_or_a_tag_could_hide_it(cha
     window.say(ASK_BIKE)
     assert blocks_in(provider.last) == [0, 2]
     chat.settle()
-    chat.configure(deadline_seconds=HANG_SECONDS)
     with broken(chat.instance, "recall", signal.SIGSTOP):
         window.say("Count to one.")
         assert blocks_in(provider.last) == [0]

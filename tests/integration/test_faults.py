@@ -17,16 +17,17 @@ pytestmark = pytest.mark.slow
 
 
 class Writers:
-    """Clients that write without a pause, and repeat a write until it is acknowledged."""
+    """Clients that write without a pause until told to ease off, and repeat a write until it is acknowledged."""
 
     def __init__(self, instance):
         self.spaces = [instance.space(name) for name in ("one", "two")]
         self.acknowledged = {}
         self.stopping = threading.Event()
+        self.pause = 0
 
     def write(self, client):
         space = self.spaces[client % 2]
-        for number in itertools.takewhile(lambda _: not self.stopping.is_set(), range(5000)):
+        for number in itertools.takewhile(lambda _: not self.stopping.wait(self.pause), range(5000)):
             texts = [f"Client {client} wrote note {number}{part}." for part in "abc"[: 1 + number % 3]]
             items = eventually(lambda: self.attempt(space, texts))  # noqa: B023
             self.acknowledged |= {(space.name, text): item["id"] for text, item in zip(texts, items, strict=True)}
@@ -39,7 +40,7 @@ class Writers:
         return None
 
     def progress(self):
-        count = len(self.acknowledged)
+        count, self.pause = len(self.acknowledged), 0
         eventually(lambda: len(self.acknowledged) > count + 30)
 
     def stored(self):
@@ -60,12 +61,14 @@ def test_killing_any_process_during_writes_loses_nothing_and_doubles_nothing(own
                 writers.progress()
                 os.kill(child_processes(own_instance)[victim], signal.SIGKILL)
                 time.sleep(0.1)
+                writers.pause = 0.5  # or they take the processor from what is starting
                 own_instance.wait_until_ready()
             for _ in range(1 if own_instance.mode == "up" else 3):
                 writers.progress()
                 own_instance.process.kill()
                 own_instance.process.wait()
                 time.sleep(0.2)
+                writers.pause = 0.5
                 own_instance.start()
             writers.progress()
         finally:

@@ -60,7 +60,7 @@ async def snapshot(host):
     return await host.bus.ask("s", reads.GetState()), hits, await host.log.head("facts")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("open_host", "seed"), [("embedded", 0), ("embedded", 1), ("nats", 2)], indirect=["open_host"])
 async def test_the_state_after_any_life_is_that_of_a_restart_and_of_a_replay(host, embedder, seed):
     chance, ids = random.Random(seed), ["none"]
     for _ in range(2):

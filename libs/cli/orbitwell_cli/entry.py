@@ -1,9 +1,15 @@
 """Where the command starts. A hook runs on every prompt, so it is sent on its way before anything heavy is imported."""
 
+import atexit
+import gc
 import sys
 
 
 def main() -> None:
+    # Modules and spaces are a million objects with no garbage among them. By default they would be searched for it
+    # again and again, and once more at the exit.
+    gc.set_threshold(20_000, 20, 100)
+    atexit.register(gc.freeze)
     if sys.argv[1:2] == ["hook"] and "--help" not in sys.argv:
         from orbitwell_client.hooks.process import run
 

@@ -1,7 +1,6 @@
 """Running something on an event loop until it ends or the process is told to stop."""
 
 import asyncio
-import gc
 import signal
 import sys
 from collections.abc import Coroutine
@@ -12,8 +11,6 @@ T = TypeVar("T")
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    # A space in memory is a million objects and no cycle. By default they would be searched for one again and again.
-    gc.set_threshold(20_000, 20, 100)
     if sys.platform == "win32":
         return asyncio.run(work)
     import uvloop
