@@ -19,7 +19,7 @@ from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import Bus, address, responder
 from orbitwell_common.domain.errors import DiskFull, Unavailable
 from orbitwell_common.messages.base import Request
-from orbitwell_common.messages.rebuilding import CopyState, FoldProgress, ReportState
+from orbitwell_common.messages.rebuilding import CopyState, Headway, ReportState
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.runtime import liveness, replicas, roster
 from orbitwell_common.runtime.damage import Damaged
@@ -142,7 +142,7 @@ class _Service:
         self._embedders = embedders
         self._active: _RunningCopy
         self._standby: _RunningCopy | None = None
-        self._progress: FoldProgress | None = None
+        self._progress: Headway | None = None
         self._leaving: list[_RunningCopy] = []
         self._untidy = True
         self._mending = False
@@ -189,7 +189,7 @@ class _Service:
                 if self._progress or self._mending or not isinstance(error, Unavailable):
                     telemetry.log_fault("rebuild put off; it will be tried again", error, service=self._name)
                     if self._progress:
-                        self._progress = FoldProgress(copy=self._progress.copy, problem=telemetry.describe(error))
+                        self._progress = Headway(copy=self._progress.copy, problem=telemetry.describe(error))
                     await asyncio.sleep(_AFTER_FAILURE_SECONDS)
 
     async def _mend(self) -> None:
@@ -219,7 +219,7 @@ class _Service:
             embeds = self._name in wiring.EMBEDDING_SERVICES
             if embeds and wanted.next and await embedder_names.rename_planned(wanted.host, wanted.next):
                 return
-            self._progress, self._untidy = FoldProgress(copy=copy), True
+            self._progress, self._untidy = Headway(copy=copy), True
             self._standby = await self._begin(replace(host, standby=True, bus=_AmongStandbys(host.bus.transport)))
             self._untidy = False
         self._progress = await self._standby.node.progress()

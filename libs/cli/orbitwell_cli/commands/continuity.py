@@ -51,11 +51,7 @@ def job(
     rows = [
         (each["name"], each["about"], each["stage"], local_time(each["time"]), each["outcome"] or "") for each in states
     ]
-    return (
-        print_table(["Job", "About", "TemporaryStore", "When", "Outcome"], rows)
-        if rows
-        else print_line("No job is planned.")
-    )
+    return print_table(["Job", "About", "Stage", "When", "Outcome"], rows) if rows else print_line("No job is planned.")
 
 
 def review(

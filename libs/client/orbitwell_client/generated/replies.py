@@ -811,7 +811,7 @@ class Calibrated(Struct, frozen=True, kw_only=True):
     off_topic: float
 
 
-class FoldProgress(Struct, frozen=True, kw_only=True):
+class Headway(Struct, frozen=True, kw_only=True):
     """A copy that is being built. It has folded the log up to `position`, and has `unembedded` texts to go."""
 
     copy: str
@@ -830,7 +830,7 @@ class CopyState(Struct, frozen=True, kw_only=True):
     replica: str
     copy: str
     current: bool
-    building: FoldProgress | None
+    building: Headway | None
 
 
 class Rebuilding(Struct, frozen=True, kw_only=True):

@@ -25,7 +25,7 @@ _REQUEST_CHARACTERS, _REQUEST_TURNS = 500_000, 400
 _REFUSALS = ("invalid", "malformed", "too_large")
 
 
-class FoldProgress:
+class Progress:
     """How far a session has been recorded.
 
     The prompts `after` that ref have not been seen; it is empty for all of them, and None while recording is off.
@@ -55,7 +55,7 @@ class FoldProgress:
 class Recording:
     """`given` has the messages of a payload that brings its own, and `reply` one that may not be written down yet."""
 
-    def __init__(self, options: Options, progress: FoldProgress, given: list[Message] | None = None) -> None:
+    def __init__(self, options: Options, progress: Progress, given: list[Message] | None = None) -> None:
         self._options = options
         self._progress = progress
         self._given = given
@@ -65,7 +65,7 @@ class Recording:
 
     @classmethod
     def of(cls, options: Options, conversation: str, path: object, given: list[Message] | None) -> "Recording":
-        progress = FoldProgress(os.path.join(_folder(options), notes.file_name(f"{conversation} {options.space}")))
+        progress = Progress(os.path.join(_folder(options), notes.file_name(f"{conversation} {options.space}")))
         progress.conversation, progress.space = conversation, options.space
         if given is None and isinstance(path, str) and path and "\0" not in path:
             progress.path = os.path.abspath(os.path.expanduser(path))
@@ -204,7 +204,7 @@ class Recording:
 
     def _settle(self, refs: list[str], recorded: dict[str, float], of: str = "owed") -> None:
         """The file is read again, since another hook may have moved on while the instance answered."""
-        for progress in (self._progress, latest := FoldProgress(self._progress.file)):
+        for progress in (self._progress, latest := Progress(self._progress.file)):
             setattr(progress, of, {ref: heard for ref, heard in getattr(progress, of).items() if ref not in refs})
             progress.recent = dict(list((progress.recent | recorded).items())[-_RECENT_PROMPTS:])
         latest.save()
@@ -213,7 +213,7 @@ class Recording:
         """A session that ended on an interrupted prompt, or while the instance was down, runs no further hook."""
         folder = _folder(self._options)
         for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
-            progress = FoldProgress(os.path.join(folder, name))
+            progress = Progress(os.path.join(folder, name))
             if progress.file == self._progress.file or "." in name:
                 continue
             if not progress.owed and progress.time < self._now - notes.KEPT_SECONDS:
@@ -224,7 +224,7 @@ class Recording:
     def _send_unattended(self) -> None:
         progress, stopped = self._progress, set(self._progress.owed)
         self._find_expected()
-        if progress.owed.keys() != stopped and FoldProgress(progress.file).time == progress.time:
+        if progress.owed.keys() != stopped and Progress(progress.file).time == progress.time:
             progress.save()
         for each in self._rounds[-1:]:
             if each.ref not in stopped:

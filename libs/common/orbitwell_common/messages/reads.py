@@ -11,7 +11,7 @@ from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.domain.kinds import KindName
 from orbitwell_common.domain.records import (
     Comment,
-    FoldProgress,
+    Headway,
     Label,
     Labels,
     Layer,
@@ -74,7 +74,7 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     pinned: bool | None = None
     anchor: bool | None = None
     favourite: bool | None = None
-    progress: FoldProgress | None = None
+    progress: Headway | None = None
     since: Time | None = None
     until: Time | None = None
     exclude_tags: Labels = ()

@@ -13,7 +13,7 @@ COORDINATOR = "rebuilds"
 """Where these are answered: by a process that runs ingest, and so can try an embedder."""
 
 
-class FoldProgress(Struct, frozen=True, kw_only=True):
+class Headway(Struct, frozen=True, kw_only=True):
     """A copy that is being built. It has folded the log up to `position`, and has `unembedded` texts to go."""
 
     copy: str
@@ -32,7 +32,7 @@ class CopyState(Struct, frozen=True, kw_only=True):
     replica: str
     copy: str = ""
     current: bool = False
-    building: FoldProgress | None = None
+    building: Headway | None = None
 
 
 class Rebuilding(Struct, frozen=True, kw_only=True):

@@ -14,7 +14,7 @@ from orbitwell_common.domain.patches import given
 from orbitwell_common.domain.records import (
     Claim,
     Comment,
-    FoldProgress,
+    Headway,
     Importance,
     Label,
     Labels,
@@ -76,7 +76,7 @@ class Past(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     updated: Time | None = None
     resolved: bool = False
     digested: bool = False
-    progress: FoldProgress | None = None
+    progress: Headway | None = None
     forgotten: bool = False
     comments: Annotated[tuple[PastComment, ...], Meta(max_length=limits.BATCH_ITEMS)] = ()
 
@@ -215,7 +215,7 @@ class Advanced(Struct, frozen=True):
     """`outcome_id` is the memory that holds the outcome."""
 
     id: str
-    progress: FoldProgress
+    progress: Headway
     outcome_id: str | None
 
 
@@ -228,7 +228,7 @@ class Advance(Request[Advanced], frozen=True, kw_only=True):
     service, writes, patience = "ingest", True, 120.0
 
     id: Id
-    progress: FoldProgress
+    progress: Headway
     outcome: Remark | None = None
     emotion: Emotion | None = None
 

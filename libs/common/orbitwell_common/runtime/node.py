@@ -19,7 +19,7 @@ from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.folds.settings import has_settings
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.messages.base import Done
-from orbitwell_common.messages.rebuilding import FoldProgress
+from orbitwell_common.messages.rebuilding import Headway
 from orbitwell_common.messages.upkeep import AreYouReady, CatchUp, Readiness, Scrub, Settle
 from orbitwell_common.messages.writes import BeginSpace
 from orbitwell_common.runtime import leases, replicas
@@ -235,7 +235,7 @@ class Node(Generic[F]):
                         await advanced.wait()
                 await asyncio.sleep(_LINGER_SECONDS)
 
-    async def progress(self) -> FoldProgress:
+    async def progress(self) -> Headway:
         """It is ready once it lacks nothing but what has been written since the last look."""
         readiness, jobs = await self._readiness(), {reactor.job for reactor in self._reactors if reactor.embeds}
         places: list[int] = []
@@ -244,7 +244,7 @@ class Node(Generic[F]):
         ready = readiness.ready and not (places and (not self._looked_at or min(places) <= self._looked_at))
         self._looked_at = readiness.head
         problems = [self._follower.problem, *(reactor.problem for reactor in self._reactors if reactor.embeds)]
-        return FoldProgress(
+        return Headway(
             copy=self.host.copy(self.name),
             position=readiness.position,
             head=readiness.head,

@@ -13,7 +13,7 @@ from orbitwell_common.domain.ids import new_id
 from orbitwell_common.events.spaces import INSTANCE, Model
 from orbitwell_common.messages.ambient import Calibrate
 from orbitwell_common.messages.base import STORES, UNDER_AN_EMBEDDER
-from orbitwell_common.messages.rebuilding import COORDINATOR, FoldProgress, GetRebuilding, Rebuilding, Reindex, Replay
+from orbitwell_common.messages.rebuilding import COORDINATOR, GetRebuilding, Headway, Rebuilding, Reindex, Replay
 from orbitwell_common.runtime import replicas
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.worker import background
@@ -127,11 +127,11 @@ class _Coordinator:
             earlier = tuple(dict.fromkeys([*active.earlier, active.generation]))
             await generations.activate(host, wanted.next, earlier, after=place)
 
-    async def _headways(self, wanted: copies.RebuildTarget) -> list[FoldProgress]:
+    async def _headways(self, wanted: copies.RebuildTarget) -> list[Headway]:
         """A replica that is not building the right copy, like a service that has none, has made no progress."""
         headways = []
         for service in UNDER_AN_EMBEDDER:
-            unbegun = FoldProgress(copy=wanted.in_the_end(service).copy(service))
+            unbegun = Headway(copy=wanted.in_the_end(service).copy(service))
             builds = [state.building for state in await copies.states(self._host, service)] or [None]
             headways += [build if build and build.copy == unbegun.copy else unbegun for build in builds]
         return headways
