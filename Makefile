@@ -3,7 +3,7 @@ PYTHON ?= python3
 WORKERS ?= 3
 BIN := .venv/bin
 SOURCE := libs services benchmarks scripts tests conftest.py
-PYTEST = $(BIN)/pytest -n $(WORKERS) --dist loadgroup
+PYTEST = $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 GENERATED := libs/client/orbitwell_client/generated
 
 .PHONY: run up install test test-slow lint format bench bench-speed schemas pins

@@ -23,10 +23,15 @@ gc.set_threshold(20_000, 20, 100)  # as the command does
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# These groups begin first, so that no worker is left alone with one at the end.
+LONGEST = ["integration-up", "dashboard", "chat", "integration-serve", "test_rebuilding", "privacy", "test_faults"]
+LONGEST += ["test_chaos", "test_replay", "test_refusals", "observability", "continuity", "test_backup"]
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """Tests that share an instance go to one worker, so that it is started once."""
+    places = {}
     for item in items:
         top, folder, *_ = item.path.relative_to(config.rootpath).parts
         topology = getattr(item, "callspec", None) and item.callspec.params.get("topology")
@@ -39,6 +44,8 @@ def pytest_collection_modifyitems(config, items):
         else:
             group = f"{folder}-{topology}" if folder == "integration" else folder
         item.add_marker(pytest.mark.xdist_group(group))
+        places[item] = LONGEST.index(group) if group in LONGEST else len(LONGEST)
+    items.sort(key=places.get)
 
 
 @pytest.fixture(scope="session")
