@@ -101,12 +101,13 @@ async def test_a_process_that_was_paused_starts_only_on_requests_that_are_still_
         async with connect(nats_url) as client:
             await NatsTransport(client, "paused").respond("echo", note)
             loop.call_soon_threadsafe(listening.set)
-            time.sleep(1.3)  # noqa: ASYNC251
+            time.sleep(2.3)  # noqa: ASYNC251
             await asyncio.sleep(0.7)
 
     async with connect(nats_url) as client:
         paused = asyncio.create_task(asyncio.to_thread(asyncio.run, pause_and_answer(asyncio.get_running_loop())))
         await listening.wait()
-        await asyncio.gather(NatsTransport(client, "paused").request("echo", b"old", patience), return_exceptions=True)
+        asking = NatsTransport(client, "paused").request("echo", b"old", patience)
+        (reply,) = await asyncio.gather(asking, return_exceptions=True)
         await paused
-    assert seen == handled
+    assert (seen, reply == b"") == (handled, bool(handled))

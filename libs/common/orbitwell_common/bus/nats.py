@@ -23,6 +23,8 @@ _TICKET = "Orbitwell-Parts"
 _TICKET_SECONDS = 30
 _PROBE = "Orbitwell-Probe"
 _PROBE_SECONDS = 1.5
+# A responder that has not yet begun may only be busy. One that has begun and gone is dead.
+_PROBES_BEFORE_THE_START = 4
 _SENT = "Orbitwell-Sent"
 _STALE_SECONDS = 1.0
 _DRAIN_SECONDS = 1.0
@@ -47,9 +49,11 @@ class NatsTransport:
                 self._client.request(f"{self._prefix}.ask.{address}", payload, seconds, headers=headers)
             )
             self._awaited.add(probe_address)
+            chances = _PROBES_BEFORE_THE_START
             try:
                 while not (await asyncio.wait([reply], timeout=_PROBE_SECONDS))[0]:
-                    if not await self._is_at_work(probe_address) and not reply.done():
+                    chances = 1 if await self._is_at_work(probe_address) else chances - 1
+                    if not chances and not reply.done():
                         raise Unavailable("A service stopped while answering. Try again; repeating a write is safe.")
                 if not isinstance(reply.exception(), TimeoutError):
                     return await self._unpack(reply.result())
