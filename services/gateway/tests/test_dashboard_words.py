@@ -7,7 +7,7 @@ import pytest
 
 from orbitwell_common.domain.continuity import Method, RepeatRule, Subject
 from orbitwell_common.domain.kinds import KindName
-from orbitwell_common.domain.records import Headway
+from orbitwell_common.domain.records import Progress
 from orbitwell_common.messages.ambient import Route, Slot
 from orbitwell_common.messages.briefs import Section
 from orbitwell_gateway.dashboard.pages import MENU
@@ -37,7 +37,7 @@ def test_every_key_that_a_template_names_exists():
 
 
 def test_the_names_that_the_api_uses_have_words():
-    sections = {"kind": KindName, "slot": Slot, "route": Route, "progress": Headway, "section": Section}
+    sections = {"kind": KindName, "slot": Slot, "route": Route, "progress": Progress, "section": Section}
     sections |= {"method": Method, "repeat": RepeatRule, "subject": Subject}
     assert {f"{name}.{value}" for name, kind in sections.items() for value in get_args(kind)} - ENGLISH.keys() == set()
 

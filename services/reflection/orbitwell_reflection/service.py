@@ -33,14 +33,14 @@ NAME = "reflection"
 async def projection(host: Host) -> AsyncIterator[Store[ReflectionState]]:
     async with opened(
         Store(host, NAME, ROWS, lambda _, tables: ReflectionState(tables), str(secrets.VERSION))
-    ) as journals:
-        yield journals
+    ) as store:
+        yield store
 
 
 @asynccontextmanager
 async def running(host: Host) -> AsyncIterator[None]:
-    async with projection(host) as journals, open_language_model(host) as model:
-        service = Reflection(Node(NAME, host, journals), model)
+    async with projection(host) as store, open_language_model(host) as model:
+        service = Reflection(Node(NAME, host, store), model)
         async with service.node.running(service.handlers, service.reactors):
             yield
 

@@ -22,7 +22,7 @@ Span = tuple[int, int]
 """Where a moment starts and ends in its text, in characters."""
 
 
-Headway = Literal["open", "started", "completed", "abandoned"]
+Progress = Literal["open", "started", "completed", "abandoned"]
 Surroundings = Annotated[dict[Label, Label], Meta(max_length=16)]
 """Where and how something happened, such as {"place": "kitchen"}."""
 _FAVOURITE_TAG = re.compile(r"\w+_favou?rite|favou?rite_memory", re.IGNORECASE)
@@ -73,7 +73,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     favourite: str | None = None
     """Why it is a favourite, if it is one."""
     claim: Claim | None = None
-    progress: Headway | None = None
+    progress: Progress | None = None
     context: dict[str, str] = {}
     sources: tuple[str, ...] = ()
     """The turns or the memory that it was drawn from. It is forgotten and erased with any of them."""

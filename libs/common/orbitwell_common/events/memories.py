@@ -6,7 +6,7 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import force_setattr, replace
 
 from orbitwell_common.domain.kinds import KINDS, KindName
-from orbitwell_common.domain.records import Comment, Headway, Memory, Relation, Span, Turn
+from orbitwell_common.domain.records import Comment, Memory, Progress, Relation, Span, Turn
 from orbitwell_common.events.envelope import Event
 from orbitwell_common.text.tags import normalised
 
@@ -42,7 +42,7 @@ class MemoryChanges(Struct, frozen=True, kw_only=True):
     digested: bool | UnsetType = UNSET
     expires_at: datetime | UnsetType | None = UNSET
     favourite: str | UnsetType | None = UNSET
-    progress: Headway | UnsetType = UNSET
+    progress: Progress | UnsetType = UNSET
     context: dict[str, str] | UnsetType = UNSET
     extra: dict[str, str] | UnsetType = UNSET
 

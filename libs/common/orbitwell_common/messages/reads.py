@@ -11,12 +11,12 @@ from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.domain.kinds import KindName
 from orbitwell_common.domain.records import (
     Comment,
-    Headway,
     Label,
     Labels,
     Layer,
     Memory,
     Mood,
+    Progress,
     Relation,
     Role,
     Span,
@@ -74,7 +74,7 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     pinned: bool | None = None
     anchor: bool | None = None
     favourite: bool | None = None
-    progress: Headway | None = None
+    progress: Progress | None = None
     since: Time | None = None
     until: Time | None = None
     exclude_tags: Labels = ()

@@ -14,10 +14,10 @@ from orbitwell_common.domain.patches import given
 from orbitwell_common.domain.records import (
     Claim,
     Comment,
-    Headway,
     Importance,
     Label,
     Labels,
+    Progress,
     Relation,
     Role,
     Share,
@@ -76,7 +76,7 @@ class Past(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     updated: Time | None = None
     resolved: bool = False
     digested: bool = False
-    progress: Headway | None = None
+    progress: Progress | None = None
     forgotten: bool = False
     comments: Annotated[tuple[PastComment, ...], Meta(max_length=limits.BATCH_ITEMS)] = ()
 
@@ -215,7 +215,7 @@ class Advanced(Struct, frozen=True):
     """`outcome_id` is the memory that holds the outcome."""
 
     id: str
-    progress: Headway
+    progress: Progress
     outcome_id: str | None
 
 
@@ -228,7 +228,7 @@ class Advance(Request[Advanced], frozen=True, kw_only=True):
     service, writes, patience = "ingest", True, 120.0
 
     id: Id
-    progress: Headway
+    progress: Progress
     outcome: Remark | None = None
     emotion: Emotion | None = None
 

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.domain.ids import new_id
 from orbitwell_common.kv.content import content_key, read_key
 from orbitwell_common.kv.port import CONTENT
-from orbitwell_common.messages.reads import Live
+from orbitwell_common.messages.reads import Live, showable
 from orbitwell_common.messages.writes import GetSettings
 from orbitwell_common.runtime.host import Host
 
@@ -20,9 +21,7 @@ class StoredContent:
         self._host = host
 
     async def live(self, space: str, ids: Iterable[str]) -> set[str]:
-        """Those that may be shown unasked. One that has since been superseded may, as part of what was shown then."""
-        request = Live(tuple(set(ids)), others=True, quoting=True, outdated=True)
-        return set(await self._host.bus.ask(space, request)) if request.ids else set()
+        return await showable(partial(self._host.bus.ask, space), ids)
 
     async def live_memories(self, space: str, ids: Iterable[str]) -> set[str]:
         """As much as ingest can vouch for while recall is down. It knows what is forgotten, and nothing of tags."""
