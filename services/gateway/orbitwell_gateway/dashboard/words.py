@@ -1,4 +1,4 @@
-"""The dashboard's words: one file for each language, with the same keys in each."""
+"""The dashboard's words: a folder for each subject, in which every language has a file with the same keys."""
 
 import re
 import tomllib
@@ -12,13 +12,16 @@ from orbitwell_common.text.lists import LANGUAGES
 class Words:
     def __init__(self, language: str) -> None:
         self.language = language
-        sections = tomllib.loads((files(__package__) / "words" / f"{language}.toml").read_text(encoding="utf-8"))
         self.table: dict[str, str] = {
-            f"{name}.{key}": text for name in sections for key, text in sections[name].items()
+            f"{name}.{key}": text
+            for subject in (files(__package__) / "words").iterdir()
+            if subject.is_dir()
+            for name, section in tomllib.loads((subject / f"{language}.toml").read_text(encoding="utf-8")).items()
+            for key, text in section.items()
         }
 
     def say(self, key: str, **values: object) -> str:
-        """A text may give two forms, as `one|several`, between which `n` chooses."""
+        """`{name}` is filled in. A text may give two forms, as `one|several`, between which `n` chooses."""
         forms = self.table[key].split("|")
         return forms[0 if values.get("n") == 1 else -1].format(**values)
 
