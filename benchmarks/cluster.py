@@ -105,7 +105,7 @@ class Cluster:
                 "http": f"127.0.0.1:{monitor}",
                 "authorization": {"token": self.token},
                 "ping_interval": "2s",
-                "jetstream": jetstream_config(server, folder),
+                "jetstream": jetstream_config(folder),
             }
             if count > 1:
                 routes = [f"nats://127.0.0.1:{other}" for _, other, _ in ports if other != route]

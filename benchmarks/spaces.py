@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.instance import Instance
-from orbitwell_common.runtime.follower import SAVE_SECONDS
+from orbitwell_common.runtime.following import SAVE_SECONDS
 
 _WORDS = "ferry garden piano dentist sourdough bicycle harbour lantern orchard ticket kettle museum winter cousin"
 _MEMORIES_IN_A_SPACE = 5

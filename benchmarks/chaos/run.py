@@ -14,9 +14,10 @@ from benchmarks.chaos import faults
 from benchmarks.chaos.clients import PATIENCE_SECONDS, Client
 from benchmarks.chaos.history import Evidence, History, Written
 from benchmarks.cluster import Cluster
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events import Envelope, decode
 from orbitwell_common.messages.reads import GetState
-from orbitwell_common.runtime import replicas
+from orbitwell_common.runtime import leases, replicas
 from orbitwell_common.settings import Settings
 from orbitwell_instance import wiring
 
@@ -119,9 +120,9 @@ def _listed(space: str, reader: Client) -> Iterator[Written]:
 
 
 async def _look_inside(cluster: Cluster, digests: dict[str, set[str]]) -> list[Envelope]:
-    """Add every recall replica's digests, and return the log."""
+    """Add the digest of every copy of each space, and return the log."""
     async with wiring.nats_host(Settings(data=cluster.brokers[0].folder), cluster.nats_url, "checker") as host:
-        for replica in await replicas.each(host, "recall"):
-            for space, found in digests.items():
-                found.add((await host.bus.ask(space, GetState(), replica)).digest)
+        for name, lease in (await leases.read(host, "recall")).items():
+            for space in (space for space in digests if partition_of(space) in lease.ready):
+                digests[space].add((await host.bus.ask_at(replicas.at("recall", name), space, GetState())).digest)
         return [decode(body) async for batch in host.log.read("facts") for _, body in batch if body]

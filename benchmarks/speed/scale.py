@@ -48,7 +48,12 @@ def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figure
         "  the slowest while the sketch is drawn, ms": max(drawing),
         "  resident memory, MiB": resident,
         "  share of exact search's top 10 that the index finds": asyncio.run(
-            _agreement(next(large.data.glob("projections/recall/*/vectors")), ids, vectors, unit(encoder.encode(asked)))
+            _agreement(
+                next(large.data.glob("projections/recall/*/*/vectors/shard")).parent,
+                ids,
+                vectors,
+                unit(encoder.encode(asked)),
+            )
         ),
     }
 

@@ -16,7 +16,6 @@ from orbitwell_common.events import Envelope
 from orbitwell_common.events.field import FeedbackGiven
 from orbitwell_common.events.memories import MemoryRemembered
 from orbitwell_instance.wiring import SERVICES
-from tests.deploy.tools import program
 
 pytestmark = pytest.mark.slow
 
@@ -31,7 +30,7 @@ def test_no_promise_is_broken_while_services_and_the_logs_leader_are_struck(tmp_
         faults.Round([faults.Fault("kill", faults.LEADER), faults.Fault("wipe", "recall", 1)], 2),
         faults.Round([faults.Fault("pause", faults.LEADER), faults.Fault("pause", "ingest", 1)], 5),
     ]
-    with Cluster(tmp_path, 2, server=program("nats-server-new"), settings={"lease_seconds": 3}).running() as cluster:
+    with Cluster(tmp_path, 2, settings={"lease_seconds": 3}).running() as cluster:
         history, evidence = run(cluster, rounds, 1, print)
     assert check(history, evidence) == {}
     assert history.written and history.seen and history.replies["503"]

@@ -14,7 +14,7 @@ import pytest
 from benchmarks.instance import COMMAND, Space, clean_environment
 from orbitwell_common.settings import Settings
 from orbitwell_instance import child_processes
-from orbitwell_instance.nats_server import await_port, free_ports
+from orbitwell_instance.nats_server import await_port, find_server, free_ports
 from orbitwell_instance.wiring import SERVICES
 from tests.deploy.tools import DEPLOY, Image, program
 from tests.support import eventually
@@ -82,7 +82,7 @@ def test_the_services_work_with_the_commands_and_variables_that_they_are_given(c
     places = {"nats://nats:4222": f"nats://127.0.0.1:{nats_port}", "http://opensearch:9200": opensearch_url}
     places |= {"http://qdrant:6333": "", "0.0.0.0": "127.0.0.1", "8222": str(monitor)}
     places |= {each["target"]: each["source"] for each in services["nats"]["volumes"] if each["type"] == "bind"}
-    programs = {"orbitwell": COMMAND, "python": [sys.executable], "nats-server": [program("nats-server-new")]}
+    programs = {"orbitwell": COMMAND, "python": [sys.executable], "nats-server": [find_server()]}
 
     def child(name, command, environment, **moved):
         here = places | {"/data": str(tmp_path / name), **moved}

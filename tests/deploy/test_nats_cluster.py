@@ -11,9 +11,9 @@ from orbitwell_common.connections.nats import connect
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.settings import Settings
 from orbitwell_instance import child_processes, wiring
-from orbitwell_instance.nats_server import await_port, free_ports
+from orbitwell_instance.nats_server import await_port, find_server, free_ports
 from tests.certificates import issue
-from tests.deploy.tools import DEPLOY, program
+from tests.deploy.tools import DEPLOY
 
 pytestmark = pytest.mark.slow
 
@@ -39,7 +39,7 @@ def as_deployed(tmp_path):
             file = tmp_path / f"{number}.conf"
             file.write_text(config.replace("port: 6222", f'listen: "127.0.0.1:{route}"'))
             flags = {"config": file, "name": number, "store_dir": tmp_path / str(number), "addr": "127.0.0.1"}
-            command = [program("nats-server-new"), f"--port={port}", *(f"--{k}={v}" for k, v in flags.items())]
+            command = [find_server(), f"--port={port}", *(f"--{k}={v}" for k, v in flags.items())]
             server = child_processes.Child("nats", command, {"NATS_PASSWORD": '"1secret"'}, tmp_path / "server.log")
             server.start()
             stack.callback(child_processes.stop, [server], 0)

@@ -389,7 +389,7 @@ def test_a_projection_that_has_stopped_fails_the_liveness_probe(embedder, tmp_pa
         raise RuntimeError
 
     async def stop_dreaming(host):
-        host.nodes["dream"][0].store.prepare = fail
+        host.nodes["dream"][0].store.partition("s").prepare = fail
         await host.log.append(Subject("facts", partition_of("s"), "test"), [host.seal("s", MemoryForgotten("a"))])
 
     with instance_in(tmp_path, embedder) as life:

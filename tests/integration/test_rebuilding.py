@@ -45,7 +45,7 @@ def in_use(space):
 
 
 def copies(instance):
-    return {path.parent for path in (instance.data / "projections").rglob("*.duckdb")}
+    return {path.parent.parent for path in (instance.data / "projections").rglob("*.duckdb")}
 
 
 def test_a_running_instance_replays_beside_its_projections_and_switches(instance, space):

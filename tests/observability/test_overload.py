@@ -156,9 +156,9 @@ async def test_what_has_been_let_in_is_never_refused_half_way(host):
     full = responder("full", {Read: done, Hold: hold, Scrub: done}, limit=1)
     free = responder("free", {Write: done, Relay: lambda space, _: host.bus.ask(space, Read())})
     for at, respond in [
-        (address("full", None), full),
-        (address("free", None), free),
+        (address("full", partition_of("s")), full),
         (address("free", partition_of("s")), free),
+        (address("free", partition_of("s"), writer=True), free),
     ]:
         await host.bus.transport.respond(at, respond)
     holding = asyncio.create_task(host.bus.ask("s", Hold()))

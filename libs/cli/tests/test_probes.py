@@ -31,7 +31,7 @@ async def test_a_projection_that_has_stopped_fails_the_liveness_probe_and_one_th
                 base_url=f"http://127.0.0.1:{server.server_address[1]}", trust_env=False
             ) as http:
                 assert (await http.get("/healthz")).status_code == 200
-                host.nodes["dream"][0].store.prepare = fail
+                host.nodes["dream"][0].store.partition("s").prepare = fail
                 await host.log.append(
                     Subject("facts", partition_of("s"), "test"), [host.seal("s", MemoryForgotten("a"))]
                 )

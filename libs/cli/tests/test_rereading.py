@@ -54,7 +54,9 @@ async def test_texts_are_embedded_again_once_if_their_model_was_misread(open_hos
             await host.bus.ask("s", Settle(), "ingest")
             await host.bus.ask("s", CatchUp(), "recall")
             (recall,) = host.nodes["recall"]
-            assert list((await recall.store.vectors.search("s", right, 5)).values()) == [pytest.approx(1, abs=0.02)]
+            assert list((await recall.store.vectors("s").search("s", right, 5)).values()) == [
+                pytest.approx(1, abs=0.02)
+            ]
             assert len(await generations_embedded(host)) == 1 + was_misread
             assert recall.host.settings.query_prefix == prefix
 

@@ -108,7 +108,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     catch_up_seconds: Positive = 10.0
     """How long a read waits for its projection to reach the head of the log."""
     lease_seconds: Positive = 6.0
-    """How long a dead replica's partitions wait before another takes them."""
+    """How long a dead replica's partitions wait before another answers for them."""
+    copies: Annotated[int, Meta(ge=1, le=32)] = 2
+    """How many of a service's replicas hold each partition. Give every replica the same number."""
+    rebalance_seconds: Positive = 60.0
+    """How long a replica may be away before others build the copies that it held."""
 
     @property
     def log_folder(self) -> Path:

@@ -1,13 +1,14 @@
 """Replicas that join, leave and fall behind, shown with a service that only says who answered."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events.memories import MemoryForgotten
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages.base import Request
 from orbitwell_common.runtime.node import Node
+from orbitwell_common.runtime.ownership import ALL, deal
 from orbitwell_common.runtime.store import Store, opened
 from tests.support import soon
 
@@ -32,13 +33,18 @@ class Nothing:
 
 
 class Gated(Store):
-    async def prepare(self, _envelope):
-        await self.folding.wait()
+    async def new_partition(self, number, stack):
+        partition = await super().new_partition(number, stack)
+        partition.prepare = lambda _: self.folding.wait()
+        return partition
 
 
 @asynccontextmanager
-async def replica(open_nats_host, name, *, behind=False):
-    async with open_nats_host(name, lease_seconds=2.4) as host, opened(Gated(host, "roll", [], Nothing)) as store:
+async def replica(open_nats_host, name, *, behind=False, **settings):
+    async with (
+        open_nats_host(name, lease_seconds=2.4, **settings) as host,
+        opened(Gated(host, "roll", [], Nothing)) as store,
+    ):
         store.folding = asyncio.Event()
         if not behind:
             store.folding.set()
@@ -56,27 +62,62 @@ async def answering(host, *, writing=True):
     return set(await asyncio.gather(*(host.bus.ask(space, Who(writing)) for space in SPACES)))
 
 
-async def test_a_replica_is_asked_only_once_it_has_caught_up_and_leaves_without_a_failed_request(open_nats_host):
-    async with replica(open_nats_host, "old") as old:
-        host, stopping = old.host, asyncio.Event()
-        await host.log.append(Subject("facts", partition_of("s0"), "test"), [host.seal("s0", MemoryForgotten("a"))])
-        await soon(lambda: answering(host))
+async def write(host):
+    for space in SPACES:
+        await host.log.append(Subject("facts", partition_of(space), "test"), [host.seal(space, MemoryForgotten("a"))])
 
-        async def keep_asking():
-            while not stopping.is_set():
-                await answering(host)
-                await asyncio.sleep(0.02)
+
+@asynccontextmanager
+async def never_failing(host):
+    stopping = asyncio.Event()
+
+    async def keep_asking():
+        while not stopping.is_set():
+            await answering(host)
+            await answering(host, writing=False)
+            await asyncio.sleep(0.02)
+
+    asking = asyncio.create_task(keep_asking())
+    try:
+        yield
+    finally:
+        stopping.set()
+        await asking
+
+
+async def test_a_replica_is_asked_only_once_it_has_caught_up_and_leaves_without_a_failed_request(open_nats_host):
+    async with replica(open_nats_host, "old", copies=1) as old:
+        await write(host := old.host)
 
         async def are_answering(*names):
             return await answering(host) == set(names)
 
-        asking = asyncio.create_task(keep_asking())
-        async with replica(open_nats_host, "new", behind=True) as new:
-            await asyncio.sleep(1.8)
-            assert await answering(host) == await answering(host, writing=False) == {"old"}
-            new.store.folding.set()
-            await soon(lambda: are_answering("old", "new"))
-            await asyncio.sleep(1.8)
-        assert await are_answering("old")
-        stopping.set()
-        await asking
+        async def has_let_go():
+            return old.store.on_disk() == old.membership.owned != ALL
+
+        async with never_failing(host):
+            async with replica(open_nats_host, "new", behind=True, copies=1) as new:
+                await asyncio.sleep(1.8)
+                assert await answering(host) == await answering(host, writing=False) == {"old"}
+                new.store.folding.set()
+                await soon(lambda: are_answering("old", "new"))
+                await soon(has_let_go)
+            assert await are_answering("old")
+
+
+async def test_each_of_four_replicas_keeps_only_its_share_on_disk(open_nats_host):
+    async with AsyncExitStack() as stack:
+        nodes = {"a": await stack.enter_async_context(replica(open_nats_host, "a"))}
+        await write(host := nodes["a"].host)
+        async with never_failing(host):
+            nodes |= {name: await stack.enter_async_context(replica(open_nats_host, name)) for name in "bcd"}
+            owners = deal(frozenset(nodes), 2)
+
+            async def have_their_shares():
+                return all(
+                    {name for name in nodes if each in nodes[name].store.on_disk()} == {*owners[each]} for each in ALL
+                )
+
+            await soon(have_their_shares)
+        for node in nodes.values():
+            await node.membership.stand_down(0)

@@ -1,4 +1,6 @@
 import asyncio
+import random
+import re
 import sqlite3
 from contextlib import aclosing, closing
 
@@ -99,6 +101,35 @@ async def test_destroying_removes_the_bytes_and_spares_the_rest(host, stream, tm
     with pytest.raises(Fenced):
         await host.log.append(subject, [b"stale"], after=0)
     assert await host.log.append(subject, [b"next"], after=await host.log.head(*subject)) > seqs[3]
+
+
+async def test_a_follower_of_a_partition_gets_its_events_and_no_others(host):
+    async with aclosing(host.log.read("facts", partition=3, follow=True)) as batches:
+        for number in range(70):
+            await host.log.append(ELSEWHERE, [b"theirs"])
+            seq = await host.log.append((INGEST, RECALL)[number % 2], [b"%d" % number])
+            assert await anext(batches) == [(seq, b"%d" % number)]
+    assert await bodies(host.log, partition=3) == [b"%d" % number for number in range(70)]
+    assert await host.log.get_many("facts", [seq, 2, seq + 9]) == [(2, b"0"), (seq, b"69")]
+
+
+async def test_destroying_a_few_facts_leaves_the_rest_of_the_file_alone_and_many_give_their_room_back(tmp_path):
+    dice, file = random.Random(1), tmp_path / "facts.sqlite"
+    written = [b"zq%05dx " % number * dice.choice([3, 40, 200, 1500]) for number in range(600)]
+    async with SqliteLog.open(tmp_path, Retention(60, 1 << 20)) as log:
+        for start in range(0, 600, 7):
+            await log.append(INGEST, written[start : start + 7])
+        await log.destroy("facts", [])
+        before, order = file.read_bytes(), dice.sample(range(600), 450)
+        for number in order[:25]:
+            await log.destroy("facts", [number + 1])
+            assert not files_holding(tmp_path, f"zq{number:05}x")
+        after = file.read_bytes()
+        assert sum(before[at : at + 4096] != after[at : at + 4096] for at in range(0, len(before), 4096)) < 90
+        await log.destroy("facts", [number + 1 for number in order[25:]])
+        assert file.stat().st_size < len(before) / 2
+        assert {int(number) for number in re.findall(rb"zq(\d{5})x", file.read_bytes())} == {*range(600)} - {*order}
+        assert await bodies(log) == [body for number, body in enumerate(written) if number not in order]
 
 
 async def test_observations_are_bounded_by_size_and_facts_are_not(open_host):

@@ -1,6 +1,7 @@
 """The runtime, shown with a small service that counts forgettings and answers each with a restoring."""
 
 import asyncio
+import shutil
 from contextlib import asynccontextmanager
 
 import pytest
@@ -9,9 +10,9 @@ from msgspec import Struct
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.domain.ids import PARTITIONS, partition_of
 from orbitwell_common.events import decode
-from orbitwell_common.events.memories import MemoryForgotten, MemoryRestored
+from orbitwell_common.events.memories import ContentErased, MemoryForgotten, MemoryRestored
 from orbitwell_common.log.port import Subject
-from orbitwell_common.messages.upkeep import AreYouReady, Settle
+from orbitwell_common.messages.upkeep import AreYouReady, Scrub, Settle
 from orbitwell_common.runtime import leases
 from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.node import Node
@@ -78,9 +79,11 @@ async def test_a_read_sees_every_earlier_write(host):
 async def test_a_projection_resumes_from_its_position_and_applies_nothing_twice(host):
     for count in (1, 2, 3):
         async with tally(host) as node:
-            assert node.store.position == await host.log.head("facts")
+            assert node.store.partition("s").position == await host.log.head("facts")
             await append(host, "s", "a")
-            await node.store.apply([record async for batch in host.log.read("facts") for record in batch])
+            await node.store.partition("s").apply(
+                [record async for batch in host.log.read("facts") for record in batch]
+            )
             assert (await node.view("s")).times("a") == count
 
 
@@ -88,9 +91,45 @@ async def test_a_damaged_file_is_rebuilt_from_the_log(host):
     async with tally(host) as node:
         await append(host, "s", "a")
         await node.view("s")
-    (host.folder("tally") / "tally.duckdb").write_bytes(b"rubbish" * 5000)
+    next(host.folder("tally").rglob("*.duckdb")).write_bytes(b"rubbish" * 5000)
     async with tally(host) as node:
         assert (await node.view("s")).times("a") == 1
+
+
+async def test_a_partition_that_is_damaged_while_it_runs_is_folded_again_and_no_other_is(host):
+    async with tally(host) as node:
+        for space in ("s", "t"):
+            await append(host, space, "a")
+            await node.view(space)
+        damaged, sound = map(node.store.partition, "st")
+        shutil.rmtree(node.store.folder(damaged.number))
+
+        async def is_mended():
+            return node.store.partitions.get(damaged.number) not in (None, damaged)
+
+        await soon(is_mended)
+        assert (await node.view("s")).times("a") == 1
+        assert node.store.partition("t") is sound
+
+
+async def test_an_erasure_rewrites_the_file_of_its_own_partition_only(host):
+    async with tally(host) as node:
+        for space in ("s", "t"):
+            await append(host, space, "a")
+            await node.view(space)
+        await node.store.save()
+        before = {file: file.stat().st_ino for file in host.folder("tally").rglob("*.duckdb")}
+        await node.commit("s", lambda _: ([ContentErased(("x",))], None))
+        await host.bus.ask("s", Scrub(), "tally")
+        rewritten = [file.parent for file, inode in before.items() if file.stat().st_ino != inode]
+        assert (len(before), rewritten) == (2, [node.store.folder(partition_of("s"))])
+
+
+async def test_the_files_of_a_projection_that_was_not_partitioned_are_deleted(host):
+    (host.folder("tally") / "vectors").mkdir(parents=True)
+    (host.folder("tally") / "tally.duckdb").write_text("private words")
+    async with tally(host):
+        assert all(path.name.isdecimal() for path in host.folder("tally").iterdir())
 
 
 async def test_spaces_that_were_closed_to_save_memory_come_back_whole(open_host):
@@ -110,6 +149,8 @@ async def test_a_failing_event_stops_the_projection_and_is_never_skipped(host):
             with pytest.raises(Unavailable, match="stopped after event 0"):
                 await node.view("s")
             assert not (await host.bus.ask("", AreYouReady(), "tally")).ready
+            await append(host, "in another partition", "a")
+            assert (await node.view("in another partition")).times("a")
 
 
 async def test_a_reactor_that_was_down_answers_each_cause_once(host):
@@ -118,7 +159,7 @@ async def test_a_reactor_that_was_down_answers_each_cause_once(host):
         await host.bus.ask("s", Settle(), "tally")
     for id in "abcdef":
         await append(host, "s", id)
-    (host.folder("tally") / "tally.duckdb").unlink()
+    next(host.folder("tally").rglob("*.duckdb")).unlink()
     async with tally(host, reacting=True):
         await host.bus.ask("s", Settle(), "tally")
     causes = [envelope.cause for envelope in await logged(host, MemoryRestored)]
@@ -156,7 +197,7 @@ async def test_a_writer_decides_again_when_another_has_written_since_its_last_co
             pass
 
     async with tally(host) as node:
-        node.store.prepare = prepare
+        node.store.partition("s").prepare = prepare
         await node.commit("s", lambda _: ([MemoryForgotten("ours")], None))
         async with folding:
             await host.log.append(
@@ -180,11 +221,17 @@ async def test_two_writers_that_both_think_they_hold_a_partition_never_both_win(
 
 async def test_partitions_are_shared_among_replicas_and_taken_over_from_a_dead_one(open_nats_host):
     async with open_nats_host("one") as one, open_nats_host("two", lease_seconds=1.0) as two:
-        assert len(await leases.renew(one, "tally")) == PARTITIONS
-        theirs, mine = await leases.renew(two, "tally"), await leases.renew(one, "tally")
-        assert len(theirs) == len(mine) == len(theirs | mine) / 2 == PARTITIONS / 2
+
+        async def written_by(host):
+            return (await leases.renew(host, "tally")).written_by(host.name)
+
+        assert len(await written_by(one)) == PARTITIONS
+        theirs, mine = await written_by(two), await written_by(one)
+        assert theirs
+        assert mine
+        assert len(theirs) + len(mine) == len(theirs | mine) == PARTITIONS
 
         async def all_mine():
-            return len(await leases.renew(one, "tally")) == PARTITIONS
+            return len(await written_by(one)) == PARTITIONS
 
         await soon(all_mine)

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from orbitwell_common.connections.nats import OLDEST, too_old
 from orbitwell_common.domain.errors import CannotStart
 from orbitwell_instance import child_processes
 from orbitwell_instance.data_folder import write_private
@@ -23,10 +24,14 @@ _PORTS, _SPARE_PORTS = range(10_240, 30_000), 200
 
 
 def find_server() -> str:
-    """Debian puts it in /usr/sbin, and `make up` beside the interpreter."""
-    places = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent), "/usr/sbin"])
-    if found := shutil.which("nats-server", path=places):
-        return found
+    """The first that is new enough. Debian puts it in /usr/sbin, and `make up` beside the interpreter."""
+    places = [*os.get_exec_path(), str(Path(sys.executable).parent), "/usr/sbin"]
+    found = {server: version(server) for place in places if (server := shutil.which("nats-server", path=place))}
+    for server, number in found.items():
+        if number >= OLDEST:
+            return server
+    for server, number in found.items():
+        raise CannotStart(f"{too_old(server, number)} `make up` fetches one.")
     raise CannotStart("nats-server is not installed. Install it, set ORBITWELL_NATS_URL, or use `orbitwell serve`.")
 
 
@@ -47,13 +52,10 @@ def free_ports(count: int) -> list[int]:
     raise CannotStart(f"No port from {_PORTS.start} to {_PORTS.stop - 1} can be opened on 127.0.0.1.")
 
 
-def jetstream_config(server: str, store: Path) -> dict[str, object]:
+def jetstream_config(store: Path) -> dict[str, object]:
     # Without a stated maximum it takes a share of the free space at start, and later refuses a disk that has room.
-    config: dict[str, object] = {"store_dir": str(store), "max_file_store": 1 << 50}
-    if version(server) >= (2, 10):
-        # The default syncs every two minutes. Older servers have no such setting and refuse it.
-        config["sync_interval"] = "always"
-    return config
+    # By default it syncs every two minutes.
+    return {"store_dir": str(store), "max_file_store": 1 << 50, "sync_interval": "always"}
 
 
 @contextmanager
@@ -66,7 +68,7 @@ def own_broker(store: Path) -> Iterator[tuple[child_processes.Child, str]]:
         "authorization": {"token": password},
         "log_file": str(store / "server.log"),
         "log_size_limit": 4 << 20,
-        "jetstream": jetstream_config(server, store),
+        "jetstream": jetstream_config(store),
     }
     write_private(store / "server.conf", json.dumps(config, indent=2, ensure_ascii=False))
     broker = child_processes.Child("nats-server", [server, "-c", str(store / "server.conf")])
@@ -80,7 +82,7 @@ def own_broker(store: Path) -> Iterator[tuple[child_processes.Child, str]]:
 
 def version(server: str) -> tuple[int, ...]:
     printed = subprocess.run([server, "--version"], capture_output=True, text=True, check=False).stdout
-    return tuple(map(int, re.findall(r"\d+", printed)[:2]))
+    return tuple(map(int, re.findall(r"\d+", printed)[:3]))
 
 
 def await_port(broker: child_processes.Child, port: int, store: Path) -> None:

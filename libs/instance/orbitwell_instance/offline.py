@@ -12,20 +12,18 @@ from typing import BinaryIO
 from msgspec.structs import replace
 
 from orbitwell_common.domain.errors import CannotStart, Conflict
+from orbitwell_common.domain.ids import PARTITIONS
 from orbitwell_common.log import backup
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.runtime import replicas
-from orbitwell_common.runtime.follower import Follower
+from orbitwell_common.runtime.following import fold_all
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.runtime.worker import background
 from orbitwell_common.settings import Settings
 from orbitwell_instance import data_folder, lifetime, restoring, wiring
 from orbitwell_instance.nats_server import own_broker
 from orbitwell_instance.rebuilds import coordinator, copies, generations
 
 _WORTH_A_PROCESS = 20_000
-# DuckDB writes without the interpreter's lock, and so while the fold goes on.
-_SAVE_SECONDS = 1.0
 
 
 def has_log(settings: Settings) -> bool:
@@ -82,10 +80,9 @@ async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
 async def _fold(wanted: copies.RebuildTarget, services: Sequence[str]) -> None:
     for name in services:
         async with wiring.service_module(name).projection(wanted.now(name)) as store:
-            follower = Follower(name, wanted.host.log, store)
-            async with background(follower.keep_saving(_SAVE_SECONDS)):
-                await follower.follow(forever=False)
-            await store.save()
+            for partition in range(PARTITIONS):
+                if await wanted.host.log.head("facts", partition):
+                    await fold_all(store, partition)
 
 
 def _fold_elsewhere(settings: Settings, replica: str | None, services: Sequence[str]) -> None:

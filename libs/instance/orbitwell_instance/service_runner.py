@@ -5,7 +5,6 @@ and the first finishes those that it has and is deleted. Until then nothing in u
 """
 
 import asyncio
-import shutil
 import time
 from collections import Counter
 from collections.abc import AsyncIterator
@@ -22,7 +21,6 @@ from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.rebuilding import CopyState, Headway, ReportState
 from orbitwell_common.models.port import Embedder
 from orbitwell_common.runtime import liveness, replicas, roster
-from orbitwell_common.runtime.damage import Damaged
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.worker import background
@@ -125,15 +123,6 @@ class _RunningCopy:
         return self.node.host.copy(self.node.name)
 
 
-async def _is_damaged(running: _RunningCopy) -> bool:
-    try:
-        await running.node.store.audit()
-    except Damaged as error:
-        logger.error("projection damaged", service=running.node.name, cause=str(error))
-        return True
-    return False
-
-
 class _Service:
     """One service in this process."""
 
@@ -145,7 +134,6 @@ class _Service:
         self._progress: Headway | None = None
         self._leaving: list[_RunningCopy] = []
         self._untidy = True
-        self._mending = False
 
     @asynccontextmanager
     async def started(self, wanted: copies.RebuildTarget) -> AsyncIterator["_Service"]:
@@ -158,7 +146,7 @@ class _Service:
                 with suppress(Unavailable):  # a shared index is down; `keep` tries again
                     await self._tidy()
             respond = responder("runner", {ReportState: self._report})
-            place = address(copies.runner_of(self._name, host.replica), None)
+            place = address(copies.runner_of(self._name, host.name))
             stack.push_async_callback(await host.bus.transport.respond(place, respond))
             await stack.enter_async_context(roster.enrolled(host, self._name, lambda: self._active.node.vitals()))
             yield self
@@ -175,35 +163,21 @@ class _Service:
             await each.stack.aclose()
 
     async def _report(self, _space: str, _request: ReportState) -> CopyState:
-        replica = self._active.node.host.replica or replicas.ONLY
+        replica = self._active.node.host.name
         return CopyState(service=self._name, replica=replica, copy=self._active.copy, building=self._progress)
 
     async def keep(self, host: Host) -> None:
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
             try:
-                await self._mend()
                 await self._step(await copies.RebuildTarget.read(host))
             except Exception as error:
                 # With nothing being built it is the broker that is down, which the connection reports.
-                if self._progress or self._mending or not isinstance(error, Unavailable):
+                if self._progress or not isinstance(error, Unavailable):
                     telemetry.log_fault("rebuild put off; it will be tried again", error, service=self._name)
                     if self._progress:
                         self._progress = Headway(copy=self._progress.copy, problem=telemetry.describe(error))
                     await asyncio.sleep(_AFTER_FAILURE_SECONDS)
-
-    async def _mend(self) -> None:
-        """A damaged projection is deleted, and a new node folds the log from its start."""
-        if self._standby and await _is_damaged(self._standby):
-            self._leaving, self._standby = [self._standby], None
-        if self._mending or await _is_damaged(self._active):
-            self._mending, host = True, self._active.node.host
-            await self._active.node.stand_down(_LOOK_SECONDS)
-            async with host.tidying[self._name]:
-                await self._active.stack.aclose()
-                await asyncio.to_thread(shutil.rmtree, host.folder(self._name), ignore_errors=True)
-                self._active = await self._begin(replace(host, standby=False))
-            self._mending = False
 
     async def _step(self, wanted: copies.RebuildTarget) -> None:
         host = wanted.in_the_end(self._name)
@@ -240,7 +214,7 @@ class _Service:
 
     async def _close_old(self) -> None:
         for each in self._leaving:
-            await each.node.stand_down(_HANDOVER_SECONDS)
+            await each.node.membership.stand_down(_HANDOVER_SECONDS)
         self._untidy = True
         async with self._active.node.host.tidying[self._name]:
             while self._leaving:

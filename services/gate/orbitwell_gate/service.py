@@ -45,7 +45,8 @@ _CALIBRATE_AGAIN_SECONDS = 1800
 
 @asynccontextmanager
 async def projection(host: Host) -> AsyncIterator[Store[GateState]]:
-    async with opened(Store(host, NAME, ROWS, lambda _, tables: GateState(tables), str(secrets.VERSION))) as store:
+    store = Store(host, NAME, ROWS, lambda _, tables: GateState(tables), str(secrets.VERSION), needs_instance=True)
+    async with opened(store):
         yield store
 
 

@@ -117,11 +117,10 @@ class Eraser:
         log, erasures = self._host.log, {cause.id for cause in causes}
         await flush_waiting(self._host, space)
         # Stores first: once they have dropped it, no new event can name it.
-        for service in STORES:
-            for replica in await replicas.each(self._host, service):
-                await self._host.bus.ask(space, Scrub(), replica)
+        stores = [replica for service in STORES for replica in await replicas.each(self._host, service)]
+        await asyncio.gather(*(self._host.bus.ask_at(replica, space, Scrub()) for replica in stores))
         if self._host.settings.vault:
-            await self._host.bus.ask(space, Scrub(), "vault")
+            await self._host.bus.ask_at("vault", space, Scrub())
         state = await self._node.view(space)
         erased = {tombstone.id for tombstone in state.tombstones}
         deleting = {content.id for content in state.content_to_delete(erasures)}

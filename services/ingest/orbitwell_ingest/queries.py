@@ -5,15 +5,12 @@ import asyncio
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import CommentAdded, MemoryEdited, MemoryRemembered, TurnRecorded
 from orbitwell_common.events.recalls import Query
-from orbitwell_common.log.port import Stream
-from orbitwell_common.log.reading import events_of, fact_at
+from orbitwell_common.log.reading import events_of, facts_at
 from orbitwell_common.messages.reads import OwnTerms
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.terms import term_ids
 from orbitwell_ingest.state import IngestState
-
-_STREAMS: tuple[Stream, ...] = ("facts", "observations")
 
 
 def _words_of(event: Event) -> tuple[str, str]:
@@ -30,7 +27,7 @@ async def revealing_queries(node: Node[IngestState], space: str, going: set[str]
     """Those that use a word found only in what is `going`, in any version, or that are one of its texts."""
     state, log = await node.view(space), node.host.log
     places = [int(each.id) for each in state.contents if each.query is None and not going.isdisjoint(each.of)]
-    words = [_words_of(fact.event) for seq in places if (fact := await fact_at(log, seq))]
+    words = [_words_of(fact.event) async for _, fact in facts_at(log, places)]
     written, said = await asyncio.to_thread(
         lambda: (
             {term for title, text in words for term in term_ids(f"{title} {text}")},
@@ -38,10 +35,11 @@ async def revealing_queries(node: Node[IngestState], space: str, going: set[str]
         )
     )
     own = set(await node.host.bus.ask(space, OwnTerms(tuple(going), tuple(written))))
+    asked = [int(each.id) for each in state.contents if each.query]
     return {
         query.id
-        for stream in (_STREAMS if own or said else ())
-        async for _, envelope in events_of(log, stream, space)
+        for logged in ((facts_at(log, asked), events_of(log, "observations", space)) if own or said else ())
+        async for _, envelope in logged
         if isinstance(query := envelope.event, Query)
         and (reduce_query(query.query) in said or not own.isdisjoint(term_ids(query.query)))
     }

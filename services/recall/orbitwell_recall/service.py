@@ -25,7 +25,7 @@ from orbitwell_recall.search.rerankers import open_reranker
 
 @asynccontextmanager
 async def projection(host: Host) -> AsyncIterator[RecallStore]:
-    async with open_indexes(host, host.copy(NAME)) as indexes, opened(RecallStore(host, *indexes)) as store:
+    async with open_indexes(host, host.copy(NAME)) as indexes, opened(RecallStore(host, indexes)) as store:
         yield store
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from functools import partial
 
 import httpx
@@ -67,8 +67,9 @@ async def following(host, kind, server):
     """Gives a function that stores a memory, and returns its key once it can be read."""
     async with aclosing(await open_index(kind, server)) as index:
         indexes = (index, PostingsIndex()) if kind == "qdrant" else (ArrayIndex(), index)
-        async with opened(RecallStore(host, *indexes)) as catalogue:
-            reader = follower.Follower("recall", host.log, catalogue)
+        async with opened(RecallStore(host, lambda *_: nullcontext(indexes))) as catalogue:
+            reader = follower.Follower(catalogue, await catalogue.hold(0))
+            reader.begun.set()
 
             async def store(id):
                 now = host.clock()

@@ -3,7 +3,8 @@
 import asyncio
 import random
 import secrets
-from contextlib import AsyncExitStack, aclosing
+import shutil
+from contextlib import AsyncExitStack, aclosing, nullcontext
 from dataclasses import replace
 
 import httpx
@@ -48,8 +49,8 @@ class Replicas:
         elif shared:
             vectors = await QdrantIndex.open(self.qdrant, self.name)
         settings = msgspec.structs.replace(self.host.settings, data=self.host.settings.data / folder)
-        catalogue = RecallStore(replace(self.host, settings=settings), vectors, texts)
-        return await self._stack.enter_async_context(opened(catalogue))
+        store = RecallStore(replace(self.host, settings=settings), lambda *_: nullcontext((vectors, texts)))
+        return await (await self._stack.enter_async_context(opened(store))).hold(0)
 
     async def contents(self, catalogue):
         if not self.opensearch_url:
@@ -126,9 +127,11 @@ async def test_a_loss_is_noticed_by_a_replica_that_runs_and_by_one_that_starts_a
     await running.audit()
     whole = await replicas.contents(running)
     await replicas.lose(how)
-    for replica in (running, await replicas.open("running")):
-        with pytest.raises(Damaged, match="has lost data"):
-            await replica.audit()
+    with pytest.raises(Damaged, match="has lost data"):
+        await running.audit()
+    shutil.copytree(replicas.host.settings.data / "running", replicas.host.settings.data / "restarted")
+    with pytest.raises(Damaged, match="has lost data"):
+        await (await replicas.open("restarted")).audit()
     fresh = await replicas.open("fresh")
     assert await replicas.contents(fresh) != whole
     await fresh.apply(log)
@@ -143,6 +146,22 @@ async def test_an_index_that_is_ahead_of_the_log_is_cleared(replicas):
     await before.save()
     assert any(await replicas.contents(before))
     assert not any(await replicas.contents(await replicas.open("after")))
+
+
+async def test_one_partition_that_is_built_again_does_not_vouch_for_another():
+    index = await QdrantIndex.open(client := AsyncQdrantClient(":memory:"), "test")
+
+    async def filled(partition, position):
+        await (part := await index.part(partition)).put("s", [partition], QUERY[None])
+        await part.commit(position)
+        await part.vouch(position)
+        return part
+
+    lost = await filled(1, 5)
+    await client.delete_collection("test")
+    await (await filled(2, 9)).audit()
+    with pytest.raises(Damaged):
+        await lost.audit()
 
 
 async def test_a_mark_that_moves_on_while_it_is_being_read_is_no_loss():

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import nullcontext
 from time import perf_counter
 from typing import Any, TypeVar, cast
 
@@ -14,7 +15,7 @@ from orbitwell_common.domain.errors import Invalid, OrbitwellError, Overloaded, 
 from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.messages.base import Request, reply_type
 from orbitwell_common.messages.upkeep import AreYouReady
-from orbitwell_common.runtime import overload
+from orbitwell_common.runtime import foreground, overload
 from orbitwell_common.telemetry import metrics
 
 R = TypeVar("R")
@@ -39,8 +40,9 @@ class _Answer(Struct, frozen=True):
     error: tuple[str, str] | None = None
 
 
-def address(service: str, partition: int | None) -> str:
-    return f"{service}.{'any' if partition is None else partition}"
+def address(service: str, partition: int | None = None, *, writer: bool = False) -> str:
+    """Of any replica, of a partition's owners, or of the one among them that writes it."""
+    return f"{service}.any" if partition is None else f"{service}.{partition}.{'write' if writer else 'read'}"
 
 
 class Bus:
@@ -48,18 +50,24 @@ class Bus:
         self.transport = transport
 
     async def ask(self, space: str, request: Request[R], service: str | None = None) -> R:
+        """An owner of the space answers."""
+        service, writes = service or request.service, request.needs_writer()
+        to = address(service, request.partition_for(space), writer=writes)
         if (outside_request := overload.outside_request.get()) is None:
-            return await self._ask(space, request, service or request.service, refusable=False)
-        refusable, writes = not outside_request.writes, request.needs_writer()
+            return await self._ask(to, space, request, service, refusable=False)
+        refusable = not outside_request.writes
         outside_request.writes += writes
         try:
-            return await self._ask(space, request, service or request.service, refusable=refusable)
+            return await self._ask(to, space, request, service, refusable=refusable)
         except Overloaded:
             outside_request.writes -= writes
             raise
 
-    async def _ask(self, space: str, request: Request[R], service: str, *, refusable: bool) -> R:
-        to = address(service, partition_of(space) if request.needs_writer() else None)
+    async def ask_at(self, name: str, space: str, request: Request[R]) -> R:
+        """Whoever listens under this name answers, whichever partitions it has."""
+        return await self._ask(address(name), space, request, name, refusable=False)
+
+    async def _ask(self, to: str, space: str, request: Request[R], service: str, *, refusable: bool) -> R:
         try:
             question = _Question(type(request).__name__, space, telemetry.current_trace(), _raw(request), refusable)
         except OverflowError:
@@ -97,7 +105,8 @@ def responder(service: str, handlers: Handlers, limit: int | None = None) -> Res
             own_queue.enter(refusable=question.refusable)
         started = perf_counter()
         try:
-            return await handlers[kind](question.space, msgspec.msgpack.decode(question.body, type=kind))
+            with foreground.serving(partition_of(question.space)) if kind.urgent else nullcontext():
+                return await handlers[kind](question.space, msgspec.msgpack.decode(question.body, type=kind))
         finally:
             if own_queue:
                 own_queue.leave()

@@ -18,6 +18,9 @@ from orbitwell_common.settings import Settings
 
 logger = structlog.get_logger()
 
+OLDEST = (2, 10, 27)
+"""Before 2.10 a server cannot sync each write. Before this release, a cluster can let two racing writers through."""
+
 _CONNECT_SECONDS = 15
 _OUT_OF_STORAGE = (10023, 10047)
 _NO_SUCH_MESSAGE = (10037, 10043)
@@ -57,12 +60,22 @@ async def connect(url: str, settings: Settings | None = None) -> AsyncIterator[C
                 f"NATS at {places} cannot be reached ({last_error or error}). Start it, or correct ORBITWELL_NATS_URL."
             ) from error
         connected = True
+        version = client.connected_server_version
+        if (found := (version.major, version.minor, version.patch)) < OLDEST:
+            raise CannotStart(too_old(f"NATS at {places}", found))
         if client.max_payload < 1024 * 1024:
             raise CannotStart("NATS allows messages of less than 1 MB. Raise its max_payload.")
         yield client
     finally:
         with suppress(nats.errors.Error, OSError):  # a broker that has gone needs no goodbye
             await client.close()
+
+
+def too_old(server: str, version: tuple[int, ...]) -> str:
+    found, needed = (".".join(map(str, each)) for each in (version, OLDEST))
+    return (
+        f"{server} is version {found}, which can lose writes. Upgrade it to {needed} or newer; its data opens as it is."
+    )
 
 
 def _credentials(settings: Settings) -> dict[str, Any]:

@@ -58,6 +58,10 @@ class SqliteFile:
     async def scrub(self) -> None:
         """Rewrite the file: moved rows leave copies in page gaps and in the write-ahead log."""
         await self.run(lambda db: db.executescript("VACUUM"))
+        await self.checkpoint()
+
+    async def checkpoint(self) -> None:
+        """Empty the write-ahead log, which holds earlier versions of pages."""
         if await self.run(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]):
             raise Unavailable(f"Another program is reading {self.path}, which keeps erased bytes in place. Close it.")
 

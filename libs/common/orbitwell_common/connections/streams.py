@@ -13,8 +13,6 @@ from orbitwell_common.domain.errors import CannotStart, DiskFull, Unavailable
 _NAME_IN_USE = 10058
 _NOT_A_CLUSTER = 10074
 _WRONG_LAST_SEQUENCE = (10071, 10164)
-# The oldest release whose clusters have been seen to let only one of several racing writers through.
-_FENCES_IN_A_CLUSTER = (2, 10, 27)
 # A cluster that has just started, or has lost a leader, takes a while to elect one.
 _ELECTION_SECONDS = 40
 
@@ -56,19 +54,13 @@ async def _ensure(js: JetStreamContext, wanted: api.StreamConfig, kept_in_step: 
         raise
 
 
-async def publish_after(client: Client, subject: str, body: bytes, last: int, *, replicated: bool) -> int | None:
+async def publish_after(client: Client, subject: str, body: bytes, last: int) -> int | None:
     """The message's place, or None if `last` is not the place of the subject's last message (0 for none)."""
     headers = {"Nats-Expected-Last-Subject-Sequence": str(last)}
     with reaching(client):
-        version = client.connected_server_version
-        if replicated and (version.major, version.minor, version.patch) < _FENCES_IN_A_CLUSTER:
-            # An older one checks only against what is stored already, and so passes all that arrive together.
-            # Under one id, all but the first are dropped as duplicates.
-            headers["Nats-Msg-Id"] = f"{subject}@{last}"
         try:
-            stored = await client.jetstream(timeout=5).publish(subject, body, headers=headers)
+            return (await client.jetstream(timeout=5).publish(subject, body, headers=headers)).seq
         except APIError as error:
             if error.err_code in _WRONG_LAST_SEQUENCE:
                 return None
             raise
-    return None if stored.duplicate else stored.seq

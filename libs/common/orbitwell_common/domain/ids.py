@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from functools import lru_cache
 
 import msgspec
 
@@ -23,5 +24,6 @@ def derived_id(*parts: object) -> str:
     return hashlib.blake2b(msgspec.msgpack.encode(parts), digest_size=12).hexdigest()
 
 
+@lru_cache(maxsize=4096)
 def partition_of(space: str) -> int:
     return int.from_bytes(hashlib.blake2b(space.encode(), digest_size=4).digest()) % PARTITIONS

@@ -27,7 +27,6 @@ class JetStreamKeyValue:
         self._client = client
         self._js = client.jetstream(timeout=5)
         self._prefix = prefix
-        self._replicated = False
 
     @classmethod
     async def open(cls, client: Client, prefix: str, replicas: int = 1) -> "JetStreamKeyValue":
@@ -41,7 +40,7 @@ class JetStreamKeyValue:
                 storage=api.StorageType.FILE,
                 num_replicas=replicas,
             )
-            store._replicated |= ((await ensure_stream(client, wanted)).num_replicas or 1) > 1
+            await ensure_stream(client, wanted)
         return store
 
     def _name(self, key: str) -> str:
@@ -85,7 +84,7 @@ class JetStreamKeyValue:
                 return False
             revision = last.seq if last else 0
         subject = f"$KV.{self._name(key)}.{key}"
-        return bool(await publish_after(self._client, subject, value, revision or 0, replicated=self._replicated))
+        return bool(await publish_after(self._client, subject, value, revision or 0))
 
     async def delete(self, key: str) -> None:
         with reaching(self._client):

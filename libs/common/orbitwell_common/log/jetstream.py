@@ -34,7 +34,6 @@ class JetStreamLog:
         self._js = client.jetstream(timeout=5)
         self._prefix = prefix
         self._check_room = check_room
-        self._replicated = False
 
     @classmethod
     async def open(
@@ -52,7 +51,7 @@ class JetStreamLog:
         if mark is None:
             raise CannotStart(f"The stream {facts.name} is not an Orbitwell log. Set another ORBITWELL_NATS_PREFIX.")
         check_format(int(mark[1]), f"the stream {facts.name}")
-        log.identity, log._replicated = mark[2], (facts.num_replicas or 1) > 1
+        log.identity = mark[2]
         bounded = log._config("observations", replicas).evolve(max_age=retention.seconds, max_bytes=retention.size)
         await ensure_stream(client, bounded, "max_age", "max_bytes")
         return log
@@ -80,7 +79,7 @@ class JetStreamLog:
             if after is None:
                 with reaching(self._client):
                     last = (await self._js.publish(name, body)).seq
-            elif stored := await publish_after(self._client, name, body, last, replicated=self._replicated):
+            elif stored := await publish_after(self._client, name, body, last):
                 last = stored
             else:
                 raise Fenced
@@ -96,6 +95,10 @@ class JetStreamLog:
         with reaching(self._client), unless_gone():
             return (await self._js.get_msg(self._name(stream), seq)).data if seq else None
         return None
+
+    async def get_many(self, stream: Stream, seqs: Sequence[int]) -> list[Record]:
+        bodies = await asyncio.gather(*(self.get(stream, seq) for seq in seqs))
+        return sorted(Record(seq, body) for seq, body in zip(seqs, bodies, strict=True) if body)
 
     async def read(
         self, stream: Stream, after: int = 0, *, partition: int | None = None, follow: bool = False
@@ -152,7 +155,7 @@ class JetStreamLog:
                 while owed and (not batch or inbox.pending_msgs):
                     try:
                         message = await inbox.next_msg(timeout=_PULL_SECONDS + 1)
-                    except TimeoutError:  # NATS 2.9 does not say that a consumer is gone
+                    except TimeoutError:  # its server has gone
                         raise _ReaderLost from None
                     if status := (message.headers or {}).get("Status"):
                         if status not in ("408", "409") or "Deleted" in str(message.headers):
@@ -175,9 +178,6 @@ class JetStreamLog:
         name = self._name(stream)
         for seq in seqs:
             with reaching(self._client), unless_gone():
-                subject = (await self._js.get_msg(name, seq)).subject or ""
-                # NATS 2.9 loses track of a subject whose last message is deleted, and both fence and barrier need it.
-                if (await self._js.get_last_msg(name, subject)).seq == seq:
-                    await self._js.publish(subject)
+                await self._js.get_msg(name, seq)  # deleting one that is gone is refused like any other failure
                 # Unlike a purge, this overwrites the bytes.
                 await self._js.delete_msg(name, seq)

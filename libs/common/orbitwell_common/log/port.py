@@ -64,6 +64,9 @@ class Log(Protocol):
 
     async def get(self, stream: Stream, seq: int) -> bytes | None: ...
 
+    async def get_many(self, stream: Stream, seqs: Sequence[int]) -> list[Record]:
+        """Those that are there, in order. For some hundreds at a time."""
+
     def read(
         self, stream: Stream, after: int = 0, *, partition: int | None = None, follow: bool = False
     ) -> AsyncGenerator[list[Record], None]:
@@ -72,5 +75,5 @@ class Log(Protocol):
     async def destroy(self, stream: Stream, seqs: Sequence[int]) -> None:
         """Delete events and remove their bytes from the disk. Those already gone are no error.
 
-        A head never falls below an event that remains. An adapter may append a blank to keep that so.
+        A head never falls below an event that remains. An adapter may leave a blank in an event's place.
         """

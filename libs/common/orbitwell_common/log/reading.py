@@ -1,7 +1,7 @@
 """Reading one space's events straight from the log."""
 
 import re
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
 
 from orbitwell_common.domain.ids import partition_of
@@ -43,6 +43,14 @@ async def newest_first(
 async def fact_at(log: Log, seq: int) -> Envelope | None:
     """None once it has been erased."""
     return decode(body) if (body := await log.get("facts", seq)) else None
+
+
+async def facts_at(log: Log, seqs: Iterable[int]) -> AsyncIterator[tuple[int, Envelope]]:
+    """In the order of the log, without those that have been erased."""
+    places = sorted(set(seqs))
+    for start in range(0, len(places), _FIRST_STRETCH):
+        for seq, body in await log.get_many("facts", places[start : start + _FIRST_STRETCH]):
+            yield seq, decode(body)
 
 
 def recall_id(event: RecallPerformed, seq: int) -> str:

@@ -3,11 +3,11 @@
 import asyncio
 import sqlite3
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from itertools import count, islice
+from itertools import takewhile
 from pathlib import Path
 
 from orbitwell_common.connections.sqlite import SqliteFile
@@ -24,9 +24,14 @@ CREATE TABLE events (
 CREATE INDEX events_by_subject ON events (part, writer);
 CREATE TABLE identity AS SELECT lower(hex(randomblob(8))) AS id
 """
+_ADDITIONS = """
+CREATE INDEX IF NOT EXISTS events_by_partition ON events (part);
+CREATE TABLE IF NOT EXISTS blanks (seq INTEGER PRIMARY KEY, size INTEGER NOT NULL)
+"""
+_BLANK_SHARE = 0.25
 _READ_BATCH = 256
 _TRIM_EVERY = 1024
-_TAIL, _TAIL_BODY = 256, 64 * 1024
+_TAIL, _TAIL_BODY = 64, 16 * 1024
 
 
 class SqliteLog:
@@ -40,9 +45,9 @@ class SqliteLog:
             "observations": SqliteFile(folder / "observations.sqlite"),
         }
         self._heads: dict[Stream, dict[tuple[int | None, str | None], int]] = {"facts": {}, "observations": {}}
-        self._tail: deque[Record] = deque(maxlen=_TAIL)
-        """The latest facts with no gap, so that six followers need not each ask the file for every one."""
-        self._appended = {stream: Signal() for stream in self._files}
+        self._tails: defaultdict[int, deque[tuple[int, Record]]] = defaultdict(lambda: deque(maxlen=_TAIL))
+        """Each partition's latest facts with the place before each, so that six followers need not ask the file."""
+        self._appended: defaultdict[tuple[Stream, int | None], Signal] = defaultdict(Signal)
 
     @classmethod
     @asynccontextmanager
@@ -53,6 +58,7 @@ class SqliteLog:
             for stream, file in log._files.items():
                 await file.open(_SCHEMA, durable=stream == "facts")
                 stack.push_async_callback(file.close)
+                await file.run(lambda db: db.executescript(_ADDITIONS))
                 await file.run(partial(log._load_heads, stream))
             await log._files["observations"].run(log._trim)
             log.identity = await log._files["facts"].run(lambda db: db.execute("SELECT id FROM identity").fetchone()[0])
@@ -61,7 +67,8 @@ class SqliteLog:
     async def append(self, subject: Subject, bodies: Sequence[bytes], after: int | None = None) -> int:
         stream, partition, writer = subject
 
-        def insert(db: sqlite3.Connection) -> int:
+        def insert(db: sqlite3.Connection) -> tuple[int, int]:
+            before = self._heads[stream].get((partition, None), 0)
             if after is not None and after != self._heads[stream].get((partition, writer), 0):
                 raise Fenced
             require_room(self._folder, self._reserve + sum(map(len, bodies)) + MIB // 4)
@@ -74,59 +81,67 @@ class SqliteLog:
             self._heads[stream].update(dict.fromkeys(_scopes(partition, writer), last))
             if stream == "observations" and last % _TRIM_EVERY < len(bodies):
                 self._trim(db)
-            return last
+            return before, last
 
         try:
-            last = await self._files[stream].run(insert)
-            if stream == "facts":
-                self._extend_tail(last - len(bodies) + 1, bodies)
+            before, last = await self._files[stream].run(insert)
+            if stream == "facts" and all(len(body) <= _TAIL_BODY for body in bodies):
+                places = range(last - len(bodies) + 1, last + 1)
+                self._extend_tail(partition, before, list(map(Record, places, bodies)))
             return last
         except asyncio.CancelledError:
-            spawn(self._announce_late(stream))
+            spawn(self._announce_late(stream, partition))
             raise
         finally:
-            self._appended[stream].fire()
+            self._announce(stream, partition)
 
-    async def _announce_late(self, stream: Stream) -> None:
+    def _announce(self, stream: Stream, partition: int) -> None:
+        self._appended[stream, partition].fire()
+        self._appended[stream, None].fire()
+
+    async def _announce_late(self, stream: Stream, partition: int) -> None:
         """An append that nobody waits for any more may still be stored."""
         with suppress(RuntimeError, Unavailable):  # the log has been closed, and has no readers
             await self._files[stream].run(lambda _: None)
-        self._appended[stream].fire()
+        self._announce(stream, partition)
 
-    def _extend_tail(self, first: int, bodies: Sequence[bytes]) -> None:
-        if self._tail and self._tail[-1].seq != first - 1:
-            self._tail.clear()
-        if all(len(body) <= _TAIL_BODY for body in bodies):
-            self._tail.extend(map(Record, count(first), bodies))
+    def _extend_tail(self, partition: int, before: int, records: list[Record]) -> None:
+        tail = self._tails[partition]
+        if tail and tail[-1][1].seq != before:
+            tail.clear()
+        tail.extend(zip([before, *(record.seq for record in records)], records, strict=False))
 
-    def _tail_after(self, stream: Stream, seq: int) -> list[Record]:
-        start = seq + 1 - self._tail[0].seq if self._tail and stream == "facts" else -1
-        return list(islice(self._tail, start, None)) if start >= 0 else []
+    def _tail_after(self, stream: Stream, partition: int | None, seq: int) -> list[Record]:
+        tail = self._tails[partition] if stream == "facts" and partition is not None else None
+        if not tail or not tail[0][0] <= seq < tail[-1][1].seq:
+            return []
+        return list(takewhile(lambda record: record.seq > seq, (record for _, record in reversed(tail))))[::-1]
 
     async def head(self, stream: Stream, partition: int | None = None, writer: str | None = None) -> int:
         return self._heads[stream].get((partition, writer), 0)
 
     async def get(self, stream: Stream, seq: int) -> bytes | None:
-        if recent := self._tail_after(stream, seq - 1):
-            return recent[0].body
-        row = await self._files[stream].run(
-            lambda db: db.execute("SELECT body FROM events WHERE seq = ?", (seq,)).fetchone()
-        )
-        return row[0] if row else None
+        # What a reactor asks for was mostly the last to be written.
+        for tail in self._tails.values() if stream == "facts" else ():
+            if tail and tail[-1][1].seq == seq:
+                return tail[-1][1].body
+        return next((record.body for record in await self.get_many(stream, [seq])), None)
+
+    async def get_many(self, stream: Stream, seqs: Sequence[int]) -> list[Record]:
+        where = f"seq IN ({', '.join('?' * len(seqs))}) ORDER BY seq"
+        records = await self._files[stream].run(lambda db: _select(db, where, seqs))
+        return [record for record in records if record.body]
 
     async def read(
         self, stream: Stream, after: int = 0, *, partition: int | None = None, follow: bool = False
     ) -> AsyncGenerator[list[Record], None]:
         def select(db: sqlite3.Connection) -> list[Record]:
-            rows = db.execute(
-                "SELECT seq, body FROM events WHERE seq > ? AND coalesce(part = ?, 1) ORDER BY seq LIMIT ?",
-                (after, partition, _READ_BATCH),
-            )
-            return [Record(*row) for row in rows]
+            within = "" if partition is None else f"AND part = {partition:d}"
+            return _select(db, f"seq > ? {within} ORDER BY seq LIMIT {_READ_BATCH}", (after,))
 
         while True:
-            more = self._appended[stream].next()
-            batch = self._tail_after(stream, after) if partition is None else []
+            more = self._appended[stream, partition].next()
+            batch = self._tail_after(stream, partition, after)
             if not batch and await self.head(stream, partition) > after:
                 batch = await self._files[stream].run(select)
             if batch:
@@ -138,15 +153,36 @@ class SqliteLog:
                 return
 
     async def destroy(self, stream: Stream, seqs: Sequence[int]) -> None:
+        """A fact is overwritten where it lies, at its own length.
+
+        Deleting rows makes SQLite move their neighbours, which leaves copies that only rewriting the file removes. That
+        is cheap for observations, which are bounded. Facts are deleted once they have left much of their file blank.
+        """
+        file = self._files[stream]
+
+        def overwrite(db: sqlite3.Connection) -> bool:
+            """Says whether to rewrite the file."""
+            rows = [(seq,) for seq in seqs]
+            db.executemany("INSERT OR IGNORE INTO blanks SELECT seq, length(body) FROM events WHERE seq = ?", rows)
+            db.executemany("UPDATE events SET body = zeroblob(length(body)) WHERE seq = ?", rows)
+            # A blank without its event is left of a rewriting that was cut short.
+            blank, cut_short = db.execute(
+                "SELECT total(size), count(*) - count(events.seq) FROM blanks LEFT JOIN events USING (seq)"
+            ).fetchone()
+            return stream == "observations" or cut_short > 0 or blank > _BLANK_SHARE * file.path.stat().st_size
+
         def delete(db: sqlite3.Connection) -> None:
-            db.executemany("DELETE FROM events WHERE seq = ?", [(seq,) for seq in seqs])
+            db.execute("DELETE FROM events WHERE seq IN (SELECT seq FROM blanks)")
             self._load_heads(stream, db)
 
         try:
-            await self._files[stream].run(delete)
+            if await file.run(overwrite):
+                await file.run(delete)
+                await file.scrub()
+                await file.run(lambda db: db.execute("DELETE FROM blanks"))
         finally:
-            self._tail.clear()
-        await self._files[stream].scrub()
+            self._tails.clear()
+        await file.checkpoint()
 
     def _load_heads(self, stream: Stream, db: sqlite3.Connection) -> None:
         rows = db.execute("SELECT part, writer, max(seq) FROM events GROUP BY part, writer ORDER BY 3")
@@ -161,6 +197,11 @@ class SqliteLog:
             (time.time() - self._retention.seconds, self._retention.size),
         )
         self._load_heads("observations", db)
+
+
+def _select(db: sqlite3.Connection, where: str, values: Sequence[int]) -> list[Record]:
+    query = f"SELECT seq, iif(size IS NULL, body, x'') FROM events LEFT JOIN blanks USING (seq) WHERE {where}"
+    return [Record(*row) for row in db.execute(query, values)]
 
 
 def _scopes(partition: int, writer: str) -> list[tuple[int | None, str | None]]:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, ClassVar, Generic, Protocol, TypeVar, get_arg
 from msgspec import Meta, Struct
 
 from orbitwell_common.domain import limits
+from orbitwell_common.domain.ids import partition_of
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -36,12 +37,18 @@ class Request(Struct, Generic[R], frozen=True, kw_only=True, forbid_unknown_fiel
 
     service: ClassVar[str]
     writes: ClassVar[bool] = False
-    """Changes the space. Such a request goes to the partition's writer; any replica may answer the others."""
+    """Changes the space. Such a request goes to the partition's writer; any of its owners answers the others."""
+    urgent: ClassVar[bool] = False
+    """A person waits for it in the middle of a conversation, so bulk work gives way."""
     patience: ClassVar[float] = 30.0
     """Seconds to wait for the reply."""
 
     def needs_writer(self) -> bool:
         return self.writes
+
+    def partition_for(self, space: str) -> int | None:
+        """Any replica can read what belongs to the instance, which has no name."""
+        return partition_of(space) if space or self.needs_writer() else None
 
 
 @cache

@@ -18,6 +18,17 @@ class ListSpaces(Request[Spaces], frozen=True):
     service = "recall"
 
 
+class SpacesIn(Request[Spaces], frozen=True):
+    """The spaces of one partition, from one of its owners."""
+
+    service = "recall"
+
+    partition: int
+
+    def partition_for(self, _space: str) -> int:
+        return self.partition
+
+
 class DayCount(Struct, frozen=True):
     date: date
     memories: int

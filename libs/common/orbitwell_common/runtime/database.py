@@ -1,9 +1,11 @@
-"""A service's DuckDB file: a table for each kind of row, and the position in the log that they reflect."""
+"""A partition's DuckDB file: a table for each kind of row, and the position in the log that they reflect."""
 
 import re
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ import msgspec
 from msgspec import inspect
 
 from orbitwell_common.domain.errors import CannotStart, Unavailable
-from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.domain.ids import derived_id, new_id
 from orbitwell_common.runtime.damage import Damaged
 from orbitwell_common.runtime.disk import disk_full
 
@@ -40,33 +42,60 @@ class Changes:
     rows: list[tuple[str, Any]] = field(default_factory=list)
 
 
-class Database:
-    """Blocking, and for one thread."""
+class Engine:
+    """One DuckDB for all of a service's files. Attaching a file takes 1.5 ms; connecting to it, 22 ms and 8 threads."""
 
-    def __init__(self, path: Path, kinds: Sequence[type[Any]], origin: str) -> None:
+    def __init__(self) -> None:
+        self._root: duckdb.DuckDBPyConnection | None = None
+        self._lock = threading.Lock()
+
+    def connect(self) -> duckdb.DuckDBPyConnection:
+        with self._lock:
+            if self._root is not None:
+                with suppress(duckdb.Error):  # a write that failed on one file can leave it unusable for all
+                    return self._root.cursor().execute("USE memory")
+            self._root = duckdb.connect(config=_CONFIG)
+            return self._root.cursor()
+
+
+class Database:
+    """Blocking, and for one thread. The file is made by the first save."""
+
+    def __init__(self, engine: Engine, path: Path, kinds: Sequence[type[Any]], origin: str) -> None:
         """`origin` names all that the rows depend on. A file of another origin or other columns is started afresh."""
+        self._engine = engine
         self._path = path
-        self._columns = {kind: _columns(kind) for kind in kinds}
+        self._alias = ""
+        self._made = False
+        self._columns = _tables(*kinds)
         self._origin = derived_id(origin, {kind.__name__: columns for kind, columns in self._columns.items()})
         self._db: duckdb.DuckDBPyConnection | None = None
         self._damaged = False
 
+    def begin(self) -> bool:
+        """Whether there is a file to open."""
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        return self._path.exists()
+
     def open(self, head: int) -> tuple[int, bool]:
         """The saved position, and whether erased bytes may still lie in the file."""
-        self._path.parent.mkdir(parents=True, exist_ok=True)
         try:
             saved = self._connect().execute("SELECT origin, position, scrub_due FROM progress").fetchone()
-            for kind in self._columns:
-                self._connect().execute(f'SELECT count(DISTINCT space) FROM "{kind.__name__}"').fetchall()
+            self._connect().execute('SELECT count(DISTINCT space) FROM "Owed"').fetchall()
         except duckdb.Error as error:
             if "lock" in str(error).lower().split():
                 raise CannotStart(
                     f"Another process is using {self._path}. Stop it, or choose another --data."
                 ) from error
-            saved = None  # new or damaged: either way the log rebuilds it
+            saved = None  # unfinished or damaged: either way the log rebuilds it
         if saved and saved[0] == self._origin and saved[1] <= head:
+            self._made = True
             return saved[1], saved[2]
         self.close()
+        _remove(self._path)
+        return 0, False
+
+    def _make(self) -> None:
         _remove(self._path)
         with self._using() as db:
             db.begin()
@@ -76,15 +105,17 @@ class Database:
             db.execute("CREATE TABLE progress (origin VARCHAR, position BIGINT, scrub_due BOOLEAN)")
             db.execute("INSERT INTO progress VALUES (?, 0, false)", [self._origin])
             db.commit()
-        return 0, False
+        self._made = True
 
     def audit(self) -> None:
         """Raise Damaged once it has proved to be. Any thread may ask."""
-        if self._damaged or (self._db is not None and not self._path.exists()):
+        if self._damaged or not (self._path if self._made else self._path.parent).exists():
             raise Damaged(self._path, "is damaged or has gone")
 
     def load(self, space: str) -> dict[type[Any], list[Any]]:
-        loaded = {}
+        loaded: dict[type[Any], list[Any]] = {}
+        if not self._made:
+            return loaded
         with self._using() as db:
             for kind in self._columns:
                 rows = db.execute(f'SELECT to_json(t) FROM "{kind.__name__}" t WHERE space = ?', [space]).fetchall()
@@ -93,10 +124,14 @@ class Database:
         return loaded
 
     def spaces_with(self, kind: type[Any]) -> set[str]:
+        if not self._made:
+            return set()
         with self._using() as db:
             return {space for (space,) in db.execute(f'SELECT DISTINCT space FROM "{kind.__name__}"').fetchall()}
 
     def save(self, changes: Mapping[type[Any], Changes], position: int, scrub_due: bool) -> None:
+        if not self._made:
+            self._make()
         with self._using() as db:
             db.begin()
             for kind, change in changes.items():
@@ -120,31 +155,38 @@ class Database:
         fresh = self._path.with_suffix(".fresh")
         _remove(fresh)
         with self._using() as db:
-            db.execute("CHECKPOINT")
-            quoted = str(fresh).replace("'", "''")
-            db.execute(f"ATTACH '{quoted}' AS fresh")
-            db.execute(f'COPY FROM DATABASE "{self._path.stem}" TO fresh')
-            db.execute("UPDATE fresh.progress SET scrub_due = false")
-            db.execute("CHECKPOINT fresh")
-            db.execute("DETACH fresh")
+            db.execute(f"CHECKPOINT {self._alias}")
+            alias = _attach(db, fresh)
+            try:
+                db.execute(f"COPY FROM DATABASE {self._alias} TO {alias}")
+                db.execute(f"UPDATE {alias}.progress SET scrub_due = false")
+                db.execute(f"CHECKPOINT {alias}")
+            finally:
+                db.execute(f"DETACH {alias}")
             self.close()
             fresh.replace(self._path)
             self._connect()
 
     def close(self) -> None:
         if self._db is not None:
+            with suppress(duckdb.Error):  # there is none to undo
+                self._db.rollback()
             with suppress(duckdb.Error):  # what was committed is in its write-ahead log
-                self._db.close()
+                self._db.execute(f"USE memory; DETACH {self._alias}")
+            self._db.close()
         self._db = None
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        self._db = self._db or duckdb.connect(self._path, config=_CONFIG)
+        if self._db is None:
+            db = self._engine.connect()
+            self._alias = _attach(db, self._path)
+            self._db = db.execute(f"USE {self._alias}")
         return self._db
 
     @contextmanager
     def _using(self) -> Iterator[duckdb.DuckDBPyConnection]:
         try:
-            if self._damaged:
+            if self._damaged or self._db is None:
                 self.audit()
             yield self._connect()
         except duckdb.Error as error:
@@ -159,6 +201,17 @@ class Database:
             raise Unavailable(
                 f"{self._path} cannot be used ({type(error).__name__}). If the disk is sound, run `orbitwell replay`."
             ) from error
+
+
+@cache
+def _tables(*kinds: Any) -> dict[type[Any], dict[str, str]]:
+    return {kind: _columns(kind) for kind in kinds}
+
+
+def _attach(db: duckdb.DuckDBPyConnection, path: Path) -> str:
+    alias, quoted = f"file_{new_id()}", str(path).replace("'", "''")
+    db.execute(f"ATTACH '{quoted}' AS {alias} (TYPE duckdb)")
+    return alias
 
 
 def _columns(kind: type[Any]) -> dict[str, str]:

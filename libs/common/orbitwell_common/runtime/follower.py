@@ -1,21 +1,21 @@
-"""Feeding the facts to a store, and the barrier that makes a read wait for them."""
+"""Feeding one partition's facts to a store, and the barrier that makes a read wait for them."""
 
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 import structlog
 
 from orbitwell_common import telemetry
 from orbitwell_common.domain.errors import Unavailable
-from orbitwell_common.log.port import Log, Record
+from orbitwell_common.log.port import Record
+from orbitwell_common.runtime.leases import LagCheck
+from orbitwell_common.runtime.partition import Moved, Partition
 from orbitwell_common.runtime.store import Store
 from orbitwell_common.runtime.worker import Signal
 
 logger = structlog.get_logger()
 
-# Saving takes a core for some tens of milliseconds, and only spares the next start some folding.
-SAVE_SECONDS, _LOOK_SECONDS = 15.0, 1.0
 _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 60.0
 
 
@@ -28,84 +28,87 @@ class Busy(Unavailable):
 
 
 class Follower:
-    def __init__(self, name: str, log: Log, store: Store[Any]) -> None:
-        self.position = store.position
+    def __init__(self, store: Store[Any], partition: Partition[Any], on_advance: Signal | None = None) -> None:
+        self.partition = partition
+        self.position = partition.position
         """The last event that reads can see."""
+        self.past = 0
+        """The partition's head when it began. Folding up to there is a replay."""
         self.problem: str | None = None
-        self.advanced = Signal()
-        self._name = name
-        self._log = log
+        self.begun = asyncio.Event()
         self._store = store
+        self._log = store.host.log
+        self._advanced = Signal()
+        self._on_advance = on_advance or Signal()
         self._stopped = False
+        self._lag_check = LagCheck(store.host.settings.catch_up_seconds)
+        self._heads = (0, 0)
 
     @property
     def stopped(self) -> str | None:
         """Why it will fold no more."""
         return self.problem if self._stopped else None
 
+    def stop(self, problem: str) -> None:
+        self._stopped, self.problem = True, problem
+        self._advanced.fire()
+
+    async def head(self, of_the_log: int) -> int:
+        """The partition's, which need not be asked for again while the whole log's stands still."""
+        if of_the_log != self._heads[0]:
+            self._heads = of_the_log, await self._log.head("facts", self.partition.number)
+        return self._heads[1]
+
+    async def keeps_up(self, of_the_log: int) -> bool:
+        head = await self.head(of_the_log)
+        return self._lag_check.keeps_up(self.position, head) and not self._stopped
+
     async def follow(self, *, forever: bool = True) -> None:
-        """An outage is waited out. Any other failure stops the projection where it is: no event is ever skipped."""
+        """An outage is waited out. Any other failure stops the partition where it is: no event is ever skipped."""
+        if forever:
+            await self.begun.wait()
+        name, number = self._store.name, self.partition.number
         try:
-            async with aclosing(self._log.read("facts", self.position, follow=forever)) as batches:
+            async with aclosing(self._log.read("facts", self.position, partition=number, follow=forever)) as batches:
                 async for batch in batches:
                     await self._apply(batch, patient=forever)
         except Exception as error:
-            self._stopped = True
-            self.problem = (
-                f"The {self._name} service stopped after event {self._store.position}: {telemetry.describe(error)}"
-            )
-            self.advanced.fire()
+            after = self.partition.position
+            self.stop(f"The {name} service stopped after event {after}: {telemetry.describe(error)}")
             if not forever:
                 raise
-            telemetry.log_fault("projection stopped", error, service=self._name, after=self._store.position)
+            telemetry.log_fault("projection stopped", error, service=name, partition=number, after=after)
 
     async def _apply(self, batch: list[Record], patient: bool) -> None:
         while True:
             try:
-                with self._store.effects.folding(batch):
-                    await self._store.apply(batch)
+                with self._store.effects.folding(batch, self.past):
+                    await self.partition.apply(batch)
                 if self._store.crowded:
-                    await self._store.save()
+                    with suppress(Moved):
+                        await self._store.close_idle_spaces()
                 break
             except Unavailable as error:
                 if not patient:
                     raise
                 if self.problem != str(error):
-                    logger.warning("projection waiting", service=self._name, cause=str(error))
+                    logger.warning("projection waiting", service=self._store.name, cause=str(error))
                 self.problem = str(error)
                 asked = error.seconds if isinstance(error, Busy) else 0
                 await asyncio.sleep(min(max(asked, _RETRY_SECONDS), _LONGEST_RETRY_SECONDS))
         self.position, self.problem = batch[-1].seq, None
-        self.advanced.fire()
+        self._advanced.fire()
+        self._on_advance.fire()
 
-    async def keep_saving(self, seconds: float = SAVE_SECONDS) -> None:
-        trouble = None
-        while True:
-            for _ in range(int(seconds / _LOOK_SECONDS)):
-                await asyncio.sleep(_LOOK_SECONDS)
-                if self._store.pressing:
-                    break
-            previous, trouble = trouble, await self.save()
-            if trouble and trouble != previous:
-                logger.warning("projection not saved; the log still holds it all", service=self._name, cause=trouble)
-
-    async def save(self) -> str | None:
-        """Returns what went wrong, if anything. A fold that failed halfway through an event is never saved."""
-        try:
-            if not self._stopped:
-                await self._store.save()
-        except Exception as error:
-            return telemetry.describe(error)
-        return None
-
-    async def reach(self, seq: int, seconds: float) -> None:
+    async def reach(self, seq: int, seconds: float | None) -> None:
         if self.position >= seq and not self._stopped:
             return
         try:
             async with asyncio.timeout(seconds):
                 while self.position < seq and not self._stopped:
-                    await self.advanced.next().wait()
+                    await self._advanced.next().wait()
         except TimeoutError:
-            raise Unavailable(self.problem or f"The {self._name} service is catching up. Try again shortly.") from None
+            late = f"The {self._store.name} service is catching up. Try again shortly."
+            raise Unavailable(self.problem or late) from None
         if self._stopped:
             raise Unavailable(self.problem)

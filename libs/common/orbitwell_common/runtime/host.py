@@ -20,15 +20,15 @@ from orbitwell_common.settings import Settings
 class RunningNode(Protocol):
     """What a node lets the rest of its process see."""
 
-    on_duty: bool
-    able: bool
-    """It is on duty and keeps up with the log."""
-
+    @property
+    def on_duty(self) -> bool: ...
+    @property
+    def ready(self) -> frozenset[int]: ...
     @property
     def generation(self) -> str: ...
     @property
     def stopped(self) -> str | None: ...
-    async def save_at(self, seq: int, seconds: float) -> None: ...
+    async def save_at(self, partition: int, seq: int, seconds: float) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,10 @@ class Host:
     writing: defaultdict[Subject, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     tidying: defaultdict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
     """For each service. It is held while a copy is scrubbed, and while one is on disk that no node follows."""
+
+    @property
+    def name(self) -> str:
+        return self.replica or "only"
 
     def copy(self, service: str) -> str:
         """Names a projection, the same on every replica. Each replay and each embedder has a copy of its own."""

@@ -1,21 +1,18 @@
-"""Which replica of a service writes which partitions.
-
-Each replica keeps renewing a lease in one shared entry, and the partitions are dealt out among those whose leases
-are live. Two replicas may briefly disagree, and a paused one may be wrong for long; the log's fence makes that safe.
-A second entry names the replicas that keep up with the log. While there are any, the others are dealt nothing.
-"""
+"""The replicas of a service that are alive. Each keeps renewing its lease in one entry that they share."""
 
 import time
-from datetime import datetime, timedelta
+from collections.abc import Collection
+from datetime import timedelta
 
 import msgspec
 
-from orbitwell_common.domain.ids import PARTITIONS
+from orbitwell_common.kv.port import Entry
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.ownership import Lease, Ownership
 
 
 class LagCheck:
-    """Whether a projection keeps up: it has lately reached what was the head of the log a little earlier."""
+    """Whether a partition keeps up: it has lately reached what was its head a little earlier."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -27,45 +24,50 @@ class LagCheck:
         now = time.monotonic()
         goal, since = self._goal = self._goal or (head, now)
         in_time = now - since <= self._seconds
-        if position >= goal:
-            self._keeps_up, self._reached, self._goal = in_time or position >= head, goal, (head, now)
+        if position >= min(goal, head):
+            self._keeps_up, self._reached, self._goal = in_time or position >= head, position, (head, now)
         elif not in_time or position < self._reached:
             self._keeps_up = False
         return self._keeps_up
 
 
-def share_of_partitions(replicas: list[str], replica: str) -> frozenset[int]:
-    if replica not in replicas:
-        return frozenset()
-    return frozenset(range(sorted(replicas).index(replica), PARTITIONS, len(replicas)))
-
-
-async def renew(host: Host, service: str, *, keeps_up: bool = True) -> frozenset[int]:
-    """Renew this replica's lease, and return its partitions."""
+async def renew(
+    host: Host,
+    service: str,
+    ready: frozenset[int] = frozenset(),
+    *,
+    leaving: bool = False,
+    everywhere: Collection[int] = (),
+) -> Ownership:
+    lease = Lease(host.clock() + timedelta(seconds=host.settings.lease_seconds), ready, leaving)
     if host.replica is None:
-        return frozenset(range(PARTITIONS))
-    seconds = host.settings.lease_seconds
-    alive = await _set_lease(host, service, host.replica, seconds)
-    able = await _set_lease(host, _able(service), host.replica, seconds if keeps_up else 0)
-    return share_of_partitions(list(able or alive), host.replica)
+        return Ownership.of({host.name: lease}, lease.until - timedelta(seconds=1), 1)
+    return Ownership.of(await _put(host, service, lease), host.clock(), host.settings.copies, everywhere)
 
 
 async def release(host: Host, service: str) -> None:
     if host.replica is not None:
-        for entry in (_able(service), service):
-            await _set_lease(host, entry, host.replica, 0)
+        await _put(host, service, Lease(host.clock()))
 
 
-def _able(service: str) -> str:
-    return f"{service}-able"
+async def read(host: Host, service: str) -> dict[str, Lease]:
+    """Those that have not ended."""
+    leases, now = _leases(await host.kv.get(_key(service))), host.clock()
+    return {name: lease for name, lease in leases.items() if lease.until > now}
 
 
-async def _set_lease(host: Host, service: str, replica: str, seconds: float) -> dict[str, datetime]:
-    key = f"leases.{service}"
+async def _put(host: Host, service: str, lease: Lease) -> dict[str, Lease]:
     while True:
-        entry, now = await host.kv.get(key), host.clock()
-        leases = msgspec.json.decode(entry.value, type=dict[str, datetime]) if entry else {}
-        leases[replica] = now + timedelta(seconds=seconds)
-        live = {name: until for name, until in leases.items() if until > now}
-        if await host.kv.swap(key, msgspec.json.encode(live), entry.revision if entry else None):
-            return live
+        entry = await host.kv.get(_key(service))
+        given_up = host.clock() - timedelta(seconds=host.settings.rebalance_seconds)
+        leases = {name: each for name, each in _leases(entry).items() if each.until > given_up} | {host.name: lease}
+        if await host.kv.swap(_key(service), msgspec.json.encode(leases), entry.revision if entry else None):
+            return leases
+
+
+def _leases(entry: Entry | None) -> dict[str, Lease]:
+    return msgspec.json.decode(entry.value, type=dict[str, Lease]) if entry else {}
+
+
+def _key(service: str) -> str:
+    return f"leases.v2.{service}"

@@ -7,16 +7,20 @@ import asyncio
 import heapq
 import time
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from orbitwell_common import telemetry
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.runtime.store import Store
-from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.runtime.tables import Owed, OwedTable
 
 _LONGEST_REST = 8.0
+# A longer backlog is looked through once for this many causes, rather than at every step.
+_LINED_UP = 2000
 
 
 @dataclass
@@ -24,7 +28,9 @@ class _Backlog:
     """How one space's work is going."""
 
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    users: int = 0
     failures: Counter[str] = field(default_factory=Counter)
+    line: list[Owed] = field(default_factory=list)
     rest: float = 0.0
     resting_until: float = 0.0
 
@@ -55,13 +61,11 @@ class Reactor:
 
     async def step(self, space: str, ids: Collection[str] | None = None) -> bool:
         """Handle the next few causes, of `ids` if given, and say whether there were any."""
-        backlog = self._backlogs[space]
-        async with backlog.turn:
-            owed = await self._owed(space, ids)
-            if not owed:
+        async with self._turn(space) as backlog:
+            causes = self._next((await self._store.space(space)).tables.owed, backlog, ids)
+            if not causes:
                 return False
-            # What has failed goes last and in ever smaller groups, so that one bad cause cannot hold up the rest.
-            causes = heapq.nsmallest(self._batch, owed, key=lambda cause: (backlog.failures[cause.id], cause.seq))
+            # What has failed goes in ever smaller groups, so that one bad cause cannot hold up the rest.
             failures = backlog.failures[causes[0].id]
             causes = [cause for cause in causes if backlog.failures[cause.id] == failures]
             causes = causes[: max(1, self._batch >> failures)]
@@ -71,6 +75,7 @@ class Reactor:
                 except Exception as error:
                     self.problem = telemetry.describe(error)
                     backlog.failures.update(cause.id for cause in causes)
+                    backlog.line = []
                     # Services start in any order, so one that is missing for the first seconds is not news.
                     early = type(error) is Unavailable and backlog.rest < _LONGEST_REST / 2
                     if not early and backlog.rest < _LONGEST_REST:
@@ -84,8 +89,21 @@ class Reactor:
             self.steps += 1
             return True
 
+    @asynccontextmanager
+    async def _turn(self, space: str) -> AsyncIterator[_Backlog]:
+        backlog = self._backlogs[space]
+        backlog.users += 1
+        try:
+            async with backlog.turn:
+                yield backlog
+        finally:
+            backlog.users -= 1
+            if not (backlog.users or backlog.failures or backlog.line):
+                del self._backlogs[space]
+
     async def has_work(self, space: str) -> bool:
-        return bool(await self._owed(space, None))
+        causes, now = (await self._store.space(space)).tables.owed.of(self.job), self._store.clock().timestamp()
+        return any(cause.due <= now for cause in causes)
 
     def resting(self, space: str) -> bool:
         return space in self._backlogs and time.monotonic() < self._backlogs[space].resting_until
@@ -101,8 +119,19 @@ class Reactor:
         except Exception:
             return False  # `step` has logged it
 
-    async def _owed(self, space: str, ids: Collection[str] | None) -> list[Owed]:
-        table = (await self._store.space(space)).tables[Owed]
-        causes = table if ids is None else filter(None, map(table.get, ids))
-        now = self._store.clock().timestamp()
-        return [cause for cause in causes if cause.job == self.job and cause.due <= now]
+    def _next(self, table: OwedTable, backlog: _Backlog, ids: Collection[str] | None) -> list[Owed]:
+        """What has failed goes last."""
+        now, failures = self._store.clock().timestamp(), backlog.failures
+
+        def first(count: int, causes: Iterable[Owed | None]) -> list[Owed]:
+            due = (cause for cause in causes if cause and cause.job == self.job and cause.due <= now)
+            return heapq.nsmallest(count, due, key=lambda cause: (failures.get(cause.id, 0), cause.rank, cause.seq))
+
+        if ids is not None:
+            return first(self._batch, map(table.get, ids))
+        if len(causes := table.of(self.job)) <= _LINED_UP:
+            backlog.line = []
+            return first(self._batch, causes)
+        backlog.line = [cause for cause in backlog.line if table.get(cause.id) == cause] or first(_LINED_UP, causes)
+        # The latest to arrive may belong before all that are lined up.
+        return first(self._batch, {*backlog.line[: self._batch], *islice(reversed(causes), _LINED_UP // 10)})

@@ -1,194 +1,136 @@
-"""A projection: spaces folded in memory, and saved to DuckDB behind the fold.
-
-The log is already durable, so a write need not wait for DuckDB. Rows and position are saved together, and after a
-crash the fold resumes from there.
-"""
+"""A service's projection: the partitions that this replica holds, each in a folder of its own."""
 
 import asyncio
-from collections import OrderedDict, defaultdict
+import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
-from typing import Any, Generic, Protocol, TypeVar
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any, Generic, TypeVar
 
-from orbitwell_common.events import Envelope, decode
-from orbitwell_common.events.memories import ContentErased
-from orbitwell_common.events.spaces import SpaceErased
-from orbitwell_common.log.port import Record
-from orbitwell_common.runtime.database import Changes, Database
+from orbitwell_common.domain.ids import partition_of
+from orbitwell_common.events.spaces import INSTANCE
+from orbitwell_common.runtime.database import Database, Engine
 from orbitwell_common.runtime.host import Host
+from orbitwell_common.runtime.ownership import ALL
+from orbitwell_common.runtime.partition import F, Moved, Partition
 from orbitwell_common.runtime.tables import Owed, Tables
-from orbitwell_common.runtime.worker import Worker
 from orbitwell_common.telemetry.effects import Effects
 
-
-class Fold(Protocol):
-    """One space's state. `apply` reads no clock, calls no model and ignores ids whose content is gone."""
-
-    tables: Tables
-
-    def apply(self, seq: int, envelope: Envelope) -> None: ...
-
-
-F = TypeVar("F", bound=Fold)
+# With this many times `open_spaces` open, folds wait for some to be closed.
+_CROWDED = 4
 
 
 class Store(Generic[F]):
     def __init__(
-        self, host: Host, name: str, rows: Sequence[type[Any]], build: Callable[[str, Tables], F], origin: str = ""
+        self,
+        host: Host,
+        name: str,
+        rows: Sequence[type[Any]],
+        build: Callable[[str, Tables], F] | None,
+        origin: str = "",
+        *,
+        needs_instance: bool = False,
     ) -> None:
-        """`origin` names whatever else the rows depend on. When it changes, they are folded again from the start."""
-        self.position = 0
-        """The last event folded."""
-        self.owing: dict[str, float] = {}
-        """The spaces that have causes without an output, each with a time before which none of them is due."""
+        """`origin` names whatever else the rows depend on. When it changes, they are folded again from the start.
+
+        If it `needs_instance`, every replica holds the partition that has the instance's own events.
+        """
+        self.host = host
+        self.name = name
         self.clock = host.clock
         self.effects = Effects(name)
-        self.scrub_due = False
-        self._saved = 0
-        self._log = host.log
-        self._database = Database(host.folder(name) / f"{name}.duckdb", [*rows, Owed], f"{host.log.identity} {origin}")
+        self.partitions: dict[int, Partition[F]] = {}
+        self.everywhere = frozenset([partition_of(INSTANCE)] * needs_instance)
+        self._rows: list[type[Any]] = [*rows, Owed]
         self._build = build
-        self._open_spaces = host.settings.open_spaces
-        self._spaces: OrderedDict[str, F] = OrderedDict()
-        self._worker = Worker("store")
-        self._folding = asyncio.Lock()
-        self._loading = asyncio.Lock()
-        self._saving = asyncio.Lock()
+        self._origin = f"{host.log.identity} {origin}"
+        self._engine = Engine()
+        self._closing: dict[int, AsyncExitStack] = {}
 
     async def open(self) -> None:
-        head = self.effects.past = await self._log.head("facts")
-        self.position, self.scrub_due = await self._worker.run(self._database.open, head)
-        self._saved = self.position
-        self.owing = dict.fromkeys(await self._worker.run(self._database.spaces_with, Owed), 0.0)
-
-    async def audit(self) -> None:
-        """Raise Damaged if it has to be thrown away."""
-        self._database.audit()
+        """Whatever else is in its folder is an earlier layout's, and may hold text."""
+        self.host.folder(self.name).mkdir(parents=True, exist_ok=True)
+        for path in set(self.host.folder(self.name).iterdir()) - set(map(self.folder, ALL)):
+            await asyncio.to_thread(shutil.rmtree if path.is_dir() else Path.unlink, path)
 
     async def close(self) -> None:
-        await self._worker.close(self._database.close)
+        await asyncio.gather(*map(self.release, list(self.partitions)))
+
+    def folder(self, number: int) -> Path:
+        return self.host.folder(self.name) / f"{number:02}"
+
+    def on_disk(self) -> frozenset[int]:
+        return frozenset(number for number in ALL if self.folder(number).exists())
+
+    def database(self, number: int, origin: str = "") -> Database:
+        return Database(self._engine, self.folder(number) / f"{self.name}.duckdb", self._rows, self._origin + origin)
+
+    async def new_partition(self, number: int, stack: AsyncExitStack) -> Partition[F]:
+        """What is put on `stack` is closed after the partition."""
+        assert self._build
+        return Partition(number, self.database(number), self._build)
+
+    async def hold(self, number: int) -> Partition[F]:
+        async with AsyncExitStack() as stack:
+            partition = await self.new_partition(number, stack)
+            stack.push_async_callback(partition.close)
+            await partition.open(await self.host.log.head("facts"))
+            self.partitions[number], self._closing[number] = partition, stack.pop_all()
+        return partition
+
+    async def release(self, number: int) -> None:
+        del self.partitions[number]
+        await self._closing.pop(number).aclose()
+
+    async def delete(self, number: int) -> None:
+        if number in self.partitions:
+            await self.release(number)
+        await asyncio.to_thread(shutil.rmtree, self.folder(number), ignore_errors=True)
+
+    def partition(self, space: str) -> Partition[F]:
+        if (partition := self.partitions.get(partition_of(space))) is None:
+            raise Moved
+        return partition
 
     async def space(self, name: str) -> F:
         """Good until the next `await`: after that it may have been closed, and no longer follow the log."""
-        while name not in self._spaces:
-            async with self._loading:
-                if name not in self._spaces:
-                    self._spaces[name] = await self._worker.run(self._load, name)
-        self._spaces.move_to_end(name)
-        return self._spaces[name]
+        return await self.partition(name).space(name)
 
-    async def spaces_with(self, kind: type[Any]) -> set[str]:
-        """The spaces that have such a row. Those that are open may be ahead of what is saved."""
-        saved = await self._worker.run(self._database.spaces_with, kind)
-        return saved - self._spaces.keys() | {name for name, state in self._spaces.items() if len(state.tables[kind])}
-
-    def _load(self, name: str) -> F:
-        return self._build(name, Tables(self._database.load(name)))
-
-    async def apply(self, records: Sequence[Record]) -> None:
-        """Fold the records that are new. Repeating a call that failed is harmless."""
-        async with self._folding:
-            for seq, body in records:
-                if not body:
-                    self.position = max(self.position, seq)
-                elif seq > self.position:
-                    envelope = decode(body)
-                    await self.prepare(envelope)
-                    state = await self.space(envelope.space)
-                    if isinstance(envelope.event, SpaceErased):
-                        self.empty(state)
-                        state = self._spaces[envelope.space] = self._build(envelope.space, state.tables)
-                    state.apply(seq, envelope)
-                    self.position = seq
-                    self.scrub_due |= isinstance(envelope.event, ContentErased | SpaceErased)
-                    if len(state.tables[Owed]):
-                        self.owing[envelope.space] = 0.0
-                    else:
-                        self.owing.pop(envelope.space, None)
-            await self.publish()
-
-    def empty(self, state: F) -> None:
-        for table in state.tables.by_type.values():
-            for row in list(table):
-                table.pop(row.id)
+    def owing(self) -> list[str]:
+        return [space for partition in self.partitions.values() for space in partition.owing]
 
     def due(self) -> list[str]:
         """The spaces that may have work to be done now."""
         now = self.clock().timestamp()
-        return [space for space, time in self.owing.items() if time <= now]
+        return [space for each in self.partitions.values() for space, time in each.owing.items() if time <= now]
 
     async def rest(self, space: str) -> None:
         """Leave a space alone until its next cause is due or its next event comes, so that it need not stay open."""
-        if dues := [cause.due for cause in (await self.space(space)).tables[Owed]]:
-            self.owing[space] = min(dues)
+        partition = self.partition(space)
+        if (due := (await partition.space(space)).tables.owed.earliest()) is not None:
+            partition.owing[space] = due
 
-    async def prepare(self, envelope: Envelope) -> None:
-        """A place for slow work on an event, off the event loop."""
-
-    async def publish(self) -> None:
-        """A place to pass what was folded on to indexes."""
-
-    async def flush(self) -> None:
-        """A place to make those indexes durable, before the position that covers them is saved."""
+    def _open_spaces(self) -> int:
+        return sum(len(partition.used) for partition in self.partitions.values())
 
     @property
     def crowded(self) -> bool:
-        return len(self._spaces) > 2 * self._open_spaces
+        return self._open_spaces() > _CROWDED * self.host.settings.open_spaces
 
-    @property
-    def pressing(self) -> bool:
-        """A save should not wait for its turn: there are spaces to close, or erased bytes to be rid of."""
-        return self.scrub_due or len(self._spaces) > self._open_spaces
+    async def close_idle_spaces(self) -> None:
+        """Those beyond `open_spaces`, once they are saved."""
+        if self._open_spaces() > (most := self.host.settings.open_spaces):
+            used = [(time, name, each) for each in self.partitions.values() for name, time in each.used.items()]
+            idle = sorted(used, key=lambda each: each[0])[:-most]
+            for partition in {partition for *_, partition in idle}:
+                await partition.save()
+                for time, name, _ in idle:
+                    if partition.used.get(name) == time:
+                        partition.close_space(name)
 
     async def save(self) -> None:
-        async with self._saving:
-            if self.position > self._saved:
-                await self._save_changes()
-            if self.scrub_due and self.position == self._saved:
-                await self._scrub()
-            self._close_idle_spaces()
-
-    async def _save_changes(self) -> None:
-        async with self._folding:
-            await self.publish()
-            await self.flush()
-            changes: dict[type[Any], Changes] = defaultdict(Changes)
-            tables = [
-                (name, kind, table)
-                for name, state in self._spaces.items()
-                for kind, table in state.tables.by_type.items()
-                if table.changed
-            ]
-            taken = [(table, table.changed) for _, _, table in tables]
-            for name, kind, table in tables:
-                changes[kind].keys += [(name, id) for id in table.changed]
-                changes[kind].rows += [(name, table[id]) for id in table.changed if id in table]
-                table.changed = set()
-            position, scrub_due, self.scrub_due = self.position, self.scrub_due, False
-        try:
-            await self._worker.run(self._database.save, changes, position, scrub_due)
-            self._saved = position
-            if scrub_due:
-                await self._worker.run(self._database.scrub)
-        except BaseException:
-            self.scrub_due |= scrub_due
-            for table, ids in taken:
-                table.changed |= ids
-            raise
-
-    async def _scrub(self) -> None:
-        """Finish a scrub that a crash or a failure cut short."""
-        self.scrub_due = False
-        try:
-            await self._worker.run(self._database.scrub)
-        except BaseException:
-            self.scrub_due = True
-            raise
-
-    def _close_idle_spaces(self) -> None:
-        for name, state in list(self._spaces.items())[: -self._open_spaces]:
-            if not any(table.changed for table in state.tables.by_type.values()):
-                del self._spaces[name]
+        for partition in list(self.partitions.values()):
+            await partition.save()
 
 
 S = TypeVar("S", bound=Store[Any])

@@ -1,9 +1,13 @@
 """One space's rows, held in memory, with a note of which have changed since they were last saved."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
+
+if TYPE_CHECKING:
+    from _collections_abc import dict_values
 
 
 class Row(Protocol):
@@ -48,16 +52,6 @@ class Table(Generic[R]):
         return [self._rows[id] for id in sorted(self._rows)]
 
 
-class Tables:
-    def __init__(self, rows: Mapping[type[Any], Iterable[Any]] | None = None) -> None:
-        self.by_type = {kind: Table(loaded) for kind, loaded in (rows or {}).items()}
-
-    def __getitem__(self, kind: type[R]) -> Table[R]:
-        if kind not in self.by_type:
-            self.by_type[kind] = Table()
-        return self.by_type[kind]
-
-
 class Owed(Struct, frozen=True):
     """A cause that still lacks its output. A fold adds it on seeing the cause and removes it on seeing the output."""
 
@@ -67,3 +61,45 @@ class Owed(Struct, frozen=True):
     """Where the cause is in the log."""
     due: float = 0.0
     """It is left alone until then, in seconds since the epoch."""
+    rank: float = 0.0
+    """Lower ones are answered first, and equal ones in the order of the log."""
+
+
+class OwedTable(Table[Owed]):
+    """Also by job, so that one reactor's long backlog costs the others nothing."""
+
+    def __init__(self, rows: Iterable[Owed] = ()) -> None:
+        super().__init__(rows)
+        self._by_job: defaultdict[str, dict[str, Owed]] = defaultdict(dict)
+        for row in self:
+            self._by_job[row.job][row.id] = row
+
+    def put(self, row: Owed) -> None:
+        self.pop(row.id)
+        super().put(row)
+        self._by_job[row.job][row.id] = row
+
+    def pop(self, id: str) -> Owed | None:
+        if row := super().pop(id):
+            del self._by_job[row.job][id]
+        return row
+
+    def of(self, job: str) -> "dict_values[str, Owed]":
+        """The latest to be put is last."""
+        return self._by_job[job].values()
+
+    def earliest(self) -> float | None:
+        return 0.0 if any(row.due <= 0 for row in self) else min((row.due for row in self), default=None)
+
+
+class Tables:
+    def __init__(self, rows: Mapping[type[Any], Iterable[Any]] | None = None) -> None:
+        rows = rows or {}
+        self.owed = OwedTable(rows.get(Owed, ()))
+        self.by_type: dict[type[Any], Table[Any]] = {kind: Table(rows[kind]) for kind in rows.keys() - {Owed}}
+        self.by_type[Owed] = self.owed
+
+    def __getitem__(self, kind: type[R]) -> Table[R]:
+        if kind not in self.by_type:
+            self.by_type[kind] = Table()
+        return self.by_type[kind]

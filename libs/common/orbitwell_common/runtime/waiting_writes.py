@@ -8,7 +8,6 @@ from orbitwell_common.bus.port import NoResponder
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.runtime import overload, roster
 from orbitwell_common.runtime.host import Host
-from orbitwell_common.runtime.replicas import ONLY
 
 FLUSH_SECONDS = 120.0
 
@@ -18,7 +17,7 @@ async def flush_waiting(host: Host, space: str) -> None:
 
     Ingest must be able to take turns meanwhile. Raises Unavailable if a gateway is running and cannot do it.
     """
-    replicas = [ONLY] if host.replica is None else await roster.enrolled_replicas(host, "gateway")
+    replicas = [host.name] if host.replica is None else await roster.enrolled_replicas(host, "gateway")
     await asyncio.gather(*(_flush(host, replica, space) for replica in replicas))
 
 
@@ -45,7 +44,7 @@ async def flushing(host: Host, flush: Callable[[str], Awaitable[None]]) -> Async
             return str(error).encode()
         return b""
 
-    stop = await host.bus.transport.respond(_address(host.replica or ONLY), answer)
+    stop = await host.bus.transport.respond(_address(host.name), answer)
     try:
         yield
     finally:

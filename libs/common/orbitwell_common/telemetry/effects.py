@@ -20,18 +20,17 @@ FOLD_SPANS = 8
 
 
 class Effects:
-    """Of events on one service. Those up to `past` were logged before it began, so a replay makes no spans."""
+    """Of events on one service."""
 
     def __init__(self, service: str) -> None:
-        self.past = 0
         self._service = service
         self._traces: TTLCache[int, str] = TTLCache(_REMEMBERED_EVENTS, _REMEMBERED_SECONDS)
         self._spans: LRUCache[str, int] = LRUCache(_REMEMBERED_EVENTS)
 
     @contextmanager
-    def folding(self, batch: Sequence[Record]) -> Iterator[None]:
-        """One span for each trace in the batch, however many events it has there."""
-        recordings = list(self._start_folds(traces.recorder, batch)) if traces.recorder else ()
+    def folding(self, batch: Sequence[Record], past: int) -> Iterator[None]:
+        """One span for each trace in the batch, however many events it has there. Those up to `past` make none."""
+        recordings = list(self._start_folds(traces.recorder, batch, past)) if traces.recorder else ()
         started, failure = perf_counter(), None
         try:
             yield
@@ -44,10 +43,10 @@ class Effects:
             for recording in recordings:
                 recording.end(failure)
 
-    def _start_folds(self, recorder: traces.Recorder, batch: Sequence[Record]) -> Iterator[traces.Recording]:
+    def _start_folds(self, recorder: traces.Recorder, batch: Sequence[Record], past: int) -> Iterator[traces.Recording]:
         types: defaultdict[str, list[str]] = defaultdict(list)
         for seq, body in batch:
-            if body and seq > self.past and (wire := msgspec.msgpack.decode(body, type=Wire)).trace:
+            if body and seq > past and (wire := msgspec.msgpack.decode(body, type=Wire)).trace:
                 self._traces[seq] = wire.trace
                 types[wire.trace].append(wire.type)
         for trace in filter(traces.is_sampled, types):

@@ -30,7 +30,7 @@ async def running(host: Host) -> AsyncIterator[None]:
     handlers: Handlers = {GetRebuilding: coordinator.show, Replay: coordinator.replay, Reindex: coordinator.reindex}
     async with AsyncExitStack() as stack:
         respond = responder(COORDINATOR, handlers)
-        stack.push_async_callback(await host.bus.transport.respond(address(COORDINATOR, None), respond))
+        stack.push_async_callback(await host.bus.transport.respond(address(COORDINATOR), respond))
         await stack.enter_async_context(background(coordinator.keep_watch()))
         yield
 
@@ -102,7 +102,7 @@ class _Coordinator:
 
     async def _advance(self) -> None:
         host = self._host
-        if (await replicas.live(host, "ingest"))[:1] != [host.replica or replicas.ONLY]:
+        if (await replicas.live(host, "ingest"))[:1] != [host.name]:
             return
         place, active = await generations.active(host)
         wanted = await copies.RebuildTarget.read(host)

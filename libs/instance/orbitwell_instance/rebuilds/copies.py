@@ -56,7 +56,7 @@ def mark_in_use(host: Host, service: str) -> None:
     write_private(_round_file(host, service), host.round)
 
 
-def runner_of(service: str, replica: str | None) -> str:
+def runner_of(service: str, replica: str) -> str:
     return replicas.at(f"runner-{service}", replica)
 
 
@@ -89,12 +89,12 @@ async def _discard(host: Host, service: str, path: Path) -> None:
     """A shared index goes with the last replica that leaves it."""
     is_folder = await asyncio.to_thread(path.is_dir)
     if service == "recall" and is_folder and (host.settings.qdrant_url or host.settings.opensearch_url):
-        from orbitwell_recall.indexes.choice import clear_indexes
+        from orbitwell_recall.indexes.choice import drop_shared_indexes
 
         # Its words go at once. The empty folder stays for as long as the server cannot be told.
         await asyncio.to_thread(shutil.rmtree, path)
         await asyncio.to_thread(path.mkdir)
-        others = [state for state in await states(host, service) if state.replica != (host.replica or replicas.ONLY)]
+        others = [state for state in await states(host, service) if state.replica != host.name]
         if not any(path.name in (state.copy, state.building and state.building.copy) for state in others):
-            await clear_indexes(host, path.name)
+            await drop_shared_indexes(host, path.name)
     await asyncio.to_thread(shutil.rmtree if is_folder else Path.unlink, path)

@@ -36,7 +36,7 @@ async def running(host: Host) -> AsyncIterator[None]:
             tasks = vault.changes.follow(), vault.lead(), vault.work(), vault.watch(), vault.rescan()
             await stack.enter_async_context(background(*tasks))
             respond = responder(NAME, {Scrub: vault.scrub})
-            stack.push_async_callback(await host.bus.transport.respond(address(NAME, None), respond))
+            stack.push_async_callback(await host.bus.transport.respond(address(NAME), respond))
         yield
 
 
@@ -82,7 +82,8 @@ class Vault:
         """The replica that is dealt the first partition does it all."""
         while True:
             with suppress(Unavailable):  # the connection reports a broker that is down
-                was, self._leading = self._leading, 0 in await leases.renew(self._host, NAME)
+                ownership = await leases.renew(self._host, NAME)
+                was, self._leading = self._leading, 0 in ownership.written_by(self._host.name)
                 if self._leading and not was:
                     self._swept = False
                     self.look_again()

@@ -32,7 +32,7 @@ class BaseHandlers:
         heads = fitted() if settings.default_embedder else calibrated(calibration.heads if calibration else b"")
         embed = no_meaning if blind else partial(self._models.embed, space)
         rerank = self._models.rerank if self._models.reranker else None
-        return Search(state, self._store.vectors, embed, scale, rerank, heads=heads)
+        return Search(state, self._store.vectors(space), embed, scale, rerank, heads=heads)
 
     def _now(self, state: RecallState, stated: str | None) -> datetime:
         return read_now(stated, state.settings.zone, self._host.clock)

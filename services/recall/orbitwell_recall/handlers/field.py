@@ -35,7 +35,7 @@ class Field(BaseHandlers):
         return Appraised(query, self._embedding(await search.embed(parsed.text)))
 
     async def locate(self, space: str, request: Locate) -> dict[str, bytes]:
-        vectors = await (await self.node.view(space)).learned.locate(self._store.vectors, request.ids)
+        vectors = await (await self.node.view(space)).learned.locate(self._store.vectors(space), request.ids)
         return {id: pack(vector) for id, vector in vectors.items()}
 
     async def embed_query(self, space: str, owed: list[Owed]) -> None:

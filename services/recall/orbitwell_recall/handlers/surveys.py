@@ -7,6 +7,7 @@ from functools import cached_property
 from zoneinfo import ZoneInfo
 
 from orbitwell_common.bus.typed import Handlers
+from orbitwell_common.domain.ids import PARTITIONS
 from orbitwell_common.domain.records import Memory, Turn
 from orbitwell_common.messages import surveys
 from orbitwell_recall.handlers.base import BaseHandlers
@@ -21,13 +22,19 @@ class Surveys(BaseHandlers):
     def handlers(self) -> Handlers:
         return {
             surveys.ListSpaces: self.spaces,
+            surveys.SpacesIn: self.spaces_in,
             surveys.GetCensus: self.census,
             surveys.Peek: self.peek,
             surveys.GetFieldMap: self.map,
         }
 
-    async def spaces(self, _space: str, _request: surveys.ListSpaces) -> surveys.Spaces:
-        return surveys.Spaces(tuple(sorted(await self._store.spaces_with(Entry))))
+    async def spaces(self, space: str, _request: surveys.ListSpaces) -> surveys.Spaces:
+        parts = await asyncio.gather(*(self._host.bus.ask(space, surveys.SpacesIn(each)) for each in range(PARTITIONS)))
+        return surveys.Spaces(tuple(sorted(name for part in parts for name in part.items)))
+
+    async def spaces_in(self, _space: str, request: surveys.SpacesIn) -> surveys.Spaces:
+        await self.node.catch_up(request.partition)
+        return surveys.Spaces(tuple(await self.node.following[request.partition].partition.spaces_with(Entry)))
 
     async def census(self, space: str, _request: surveys.GetCensus) -> surveys.Census:
         state = await self.node.view(space)
@@ -45,11 +52,11 @@ class Surveys(BaseHandlers):
         return {id: peeked(id) for id in request.ids if id in state.entries}
 
     async def map(self, space: str, request: surveys.GetFieldMap) -> surveys.FieldMap:
-        return await self._mapper.map(await self.node.view(space), turns=request.turns)
+        return await self._mapper.map(await self.node.view(space), self._store.vectors(space), turns=request.turns)
 
     @cached_property
     def _mapper(self) -> Mapper:
-        return Mapper(self._host, self._store.vectors)
+        return Mapper(self._host)
 
 
 def _count(memories: Sequence[Memory], turns: Sequence[Turn], zone: ZoneInfo) -> surveys.Census:

@@ -12,6 +12,7 @@ import msgspec
 from orbitwell_common.runtime.damage import Damaged
 
 _Seal = dict[str, int | None]
+_BLANK = bytes(1 << 18)
 
 
 class DamageGuard:
@@ -66,8 +67,9 @@ def is_intact(shard: Path) -> bool:
 
 
 def _checksum(file: Path) -> int:
+    """A shard's files are mostly blank, and a blank chunk counts by its length alone."""
     checksum = 0
-    with file.open("rb") as opened:
-        while chunk := opened.read(1 << 20):
-            checksum = zlib.crc32(chunk, checksum)
+    with file.open("rb", buffering=0) as opened:
+        while chunk := opened.read(len(_BLANK)):
+            checksum = zlib.crc32(b"%d" % len(chunk) if chunk == _BLANK else chunk, checksum)
     return checksum

@@ -1,43 +1,60 @@
 """Opening the indexes that the settings ask for."""
 
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from orbitwell_common.runtime.host import Host
 from orbitwell_recall.indexes.edge import EdgeIndex
 from orbitwell_recall.indexes.ports import TOKENISER, TextIndex, VectorIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
-from orbitwell_recall.indexes.shared import SharedIndex
 
 # The server clients are imported only when asked for: each costs a second at start.
-
-
-async def _vectors(host: Host, name: str, copy: str) -> VectorIndex:
-    settings = host.settings
-    if settings.qdrant_url is None:
-        return await EdgeIndex.open(settings.projections / "recall" / copy / "vectors")
-    from orbitwell_recall.indexes.qdrant import QdrantIndex, connect
-
-    return await QdrantIndex.open(connect(settings.qdrant_url, settings), name)
-
-
-async def _texts(host: Host, name: str) -> TextIndex:
-    if host.settings.opensearch_url is None:
-        return PostingsIndex()
+if TYPE_CHECKING:
     from orbitwell_recall.indexes.opensearch import OpenSearchIndex
+    from orbitwell_recall.indexes.qdrant import QdrantIndex
 
-    return await OpenSearchIndex.open(host.settings.opensearch_url, f"{name}-{TOKENISER}", host.settings)
+Indexes = Callable[[int, Path], AbstractAsyncContextManager[tuple[VectorIndex, TextIndex]]]
+"""Opens those of one partition, given its number and its folder."""
 
 
 @asynccontextmanager
-async def open_indexes(host: Host, copy: str) -> AsyncIterator[tuple[VectorIndex, TextIndex]]:
+async def _servers(host: Host, copy: str) -> AsyncIterator[tuple["QdrantIndex | None", "OpenSearchIndex | None"]]:
     """Their names hold the log's identity, so instances that share a server never share an index."""
-    name = f"orbitwell-{host.log.identity}-{copy}"
-    async with aclosing(await _vectors(host, name, copy)) as vectors, aclosing(await _texts(host, name)) as texts:
+    settings, name = host.settings, f"orbitwell-{host.log.identity}-{copy}"
+    vectors, texts = None, None
+    async with AsyncExitStack() as stack:
+        if settings.qdrant_url:
+            from orbitwell_recall.indexes.qdrant import QdrantIndex, connect
+
+            vectors = await QdrantIndex.open(connect(settings.qdrant_url, settings), name)
+            stack.push_async_callback(vectors.aclose)
+        if settings.opensearch_url:
+            from orbitwell_recall.indexes.opensearch import OpenSearchIndex
+
+            texts = await OpenSearchIndex.open(settings.opensearch_url, f"{name}-{TOKENISER}", settings)
+            stack.push_async_callback(texts.aclose)
         yield vectors, texts
 
 
-async def clear_indexes(host: Host, copy: str) -> None:
-    async with open_indexes(host, copy) as indexes:
-        for index in indexes:
-            await (index.drop() if isinstance(index, SharedIndex) else index.clear())
+@asynccontextmanager
+async def open_indexes(host: Host, copy: str) -> AsyncIterator[Indexes]:
+    async with _servers(host, copy) as (qdrant, opensearch):
+
+        @asynccontextmanager
+        async def of_partition(number: int, folder: Path) -> AsyncIterator[tuple[VectorIndex, TextIndex]]:
+            texts: TextIndex = await opensearch.part(number) if opensearch else PostingsIndex()
+            if qdrant:
+                yield await qdrant.part(number), texts
+            else:
+                async with aclosing(await EdgeIndex.open(folder / "vectors")) as vectors:
+                    yield vectors, texts
+
+        yield of_partition
+
+
+async def drop_shared_indexes(host: Host, copy: str) -> None:
+    async with _servers(host, copy) as servers:
+        for index in filter(None, servers):
+            await index.drop()

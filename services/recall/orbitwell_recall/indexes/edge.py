@@ -1,4 +1,4 @@
-"""The embedded vector index: one Qdrant Edge shard for all spaces, and a sketch of each large group.
+"""The embedded vector index: one Qdrant Edge shard for a partition's spaces, and a sketch of each large group.
 
 Edge's own graph is not used: building it holds the interpreter's lock, for 14 s at 30,000 vectors.
 """
@@ -78,8 +78,11 @@ class EdgeIndex:
     def _create(self, size: int) -> edge.EdgeShard:
         """Events hold float16, so storing more would gain nothing. The log stands in for a write-ahead log."""
         self._files.mkdir()
-        vectors = edge.EdgeVectorParams(size, edge.Distance.Dot, datatype=edge.VectorStorageDatatype.Float16)
-        shard = edge.EdgeShard.create(str(self._files), edge.EdgeConfig(vectors=vectors, wal_enabled=False))
+        # By default each shard would keep nine threads, and read 40 MiB of empty files into memory when it is opened.
+        halves, cold = edge.VectorStorageDatatype.Float16, edge.Memory.Cold
+        vectors = edge.EdgeVectorParams(size, edge.Distance.Dot, datatype=halves, memory=cold)
+        config = edge.EdgeConfig(vectors=vectors, wal_enabled=False, max_search_threads=1)
+        shard = edge.EdgeShard.create(str(self._files), config)
         shard.update(edge.UpdateOperation.create_field_index("group", edge.PayloadSchemaType.Keyword))
         shard.flush()
         seal(self._files, closed=False)

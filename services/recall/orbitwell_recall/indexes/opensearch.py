@@ -20,7 +20,7 @@ from orbitwell_common.connections.tls import client_context
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.settings import Settings
 from orbitwell_recall.indexes.ports import Terms
-from orbitwell_recall.indexes.shared import MARK, SharedIndex, in_groups
+from orbitwell_recall.indexes.shared import SharedIndex, in_groups
 
 T = TypeVar("T")
 
@@ -114,10 +114,12 @@ class OpenSearchIndex(SharedIndex):
             await self.call(lambda client: client.indices.refresh(index=self.name))
 
     async def _read_mark(self) -> int | None:
-        return await self.call(lambda client: _mark(client.get(index=self.name, id=MARK, params={"ignore": 404})))
+        return await self.call(
+            lambda client: _mark(client.get(index=self.name, id=self._mark_key, params={"ignore": 404}))
+        )
 
     async def _write_mark(self, position: int) -> bool:
-        await self._store([(MARK, {})], position, refresh=False)
+        await self._store([(self._mark_key, {})], position, refresh=False)
         return True
 
     async def drop(self) -> None:

@@ -15,7 +15,7 @@ from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.runtime.follower import Busy
 from orbitwell_common.settings import Settings
-from orbitwell_recall.indexes.shared import MARK, SharedIndex, in_groups
+from orbitwell_recall.indexes.shared import SharedIndex, in_groups
 
 _POINTS = 256
 # In a cluster, a condition must be judged in one order by every copy.
@@ -128,13 +128,13 @@ class QdrantIndex(SharedIndex):
         with _reaching():
             if not await self._client.collection_exists(self._name):
                 return None if was_there else 0
-            found = await self._client.retrieve(self._name, [MARK], with_payload=True)
+            found = await self._client.retrieve(self._name, [self._mark_key], with_payload=True)
         return int((found[0].payload or {})["position"]) if found else 0
 
     async def _write_mark(self, position: int) -> bool:
         with _reaching():
             if there := await self._is_there():
-                await self._upsert([(MARK, _Change())], position)
+                await self._upsert([(self._mark_key, _Change())], position)
         return there
 
     async def search(

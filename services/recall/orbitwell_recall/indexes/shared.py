@@ -1,21 +1,22 @@
-"""What keeps an index right when every replica of recall writes to it.
+"""What keeps an index right when the owners of every partition write to it.
 
 A replica may be behind, rebuilding or paused, so its writes may be old. Each one therefore says "this is how the key
 stood at this place in the log", and the server keeps the latest. A deleted key stays as a tombstone with its place.
-One more tombstone, the mark, says up to which place the index is whole, which shows when the server has lost data.
+One more tombstone for each partition, its mark, says up to which place it is whole, which shows when data is lost.
 """
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from orbitwell_common.log.port import Log
 from orbitwell_common.runtime.damage import Damaged
 
 T = TypeVar("T")
 
-MARK = 2**63 - 1
-"""Above the key of any moment."""
+# Marks count down from here, above the key of any moment.
+_FIRST_MARK = 2**63 - 1
 
 
 class SharedIndex(ABC):
@@ -23,7 +24,15 @@ class SharedIndex(ABC):
 
     def __init__(self, title: str) -> None:
         self._title = title
-        self._whole_to = 0
+        self._mark_key = _FIRST_MARK
+        self.whole_to = 0
+
+    async def part(self, partition: int) -> Self:
+        """One partition's view of it, over the same connection, with waiting writes and a mark of its own."""
+        part = copy.copy(self)
+        part._mark_key = _FIRST_MARK - partition
+        await part._prepare()
+        return part
 
     @abstractmethod
     async def commit(self, position: int) -> None:
@@ -48,17 +57,17 @@ class SharedIndex(ABC):
     async def clear(self) -> None:
         await self.drop()
         await self._prepare()
-        self._whole_to = 0
+        self.whole_to = 0
 
     async def resume(self, position: int, log: Log) -> None:
         """For a fold that had written everything up to `position` when it last stopped."""
         # The log has been put back to an earlier state, and places that are used again would be refused as old.
         if (await self._read_mark() or 0) > await log.head("facts"):
             await self.clear()
-        self._whole_to = position
+        self.whole_to = position
 
     async def audit(self) -> None:
-        whole_to = self._whole_to  # it may move on while the mark is read
+        whole_to = self.whole_to  # it may move on while the mark is read
         if (mark := await self._read_mark()) is None or mark < whole_to:
             raise Damaged(self._title, "has lost data")
 
@@ -66,7 +75,7 @@ class SharedIndex(ABC):
         """Call it once everything up to `position` is committed."""
         await self.audit()
         if await self._write_mark(position):
-            self._whole_to = position
+            self.whole_to = position
 
 
 def in_groups(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:

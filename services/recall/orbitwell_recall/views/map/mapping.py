@@ -36,13 +36,12 @@ class _CachedMap:
 
 
 class Mapper:
-    def __init__(self, host: Host, index: VectorIndex) -> None:
+    def __init__(self, host: Host) -> None:
         self._host = host
-        self._index = index
         self._sheets: TTLCache[tuple[str, bool, str], _CachedMap] = TTLCache(_KEPT_SPACES, _KEPT_SECONDS)
         self._one_at_a_time = asyncio.Lock()
 
-    async def map(self, state: RecallState, *, turns: bool) -> FieldMap:
+    async def map(self, state: RecallState, index: VectorIndex, *, turns: bool) -> FieldMap:
         entries = [entry for entry in state.entries if state.findable(entry) and (turns or entry.id in state.memories)]
         entries.sort(key=lambda entry: (entry.id in state.turns, entry.seq))
         items = [(state.item(entry.id), entry.seq) for entry in entries]
@@ -52,19 +51,21 @@ class Mapper:
         async with self._one_at_a_time:
             past = await read_past(self._host.log, state.space, generation)
             places: dict[str, Place] = {}
-            if sheet := await self._sheet((state.space, turns, generation), keys, texts):
+            if sheet := await self._sheet(index, (state.space, turns, generation), keys, texts):
                 queries = {id: unpack(vector)[0] for id, vector in past.queries.items() if id not in sheet.places}
                 await asyncio.to_thread(sheet.add, queries)
                 places = {id: sheet.places[id] for id in (*keys, *past.queries) if id in sheet.places}
             return await asyncio.to_thread(draw, items, relations, places, past)
 
     async def _sheet(
-        self, name: tuple[str, bool, str], keys: dict[str, int], texts: dict[str, int]
+        self, index: VectorIndex, name: tuple[str, bool, str], keys: dict[str, int], texts: dict[str, int]
     ) -> _CachedMap | None:
         sheet = self._sheets.get(name)
         if sheet and len(changed := texts.items() ^ sheet.texts.items()) <= _CHANGE * len(texts):
-            vectors = await self._fetch([(id, keys[id]) for id in sorted({id for id, _ in changed} & keys.keys())])
-        elif vectors := await self._fetch(list(keys.items())):
+            vectors = await self._fetch(
+                index, [(id, keys[id]) for id in sorted({id for id, _ in changed} & keys.keys())]
+            )
+        elif vectors := await self._fetch(index, list(keys.items())):
             layout = await asyncio.to_thread(lambda: Layout.of(np.stack(list(vectors.values()))))
             sheet = self._sheets[name] = _CachedMap(layout, {id: texts[id] for id in vectors})
         else:
@@ -72,10 +73,10 @@ class Mapper:
         await asyncio.to_thread(sheet.add, vectors)
         return sheet
 
-    async def _fetch(self, keys: Sequence[tuple[str, int]]) -> dict[str, Vectors]:
+    async def _fetch(self, index: VectorIndex, keys: Sequence[tuple[str, int]]) -> dict[str, Vectors]:
         vectors: dict[str, Vectors] = {}
         for start in range(0, len(keys), _FETCHED):
             part = keys[start : start + _FETCHED]
-            found = await self._index.fetch([key for _, key in part])
+            found = await index.fetch([key for _, key in part])
             vectors |= {id: found[key] for id, key in part if key in found}
         return vectors
