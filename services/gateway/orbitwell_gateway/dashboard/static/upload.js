@@ -94,6 +94,7 @@ form.addEventListener("submit", async (event) => {
   }
   removeEventListener("beforeunload", holdThePage);
   button.disabled = false;
+  form.dispatchEvent(new CustomEvent("imported", { bubbles: true }));
 });
 
 chooser.addEventListener("change", () => {
