@@ -7,7 +7,7 @@ from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.events.work import WorkRequested
 from orbitwell_common.messages import dreams
 from orbitwell_common.messages.jobs import JobState
-from orbitwell_common.models.language import open_language_model
+from orbitwell_common.runtime.background_model import open_background_model
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.jobs import job_reactor, run_now
 from orbitwell_common.runtime.node import Node
@@ -28,7 +28,7 @@ async def projection(host: Host) -> AsyncIterator[Store[DreamState]]:
 
 @asynccontextmanager
 async def running(host: Host) -> AsyncIterator[None]:
-    async with projection(host) as store, open_language_model(host) as model:
+    async with projection(host) as store, open_background_model(host) as model:
         node = Node(NAME, host, store)
         dreaming, darkroom = Dreaming(node), Darkroom(node)
         nightly = job_reactor(node, DREAM, dreaming.dream, model)

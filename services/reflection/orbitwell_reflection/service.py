@@ -9,7 +9,7 @@ from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.clock import read_date
 from orbitwell_common.events.work import WorkRequested
 from orbitwell_common.messages import jobs, projects, reflection, reminders
-from orbitwell_common.models.language import LanguageModel, open_language_model
+from orbitwell_common.runtime.background_model import BackgroundModel, open_background_model
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.jobs import Work, job_reactor, run_now
 from orbitwell_common.runtime.node import Node
@@ -41,7 +41,7 @@ async def projection(host: Host) -> AsyncIterator[Store[ReflectionState]]:
 
 @asynccontextmanager
 async def running(host: Host) -> AsyncIterator[None]:
-    async with projection(host) as store, open_language_model(host) as model:
+    async with projection(host) as store, open_background_model(host) as model:
         service = Reflection(Node(NAME, host, store), model)
         async with service.node.running(service.handlers, service.reactors):
             yield
@@ -57,7 +57,7 @@ async def _handoff(
 
 
 class Reflection:
-    def __init__(self, node: Node[ReflectionState], model: LanguageModel | None) -> None:
+    def __init__(self, node: Node[ReflectionState], model: BackgroundModel) -> None:
         self.node = node
         context = Context(node)
         days, review, portraits, personas = Days(context), Review(context), Portraits(context), Personas(context)

@@ -18,6 +18,7 @@ from msgspec import Struct
 
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.kv.port import CONTENT
+from orbitwell_common.kv.provider import SECRETS
 from orbitwell_common.log.port import FORMAT, check_format
 from orbitwell_common.runtime.host import Host
 
@@ -82,7 +83,7 @@ async def stream(host: Host) -> AsyncIterator[bytes]:
         async for batch in batches:
             yield await asyncio.to_thread(packer.pack, [Fact(body) for _, body in batch if body])
     for prefix in _LASTING_KEYS:
-        keys = await host.kv.keys(prefix)
+        keys = [key for key in await host.kv.keys(prefix) if not key.startswith(f"{SECRETS}.")]
         for start in range(0, len(keys), _KEYS_AT_ONCE):
             values = await host.kv.get_many(keys[start : start + _KEYS_AT_ONCE])
             yield await asyncio.to_thread(packer.pack, [Key(*entry) for entry in values.items()])

@@ -6,6 +6,7 @@ What is planned follows from the log, so a job runs once whatever replica leads,
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from functools import partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -18,6 +19,7 @@ from orbitwell_common.events.work import WorkDone, WorkPostponed, WorkRequested
 from orbitwell_common.folds.erased import derives_from_erased
 from orbitwell_common.messages.jobs import JobState, Stage
 from orbitwell_common.models.language import LanguageModel, ModelFailed, OutOfTokens
+from orbitwell_common.runtime.background_model import BackgroundModel
 from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
@@ -99,13 +101,13 @@ class Outcome:
 Work = Callable[[str, Job, LanguageModel | None], Awaitable[Outcome]]
 
 
-def job_reactor(node: Node[Any], name: str, work: Work, model: LanguageModel | None) -> Reactor:
+def job_reactor(node: Node[Any], name: str, work: Work, model: BackgroundModel) -> Reactor:
     async def react(space: str, owed: list[Owed]) -> None:
         job: Job = (await node.store.space(space)).tables[Job][owed[0].id]
         extracting = job.without_model or job.failures > len(_PAUSES)
         events: list[Event | Caused]
         try:
-            outcome = await work(space, job, None if extracting else model)
+            outcome = await (work(space, job, None) if extracting else model.lend(partial(work, space, job)))
             done = Caused(WorkDone(job.id, job.round, outcome.summary), job.id, job.round)
             later = outcome.resume and WorkPostponed(job.id, outcome.resume, 0, outcome.summary)
             events = [*outcome.events, later or done]

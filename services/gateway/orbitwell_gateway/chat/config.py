@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import httpx
 import msgspec
@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.records import Label
+from orbitwell_common.kv.provider import Secret, StoredProvider
 from orbitwell_common.settings import Positive
 
 HeaderValue = Annotated[str, Meta(pattern=r"\A[ -~]*\Z")]
@@ -46,7 +47,7 @@ class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Whether a translated request is for OpenAI's own API. `auto` goes by the host."""
 
     def __post_init__(self) -> None:
-        _check_url(self.base_url)
+        check_url(self.base_url)
         for variable in self.key_variables:
             if not _VARIABLE.fullmatch(variable):
                 raise ValueError("`api_key_env` takes the name of a variable, in capitals, and never the key itself")
@@ -76,6 +77,23 @@ class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         if self.dialect != "auto":
             return self.dialect == "official"
         return httpx.URL(self.base_url).host.endswith(("api.openai.com", ".openai.azure.com"))
+
+
+class StoredUpstream(Upstream, frozen=True, kw_only=True):
+    """The provider that was set up in the dashboard. Settings cannot describe one, since its key is no variable."""
+
+    key: Secret | None
+    key_missing: bool
+
+    @classmethod
+    def of(cls, provider: StoredProvider) -> Self:
+        return cls(
+            name="default",
+            base_url=provider.base_url,
+            protocol=provider.protocol,
+            key=provider.key,
+            key_missing=provider.key_missing,
+        )
 
 
 class ChatConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -108,7 +126,7 @@ class ChatConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             )
 
 
-def _check_url(text: str) -> None:
+def check_url(text: str) -> None:
     try:
         url = httpx.URL(text)
     except httpx.InvalidURL:

@@ -12,11 +12,13 @@ from typing import Any
 
 import msgspec
 import structlog
+from msgspec.structs import replace
 
 from orbitwell_common.domain.errors import CannotStart, Conflict, Malformed, Unavailable
 from orbitwell_common.kv.port import Entry, KeyValue
+from orbitwell_common.kv.provider import read_provider
 from orbitwell_common.settings import Settings
-from orbitwell_gateway.chat.config import ChatConfig, read_config
+from orbitwell_gateway.chat.config import ChatConfig, StoredUpstream, read_config
 from orbitwell_gateway.chat.keys import keys_of
 
 logger = structlog.get_logger()
@@ -49,19 +51,32 @@ class LiveConfig:
         self._kv = kv
         self._section = starting_section(settings)
         self._revision = 0
-        self.current = read_config(self._section)
-        """Frozen, so a request that holds it finishes on the settings that it began with."""
+        self._refreshing = asyncio.Lock()
+        self.configured = read_config(self._section)
+        """What the file, the variables and `/api/config` say. It holds no key, and can be shown."""
+        self.current = self.configured
+        """The same, with the dashboard's provider if that names none.
+
+        Frozen, so a request that holds it finishes on the settings that it began with.
+        """
         self.overridden: tuple[str, ...] = ()
         if settings.upstream_url and settings.gateway.get("upstreams"):
             logger.warning("ORBITWELL_UPSTREAM_URL is set, so `gateway.upstreams` is not used")
 
     async def refresh(self) -> None:
+        async with self._refreshing:  # or a slow poll could bring back a provider that was just removed
+            await self._apply_overrides()
+            stored = None if self.configured.upstreams else await read_provider(self._kv)
+            upstreams = (StoredUpstream.of(stored),) if stored else self.configured.upstreams
+            self.current = replace(self.configured, upstreams=upstreams)
+
+    async def _apply_overrides(self) -> None:
         entry = await self._kv.get(_KEY)
         if entry is None or entry.revision <= self._revision:
             return
         self._revision, overrides = entry.revision, _overrides(entry)
         try:
-            self.current, self.overridden = read_config(self._section | overrides), tuple(sorted(overrides))
+            self.configured, self.overridden = read_config(self._section | overrides), tuple(sorted(overrides))
         except Malformed as error:
             logger.error("stored settings not applied; a newer Orbitwell may have written them", cause=str(error))
         else:

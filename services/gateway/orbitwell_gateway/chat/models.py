@@ -4,11 +4,14 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
-from orbitwell_gateway.chat.config import ChatConfig
+from orbitwell_gateway.chat.config import ChatConfig, Upstream
 from orbitwell_gateway.chat.protocols.base import Json, Protocol
 from orbitwell_gateway.chat.providers import Providers, UpstreamError, require_upstreams
 from orbitwell_gateway.chat.relay import refusal
 from orbitwell_gateway.http.replies import json_reply
+
+UNLISTED = (404, 405, 501)
+"""Not every provider has a list."""
 
 
 class _Model(Struct):
@@ -16,7 +19,8 @@ class _Model(Struct):
 
 
 class _Listed(Struct):
-    data: list[_Model]
+    data: list[_Model] | None
+    """Ollama gives null until a model is installed."""
 
 
 async def listing(providers: Providers, config: ChatConfig, client: Protocol) -> Response:
@@ -25,18 +29,28 @@ async def listing(providers: Providers, config: ChatConfig, client: Protocol) ->
     names = list(dict.fromkeys(name for upstream in config.upstreams for name in upstream.model_map))
     if not names and len(config.upstreams) == 1:
         (upstream,) = config.upstreams
-        path = "models?limit=1000" if upstream.protocol == "anthropic" else "models"
-        async with providers.call(config, upstream, path, None, {}) as answer:
+        async with providers.call(config, upstream, path_of(upstream), None, {}) as answer:
             raw = await answer.read()
-        # Not every provider has such a list.
-        if answer.response.status_code not in (404, 405, 501):
+        if answer.response.status_code not in UNLISTED:
             if not answer.response.is_success:
                 return refusal(client, answer, raw, translated=True)
-            try:
-                names = [model.id for model in msgspec.json.decode(raw, type=_Listed).data]
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
-                raise UpstreamError("The provider's list of models cannot be read. Name them in `models`.") from None
+            if (listed := names_in(raw)) is None:
+                raise UpstreamError("The provider's list of models cannot be read. Name them in `models`.")
+            names = listed
     return json_reply(_for_messages(names) if client.provider == "anthropic" else _for_completions(names))
+
+
+def path_of(upstream: Upstream) -> str:
+    """Anthropic lists twenty unless asked for more."""
+    return "models?limit=1000" if upstream.protocol == "anthropic" else "models"
+
+
+def names_in(raw: bytes) -> list[str] | None:
+    """None for what is no list of models."""
+    try:
+        return [model.id for model in msgspec.json.decode(raw, type=_Listed).data or ()]
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
 
 
 def _for_completions(names: list[str]) -> Json:

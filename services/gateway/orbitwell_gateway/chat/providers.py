@@ -30,7 +30,9 @@ class UpstreamError(OrbitwellError):
 
 def require_upstreams(config: ChatConfig) -> None:
     if not config.upstreams:
-        raise Unavailable("No chat provider is set. Start Orbitwell with ORBITWELL_UPSTREAM_URL and its _KEY.")
+        raise Unavailable(
+            "No chat provider is set. Choose one under Set-up in the dashboard, or set ORBITWELL_UPSTREAM_URL."
+        )
 
 
 def choose(config: ChatConfig, model: object) -> tuple[Upstream, str]:

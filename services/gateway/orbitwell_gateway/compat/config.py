@@ -9,7 +9,7 @@ from orbitwell_gateway.http.callers import Visit
 
 async def show(settings: LiveConfig, visit: Visit, _fields: Json) -> Json:
     visit.caller.require_owner()
-    return {"gateway": settings.current, "overridden": [f"gateway.{name}" for name in settings.overridden]}
+    return {"gateway": settings.configured, "overridden": [f"gateway.{name}" for name in settings.overridden]}
 
 
 async def change(settings: LiveConfig, visit: Visit, fields: Json) -> Json:

@@ -34,6 +34,7 @@ from orbitwell_gateway.http.parsing import parse
 from orbitwell_gateway.http.queues import open_lanes
 from orbitwell_gateway.http.replies import Failure, Health, InstanceReadiness, Problem, json_reply
 from orbitwell_gateway.http.routes import ROUTES, Route
+from orbitwell_gateway.setup.provider import ProviderSettings
 
 # FastAPI's own would record each path, with the name of its space, and the text of each exception.
 _NO_TELEMETRY = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
@@ -77,6 +78,7 @@ class Gateway:
             GetState: self._state,
             system.GetSystem: partial(system.report_system, host),
             GetDiagnosis: partial(diagnosis.diagnose, host, proxy),
+            **ProviderSettings(host, proxy).handlers(),
         }
 
     def endpoint(self, route: Route) -> callers.Endpoint:
@@ -122,13 +124,13 @@ class Gateway:
     async def compatible_health(self, http: HttpRequest) -> Response:
         answers = await asyncio.gather(*map(self._readiness_of, STORES))
         ready = {service: answer.ready for service, answer in zip(STORES, answers, strict=True)}
-        config, outbox = self._proxy.settings.current, self._proxy.outbox
+        config, outbox = self._proxy.settings.configured, self._proxy.outbox
         stopped = liveness.stopped(self._host)
         body: dict[str, object] = {
             "status": "stopped" if stopped else "ok",
             "ready": all(ready.values()),
             "services": ready,
-            "upstream_ready": bool(config.upstreams),
+            "upstream_ready": bool(self._proxy.settings.current.upstreams),
         }
         with suppress(OrbitwellError):
             (await callers.identify(self._tokens, http)).require_owner()

@@ -27,6 +27,7 @@ from orbitwell_common.messages import (
 from orbitwell_common.messages.base import Request
 from orbitwell_gateway.admin import feed, system
 from orbitwell_gateway.auth import tokens
+from orbitwell_gateway.setup import messages as setup
 
 API = "/api/v1"
 SPACE = API + "/spaces/{space}"
@@ -146,6 +147,11 @@ ROUTES = (
     Route("POST", API + "/reindex", rebuilding.Reindex),
     Route("GET", API + "/diagnosis", diagnosis.GetDiagnosis),
     Route("GET", API + "/system", system.GetSystem),
+    Route("GET", API + "/provider", setup.GetProvider),
+    Route("POST", API + "/provider", setup.SetProvider),
+    Route("DELETE", API + "/provider", setup.RemoveProvider),
+    Route("POST", API + "/provider/test", setup.TryProvider),
+    Route("POST", API + "/provider/background", setup.SetBackgroundModel),
     Route("POST", API + "/tokens", tokens.CreateToken),
     Route("GET", API + "/tokens", tokens.ListTokens),
     Route("DELETE", API + "/tokens/{id}", tokens.RevokeToken),

@@ -1,0 +1,1 @@
+"""Setting a provider up while the instance runs, as the dashboard does."""
