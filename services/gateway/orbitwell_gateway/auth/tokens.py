@@ -4,20 +4,21 @@ import asyncio
 import hashlib
 import hmac
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from orbitwell_common.domain import limits
 from orbitwell_common.domain.clock import Clock
-from orbitwell_common.domain.errors import Forbidden, NotFound, Unauthorised, Unavailable
+from orbitwell_common.domain.errors import Forbidden, NotFound, OrbitwellError, Unauthorised, Unavailable
 from orbitwell_common.domain.ids import new_id, new_secret
 from orbitwell_common.domain.records import Label
-from orbitwell_common.kv.port import KeyValue
+from orbitwell_common.kv.port import Entry, KeyValue
 from orbitwell_common.messages.base import Done, Id, Request
 
 # How long another gateway may go on accepting a revoked token.
@@ -29,13 +30,17 @@ Access = Literal["full", "read", "write"]
 
 
 class Token(Struct, frozen=True, kw_only=True):
-    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding."""
+    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding.
+
+    `first_used` is null until a request has come with it.
+    """
 
     id: str
     name: str
     created: datetime
     space: str | None = None
     access: Access = "full"
+    first_used: datetime | None = None
 
 
 class NewToken(Token, frozen=True, kw_only=True):
@@ -117,12 +122,20 @@ class Tokens:
                     raise
                 # A token that was good outlasts an outage of the broker.
             else:
-                token = msgspec.json.decode(entry.value, type=Token) if entry else None
+                token = await self._used(key, entry) if entry else None
             if token is None:
                 self._known.pop(key, None)
                 raise Unauthorised("The token is not known here, or has been revoked.")
             self._known[key] = token, time.monotonic()
         return Caller(token)
+
+    async def _used(self, key: str, entry: Entry) -> Token:
+        token = msgspec.json.decode(entry.value, type=Token)
+        if token.first_used is None:
+            with suppress(OrbitwellError):  # a later request notes it
+                # Swapped, so that a token which is being revoked does not come back.
+                await self._kv.swap(key, msgspec.json.encode(replace(token, first_used=self._clock())), entry.revision)
+        return token
 
     async def create(self, _space: str, request: CreateToken) -> NewToken:
         secret = new_secret()

@@ -74,6 +74,10 @@ class Recording:
             recorder.outbox.omissions.update(omitted)
             logger.warning("a chat went on without part of its memory", omitted=omitted)
 
+    @property
+    def step(self) -> str:
+        return self._prepared.step.id
+
     def begin(self) -> asyncio.Task[None]:
         """Keep the user's turn and what was added to it, whatever becomes of the reply."""
         self._begun = self._begun or self._to.outbox.send(self._begin())
