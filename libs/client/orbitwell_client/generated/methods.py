@@ -580,11 +580,13 @@ class Methods(Calls):
         *,
         date: dt.date | str | None = None,
         without_model: bool = False,
+        subject: Literal["relationship", "self", "user"] | None = None,
     ) -> replies.JobState:
         """Reflect on a `date` (yesterday by default), write its impression, redraw the portraits, or word facts,
         now.
 
-        Portraits are kept up daily only once this has drawn the first."""
+        Portraits are kept up daily only once this has drawn the first. One that a person wrote is kept, unless it is
+        named as the `subject`, which draws that one afresh."""
         return self._call("POST", "/spaces/{space}/jobs/{name}", replies.JobState, locals())
 
     def list_proposals(
@@ -647,7 +649,8 @@ class Methods(Calls):
         return self._call("GET", "/spaces/{space}/journal/{kind}", replies.Writings, locals())
 
     def erase_reflection(self, id: str) -> replies.Done:
-        """Destroy a proposal, a diary, a summary, an impression or a revision of a portrait."""
+        """Destroy a proposal, a diary or a revision of a portrait; or a summary or impression with its earlier
+        versions."""
         return self._call("DELETE", "/spaces/{space}/reflections/{id}", replies.Done, locals())
 
     def get_portrait(self, subject: Literal["relationship", "self", "user"], *, limit: int = 10) -> replies.Portrait:
@@ -746,8 +749,9 @@ class Methods(Calls):
         *,
         status: Literal["active", "archived", "done"] | UnsetType = UNSET,
         snooze_minutes: int | UnsetType = UNSET,
+        snoozed_until: dt.date | str | UnsetType | None = UNSET,
         title: str | UnsetType = UNSET,
-        content: str | UnsetType = UNSET,
+        content: str | UnsetType | None = UNSET,
         trigger: str | UnsetType | None = UNSET,
         repeat_rule: Literal["daily", "every_n_rounds", "morning_evening", "none", "once"] | UnsetType = UNSET,
         daily_limit: int | UnsetType = UNSET,
@@ -755,7 +759,10 @@ class Methods(Calls):
         next_due_at: dt.date | str | UnsetType | None = UNSET,
         end_at: dt.date | str | UnsetType | None = UNSET,
     ) -> replies.ReminderView:
-        """Change the fields that are given. `snooze_minutes` puts off when it is next due."""
+        """Change the fields that are given; null clears one. The `status` active starts one that is over anew.
+
+        `snooze_minutes` puts it off from when it is due, or from now if that has passed, and `snoozed_until` to a
+        time. A null `snoozed_until` or a new `next_due_at` undoes either."""
         return self._call("PATCH", "/spaces/{space}/reminders/{id}", replies.ReminderView, locals())
 
     def erase_reminder(self, id: str) -> replies.Done:
@@ -968,6 +975,37 @@ class Methods(Calls):
         """Report on every service and replica: lag, latency, the gate's rates, providers and caches. Only the owner
         may."""
         return self._call("GET", "/system", replies.SystemReport, locals())
+
+    def get_provider(self) -> replies.ProviderSetup:
+        """Say which chat provider is set, and how. Only the owner may."""
+        return self._call("GET", "/provider", replies.ProviderSetup, locals())
+
+    def set_provider(
+        self,
+        base_url: str,
+        *,
+        protocol: Literal["anthropic", "openai"] = "openai",
+        preset: str = "",
+        key: str = "",
+        anyway: bool = False,
+    ) -> replies.ProviderTrial:
+        """Test a provider, and save it if it lists its models, or with `anyway` whatever it answers. Only the owner
+        may.
+
+        Without a `key`, the stored one is kept if the address is the same, and is destroyed if it is not."""
+        return self._call("POST", "/provider", replies.ProviderTrial, locals())
+
+    def remove_provider(self) -> replies.Done:
+        """Remove the saved provider, and destroy its key. Only the owner may."""
+        return self._call("DELETE", "/provider", replies.Done, locals())
+
+    def try_provider(self) -> replies.ProviderTrial:
+        """Ask the saved provider for its models. Only the owner may."""
+        return self._call("POST", "/provider/test", replies.ProviderTrial, locals())
+
+    def set_background_model(self, model: str | None) -> replies.Done:
+        """Have background work use this `model` of the saved provider, or with null use none. Only the owner may."""
+        return self._call("POST", "/provider/background", replies.Done, locals())
 
     def create_token(
         self, *, name: str = "unnamed", space: str | None = None, access: Literal["full", "read", "write"] = "full"

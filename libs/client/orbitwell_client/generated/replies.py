@@ -384,8 +384,19 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     candidates: tuple[Suggestion, ...]
 
 
+class Cut(Struct, frozen=True, kw_only=True):
+    """So many `lines` of a section had no room, and so many others are `shortened`."""
+
+    section: str
+    lines: int
+    shortened: int
+
+
 class HandedOff(Struct, frozen=True, kw_only=True):
+    """`left_out` is what the budget had no room for. The text says so too."""
+
     text: str
+    left_out: tuple[Cut, ...]
 
 
 class ProjectView(Struct, frozen=True, kw_only=True):
@@ -469,9 +480,18 @@ class Proposal(Struct, frozen=True, kw_only=True):
     memory_id: str | None
 
 
+class Unproposed(Struct, frozen=True, kw_only=True):
+    day: dt.date
+    count: int
+
+
 class Proposals(Struct, frozen=True, kw_only=True):
+    """`left_out` has the days on which more was found than is proposed at once. Reflect on one again for the
+    next."""
+
     items: tuple[Proposal, ...]
     total: int
+    left_out: tuple[Unproposed, ...]
 
 
 class Writing(Struct, frozen=True, kw_only=True):
@@ -505,15 +525,19 @@ class Revision(Struct, frozen=True, kw_only=True):
     lines: tuple[Line, ...]
     method: str
     created: dt.datetime
+    omits: tuple[str, ...]
 
 
 class Portrait(Struct, frozen=True, kw_only=True):
-    """`revisions` has the current one first, and none of the lines whose sources are forgotten."""
+    """`revisions` has the current one first, and none of the lines whose sources are forgotten.
+
+    `total` counts the revisions, whether or not they are listed."""
 
     subject: str
     text: str
     locked: bool
     revisions: tuple[Revision, ...]
+    total: int
 
 
 class Relationship(Struct, frozen=True, kw_only=True):
@@ -534,7 +558,9 @@ class Affect(Struct, frozen=True, kw_only=True):
 
 
 class Persona(Struct, frozen=True, kw_only=True):
-    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks."""
+    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks.
+
+    `longer` names either of the two if there is more of it than is listed."""
 
     enabled: bool
     relationship: Relationship
@@ -545,6 +571,7 @@ class Persona(Struct, frozen=True, kw_only=True):
     self_anchor: Snippet | None
     convictions: tuple[Snippet, ...]
     work: tuple[Snippet, ...]
+    longer: tuple[str, ...]
 
 
 class NewerFact(Struct, frozen=True, kw_only=True):
@@ -621,6 +648,7 @@ class ReminderView(Struct, frozen=True, kw_only=True):
     channel: str | None
     session_id: str | None
     sources: tuple[str, ...]
+    shown_before: int
     shown: int
     last_shown: dt.datetime | None
 
@@ -1017,6 +1045,32 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     caches: tuple[CacheUse, ...]
 
 
+class SavedProvider(Struct, frozen=True, kw_only=True):
+    """`key` is `missing` after a restore. `background_model` is null while background work does not use it."""
+
+    preset: str
+    base_url: str
+    protocol: str
+    key: str
+    background_model: str | None
+
+
+class ProviderSetup(Struct, frozen=True, kw_only=True):
+    """`configured` has the address of each upstream that the settings name. While it has any, chats go to those."""
+
+    saved: SavedProvider | None
+    configured: dict[str, str]
+
+
+class ProviderTrial(Struct, frozen=True, kw_only=True):
+    """What came of asking for the models. `detail` is the provider's own words, or with `needs_v1` the address."""
+
+    finding: str
+    models: tuple[str, ...]
+    detail: str
+    saved: bool
+
+
 class NewToken(Struct, frozen=True, kw_only=True):
     """`token` is shown this once."""
 
@@ -1025,17 +1079,21 @@ class NewToken(Struct, frozen=True, kw_only=True):
     created: dt.datetime
     space: str | None
     access: str
+    first_used: dt.datetime | None
     token: str
 
 
 class Token(Struct, frozen=True, kw_only=True):
-    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding."""
+    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding.
+
+    `first_used` is null until a request has come with it."""
 
     id: str
     name: str
     created: dt.datetime
     space: str | None
     access: str
+    first_used: dt.datetime | None
 
 
 class TokenList(Struct, frozen=True, kw_only=True):
