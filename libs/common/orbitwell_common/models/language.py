@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, time, timedelta
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -15,6 +15,10 @@ from cachetools import TTLCache
 from orbitwell_common import telemetry
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.domain.ids import derived_id
+from orbitwell_common.models import completing
+from orbitwell_common.models.completing import Completion, Question
+from orbitwell_common.models.completing import ModelAccess as ModelAccess
+from orbitwell_common.models.refusals import Refusals, retry_after
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.telemetry import metrics
 from orbitwell_common.text.masked import masked_texts
@@ -24,9 +28,14 @@ T = TypeVar("T")
 
 _UPSTREAM = "llm"
 _ATTEMPTS = 2
-_REPLY_TOKENS = 900
+# Thinking counts against the limit, so a reply that is cut short is asked for again with one of the larger two.
+_REPLY_TOKENS, _LONG_REPLY_TOKENS, _THINKING_TOKENS = 900, 3600, 16_000
+# Rate limits are mostly counted by the minute.
+_USUAL_WAIT = timedelta(minutes=1)
+# After this many waits in a row it counts as failing, so that its jobs are done without it in the end.
+_WAITS = 5
 _FRAME = (files(__package__) / "frame.txt").read_text(encoding="utf-8")
-_THOUGHT = re.compile(r"<think>.*?</think>", re.DOTALL)
+_THOUGHT = re.compile(r"<think>.*?(?:</think>|\Z)", re.DOTALL)
 
 
 class ModelFailed(Unavailable):
@@ -37,10 +46,25 @@ class BadReply(ModelFailed):
     """The model is there, and has not given what was asked for."""
 
 
-class OutOfTokens(ModelFailed):
-    def __init__(self, until: datetime) -> None:
-        super().__init__("The language model has used its tokens for today. Wait, or raise `llm_daily_tokens`.")
+class MustWait(ModelFailed):
+    """Nothing is wrong with the model, but it may not be asked before `until`."""
+
+    def __init__(self, message: str, until: datetime) -> None:
+        super().__init__(message)
         self.until = until
+
+
+class OutOfTokens(MustWait):
+    def __init__(self, until: datetime) -> None:
+        super().__init__("The language model has used its tokens for today. Wait, or raise `llm_daily_tokens`.", until)
+
+
+class _RateLimited(ModelFailed):
+    """The provider names no time to come back, or has named one too often."""
+
+
+class _Unfinished(BadReply):
+    """The stop reason says that asking again would end in the same way."""
 
 
 def prompt(package: str, name: str) -> str:
@@ -48,29 +72,36 @@ def prompt(package: str, name: str) -> str:
 
 
 class LanguageModel:
-    def __init__(self, host: Host, http: httpx.AsyncClient) -> None:
+    """It learns about its model, so keep it for as long as `access` holds."""
+
+    def __init__(self, host: Host, http: httpx.AsyncClient, access: ModelAccess) -> None:
+        self.access = access
         self._host = host
         self._settings = host.settings
         self._http = http
         # A long job that fails half way does not pay for its first half again.
         self._answered: TTLCache[str, str] = TTLCache(500, ttl=2 * 86_400)
+        self._refusals = Refusals()
+        self._max_tokens = _REPLY_TOKENS
+        self._not_before: datetime | None = None
+        self._waits = 0
 
     async def ask(self, task: str, data: object, reply: type[T], temperature: float = 0.2) -> T:
         """`data` goes as JSON in a message of its own, so that nothing in it can pass for an instruction."""
         schema = _inlined(msgspec.json.schema(reply))
         system = _FRAME.format(task=task.strip(), schema=msgspec.json.encode(schema).decode())
-        user = msgspec.json.encode(masked_texts(data)).decode()
-        key, failure = derived_id(system, user), ModelFailed()
+        question = Question(system, msgspec.json.encode(masked_texts(data)).decode(), schema, temperature)
+        key, failure = derived_id(system, question.user), ModelFailed()
         metrics.looked_up("llm_answers", hit=key in self._answered)
         for _ in range(_ATTEMPTS):
             try:
-                text = self._answered.get(key) or await self._complete(system, user, schema, temperature)
+                text = self._answered.get(key) or await self._whole_reply(question, reply)
                 answer = _parsed(text, reply)
-            except OutOfTokens:
-                metrics.PROVIDER_CALLS.labels(_UPSTREAM, "out_of_tokens").inc()
-                raise
             except ModelFailed as error:
-                metrics.PROVIDER_CALLS.labels(_UPSTREAM, "failed").inc()
+                outcome = "out_of_tokens" if isinstance(error, OutOfTokens) else "failed"
+                metrics.PROVIDER_CALLS.labels(_UPSTREAM, outcome).inc()
+                if isinstance(error, MustWait | _RateLimited | _Unfinished):
+                    raise
                 failure = error
             else:
                 metrics.PROVIDER_CALLS.labels(_UPSTREAM, "completed").inc(key not in self._answered)
@@ -78,45 +109,63 @@ class LanguageModel:
                 return answer
         raise failure
 
-    async def _complete(self, system: str, user: str, schema: object, temperature: float) -> str:
-        # Paid in advance, so that replicas cannot overrun the cap together and a timeout still counts.
-        expected = estimate_tokens(system + user) + _REPLY_TOKENS
-        await self._spend(expected)
-        body: dict[str, Any] = {"model": self._settings.llm_model, "messages": [{"role": "user", "content": user}]}
-        try:
-            if self._settings.llm_protocol == "anthropic":
-                body |= {"system": system, "max_tokens": _REPLY_TOKENS}
-                answer = await self._post("messages", body | {"temperature": temperature}, body)
-                text = "".join(block["text"] for block in answer["content"] if block["type"] == "text")
-                counts = "input_tokens", "output_tokens"
-            else:
-                body["messages"].insert(0, {"role": "system", "content": system})
-                shape = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-                full = body | {"temperature": temperature, "max_tokens": _REPLY_TOKENS, "response_format": shape}
-                answer = await self._post("chat/completions", full, body | {"max_completion_tokens": 4 * _REPLY_TOKENS})
-                text = answer["choices"][0]["message"]["content"] or ""
-                counts = "prompt_tokens", "completion_tokens"
-            used = [max(0, int((answer.get("usage") or {}).get(name) or 0)) for name in counts]
-        except (LookupError, TypeError, ValueError, AttributeError):
-            raise ModelFailed("The language model's reply is not of its protocol. Check `llm_protocol`.") from None
-        for kind, count in zip(("prompt", "completion"), used, strict=True):
-            metrics.PROVIDER_TOKENS.labels(_UPSTREAM, kind).inc(count)
-        await self._spend(sum(used) - expected if any(used) else 0, checked=False)
-        return str(text)
+    async def _whole_reply(self, question: Question, reply: type[T]) -> str:
+        limit = self._max_tokens
+        while (completion := await self._complete(question, limit)).stop == "cut":
+            with suppress(BadReply):  # only a remark after the JSON may have been cut
+                _parsed(completion.text, reply)
+                break
+            if estimate_tokens(_THOUGHT.sub("", completion.text)) < _REPLY_TOKENS / 2:
+                self._max_tokens = _THINKING_TOKENS
+            if limit >= (limit := max(self._max_tokens, _LONG_REPLY_TOKENS)):
+                raise _Unfinished("The language model had not finished its reply within its limit of tokens.")
+        if completion.stop == "declined":
+            raise _Unfinished("The language model declined to answer.")
+        return completion.text
 
-    async def _post(self, path: str, body: object, plain_body: object) -> Any:
-        """Providers differ in the options that they refuse, so a refusal is followed by a request without them."""
+    async def _complete(self, question: Question, limit: int) -> Completion:
+        if self._not_before and self._host.clock() < self._not_before:
+            raise _asked_to_wait(self._not_before)
+        asked = estimate_tokens(question.system + question.user)
+        # Under a small cap, the room for thinking must still be affordable.
+        limit = max(_REPLY_TOKENS, min(limit, self._settings.llm_daily_tokens // 2))
+        # Paid in advance, so that replicas cannot overrun the cap together and a timeout still counts.
+        await self._spend(expected := asked + limit)
         try:
-            with telemetry.stage(_UPSTREAM, "complete"):
-                async with asyncio.timeout(self._settings.llm_seconds):
-                    response = await self._http.post(path, json=body)
-                    if response.status_code in (400, 422):
-                        response = await self._http.post(path, json=plain_body)
+            response = await self._post(completing.request(self.access, question, limit))
         except (httpx.HTTPError, TimeoutError) as error:
+            if isinstance(error, httpx.ConnectError):
+                await self._spend(-expected, checked=False)
             raise ModelFailed(f"The language model did not answer ({type(error).__name__}). Check `llm_url`.") from None
         if not response.is_success:
-            raise ModelFailed(f"The language model answered {response.status_code}. Check its URL, key and model.")
-        return response.json()
+            await self._spend(-expected, checked=False)
+            raise self._failure(response)
+        self._waits = 0
+        try:
+            completion = completing.read(self.access, response.json())
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise ModelFailed("The language model's reply is not of its protocol. Check `llm_protocol`.") from None
+        metrics.PROVIDER_TOKENS.labels(_UPSTREAM, "prompt").inc(completion.prompt_tokens)
+        metrics.PROVIDER_TOKENS.labels(_UPSTREAM, "completion").inc(completion.completion_tokens)
+        if used := completion.prompt_tokens + completion.completion_tokens:
+            await self._spend(used - expected, checked=False)
+        return completion
+
+    async def _post(self, request: completing.Request) -> httpx.Response:
+        fitting = self._refusals.fit(request.url, request.body, request.remedies)
+        with telemetry.stage(_UPSTREAM, "complete"):
+            async with asyncio.timeout(self._settings.llm_seconds):
+                return await fitting.post(self._http, request.url, request.headers)
+
+    def _failure(self, response: httpx.Response) -> ModelFailed:
+        now = self._host.clock()
+        until = retry_after(response, now)
+        if until is None and response.status_code != 429:
+            return ModelFailed(f"The language model answered {response.status_code}. Check its URL, key and model.")
+        self._not_before, self._waits = until or now + _USUAL_WAIT, self._waits + 1
+        if until and self._waits <= _WAITS:
+            return _asked_to_wait(until)
+        return _RateLimited(f"The language model answered {response.status_code}. Check its rate limit and credit.")
 
     async def spent(self) -> float:
         """The share of today's tokens."""
@@ -137,6 +186,10 @@ class LanguageModel:
             value = msgspec.json.encode((str(today), spent))
             if await self._host.kv.swap("llm.tokens", value, entry.revision if entry else None):
                 return
+
+
+def _asked_to_wait(until: datetime) -> MustWait:
+    return MustWait("The language model's provider has asked for a pause.", until)
 
 
 def _parsed(text: str, reply: type[T]) -> T:
@@ -163,12 +216,8 @@ def _inlined(schema: dict[str, Any]) -> Any:
 
 @asynccontextmanager
 async def open_language_model(host: Host) -> AsyncIterator[LanguageModel | None]:
-    settings = host.settings
-    if settings.llm_url is None:
+    if (access := ModelAccess.of(host.settings)) is None:
         yield None
         return
-    headers = {"Authorization": f"Bearer {settings.llm_key}"} if settings.llm_key else {}
-    if settings.llm_protocol == "anthropic":
-        headers = {"x-api-key": settings.llm_key or "", "anthropic-version": "2023-06-01"}
-    async with httpx.AsyncClient(base_url=settings.llm_url, headers=headers, timeout=None) as http:
-        yield LanguageModel(host, http)
+    async with httpx.AsyncClient(timeout=None) as http:
+        yield LanguageModel(host, http, access)

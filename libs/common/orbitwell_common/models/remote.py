@@ -1,6 +1,7 @@
 """An embedder behind an OpenAI-compatible `/embeddings` route."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from typing import TypeVar
 
 import httpx
@@ -10,12 +11,15 @@ import numpy as np
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.models.names import bare_name
 from orbitwell_common.models.port import Vectors, unit
+from orbitwell_common.models.refusals import Json, Refusals, Remedy, retry_after
 from orbitwell_common.settings import Settings
 
 T = TypeVar("T")
 
 # Some providers accept no more than ten inputs at once.
 _BATCH = 10
+# Every search waits on these providers, so they are tried again after this, whatever they asked for.
+_LONGEST_PAUSE = timedelta(minutes=1)
 
 
 class Endpoint:
@@ -28,11 +32,17 @@ class Endpoint:
             headers={"Authorization": f"Bearer {key}"} if key else None,
             timeout=httpx.Timeout(30, connect=3),
         )
+        self._refusals = Refusals()
+        self._not_before: datetime | None = None
 
-    async def post(self, path: str, body: object, reply: type[T]) -> T:
+    async def post(self, path: str, body: Json, reply: type[T], remedies: Sequence[Remedy]) -> T:
+        if self._not_before and datetime.now(UTC) < self._not_before:
+            raise Unavailable(f"The {self._name} at {self._http.base_url.host} has asked for a pause.")
         try:
-            response = await self._http.post(path, json=body)
+            response = await self._refusals.fit(path, body, remedies).post(self._http, path)
             if not response.is_success:
+                until = retry_after(response, now := datetime.now(UTC))
+                self._not_before = until and min(until, now + _LONGEST_PAUSE)
                 raise self.fault(f"answered {response.status_code}")
             return msgspec.json.decode(response.content, type=reply)
         except httpx.HTTPError as error:
@@ -56,6 +66,15 @@ class _Embeddings(msgspec.Struct):
     data: list[_Embedding]
 
 
+def _state_format(body: Json) -> bool:
+    stated, body["encoding_format"] = "encoding_format" in body, "float"
+    return not stated
+
+
+# Floats are the protocol's default. Voyage refuses to be told so, and a few providers insist on it.
+_STATE_FORMAT = Remedy("encoding_format: float", "encoding_format", _state_format)
+
+
 class RemoteEmbedder:
     def __init__(self, endpoint: Endpoint, settings: Settings) -> None:
         self._endpoint = endpoint
@@ -73,12 +92,8 @@ class RemoteEmbedder:
     async def _embed(self, texts: list[str]) -> Vectors:
         rows: list[list[float]] = []
         for start in range(0, len(texts), _BATCH):
-            body = {
-                "model": bare_name(self._settings.embedder),
-                "input": texts[start : start + _BATCH],
-                "encoding_format": "float",
-            }
-            reply = await self._endpoint.post("embeddings", body, _Embeddings)
+            body = {"model": bare_name(self._settings.embedder), "input": texts[start : start + _BATCH]}
+            reply = await self._endpoint.post("embeddings", body, _Embeddings, [_STATE_FORMAT])
             rows += [item.embedding for item in sorted(reply.data, key=lambda item: item.index)]
         if len(rows) != len(texts) or len({len(row) for row in rows}) != 1:
             raise self._endpoint.fault("did not send one vector for each text")

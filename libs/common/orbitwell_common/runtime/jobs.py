@@ -18,7 +18,7 @@ from orbitwell_common.events import Envelope, Event
 from orbitwell_common.events.work import WorkDone, WorkPostponed, WorkRequested
 from orbitwell_common.folds.erased import derives_from_erased
 from orbitwell_common.messages.jobs import JobState, Stage
-from orbitwell_common.models.language import LanguageModel, ModelFailed, OutOfTokens
+from orbitwell_common.models.language import LanguageModel, ModelFailed, MustWait
 from orbitwell_common.runtime.background_model import BackgroundModel
 from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.node import Node
@@ -113,7 +113,7 @@ def job_reactor(node: Node[Any], name: str, work: Work, model: BackgroundModel) 
             events = [*outcome.events, later or done]
         except Invalid as error:  # trying again cannot help
             events = [WorkDone(job.id, job.round, str(error))]
-        except OutOfTokens as error:
+        except MustWait as error:
             events = [WorkPostponed(job.id, error.until, job.failures, str(error))]
         except ModelFailed as error:
             pause = _PAUSES[job.failures] if job.failures < len(_PAUSES) else timedelta()

@@ -31,7 +31,11 @@ class _Change(NamedTuple):
 
 def connect(url: str, settings: Settings) -> AsyncQdrantClient:
     trust: dict[str, Any] = {"verify": client_context(settings.qdrant_ca)} if settings.qdrant_ca else {}
-    return AsyncQdrantClient(url, api_key=settings.qdrant_key, timeout=10, check_compatibility=False, **trust)
+    # For a URL that names none. The client would otherwise take Qdrant's own even for HTTPS.
+    port = 443 if url.lower().startswith("https:") else 6333
+    return AsyncQdrantClient(
+        url, port=port, api_key=settings.qdrant_key, timeout=10, check_compatibility=False, **trust
+    )
 
 
 class QdrantIndex(SharedIndex):

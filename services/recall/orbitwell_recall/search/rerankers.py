@@ -5,7 +5,7 @@ import math
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from itertools import groupby
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec import Struct
@@ -13,6 +13,8 @@ from msgspec import Struct
 from orbitwell_common.domain.errors import CannotStart
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.prepare import prepared
+from orbitwell_common.models.refusals import Json, Remedy
+from orbitwell_common.models.remedies import rename
 from orbitwell_common.models.remote import Endpoint
 from orbitwell_common.runtime.worker import Worker
 from orbitwell_common.settings import Settings
@@ -44,7 +46,29 @@ class _Result(Struct):
 
 
 class _Results(Struct):
-    results: list[_Result]
+    """Voyage calls them `data`, and the others `results`."""
+
+    results: list[_Result] = []
+    data: list[_Result] = []
+
+
+class _Rank(Struct):
+    """Text Embeddings Inference (TEI) sends a list of these."""
+
+    index: int
+    score: float
+
+
+def _for_tei(body: Json) -> bool:
+    """It refuses a long text unless it may cut it."""
+    body["truncate"] = True
+    return rename("documents", "texts", body)
+
+
+_FOR_TEI = Remedy("documents: sent as texts", r"\btexts\b", _for_tei)
+_REPLY: Any = _Results | list[_Rank]
+# TEI's default limit.
+_BATCH = 32
 
 
 class RemoteReranker:
@@ -58,14 +82,22 @@ class RemoteReranker:
         scores: list[float] = []
         for query, group in groupby(pairs, key=lambda pair: pair[0]):
             documents = [text for _, text in group]
-            body = {"model": self._model, "query": query, "documents": documents}
-            results = sorted((await self._endpoint.post("rerank", body, _Results)).results, key=lambda row: row.index)
-            if [row.index for row in results] != list(range(len(documents))):
-                raise self._endpoint.fault("did not send one score for each text")
-            scores += [row.relevance_score for row in results]
+            for start in range(0, len(documents), _BATCH):
+                scores += await self._score(query, documents[start : start + _BATCH])
         if all(0 <= score <= 1 for score in scores):
             scores = [math.log((score + 1e-4) / (1 - score + 1e-4)) for score in scores]
         return [min(max(score, -12.0), 12.0) for score in scores]
+
+    async def _score(self, query: str, documents: list[str]) -> list[float]:
+        body: Json = {"query": query, "documents": documents} | ({"model": self._model} if self._model else {})
+        reply: _Results | list[_Rank] = await self._endpoint.post("rerank", body, _REPLY, [_FOR_TEI])
+        if isinstance(reply, list):
+            rows = sorted((row.index, row.score) for row in reply)
+        else:
+            rows = sorted((row.index, row.relevance_score) for row in reply.results or reply.data)
+        if [index for index, _ in rows] != list(range(len(documents))):
+            raise self._endpoint.fault("did not send one score for each text")
+        return [score for _, score in rows]
 
 
 @asynccontextmanager
