@@ -85,7 +85,9 @@ class Forgetting:
         return Done()
 
     async def erase_content(self, space: str, request: writes.EraseContent) -> Done:
-        await self._eraser.erase(space, request.id, partial(decisions.content, id=request.id))
+        if request.id not in (state := await self._node.view(space)).tombstones:
+            decisions.content(state, request.id)
+        await self._eraser.erase_all(space, [*request.versions, request.id])
         return Done()
 
     async def erase_comment(self, space: str, request: writes.EraseComment) -> Done:

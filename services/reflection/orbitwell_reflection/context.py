@@ -92,8 +92,8 @@ class Context:
         found = (await self.node.view(space)).writings(kind, None if about is None else str(about))[:1]
         return next(iter(await self.worth_telling(space, found)), None)
 
-    async def erase(self, space: str, id: str, what: str, *, known: bool) -> Done:
+    async def erase(self, space: str, id: str, what: str, versions: Iterable[str] = (), *, known: bool) -> Done:
         """A repeated request finishes an erasure that was cut short."""
         if not known and id not in (await self.node.view(space)).tables[Erased]:
             raise NotFound(f"This space has no {what} {id!r}.")
-        return await self.ask(space, EraseContent(id))
+        return await self.ask(space, EraseContent(id, tuple(versions)))

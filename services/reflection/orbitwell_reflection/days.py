@@ -8,30 +8,32 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from orbitwell_common.domain.continuity import Proposal
-from orbitwell_common.domain.ids import new_id
 from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.events import Event
-from orbitwell_common.events.reflection import DaySummarised, DiaryPosted, ImpressionWritten, MemoryProposed, MoodNoted
+from orbitwell_common.events.reflection import (
+    DaySummarised,
+    DiaryPosted,
+    ImpressionWritten,
+    MemoryProposed,
+    MoodNoted,
+    ProposalsLeftOut,
+)
 from orbitwell_common.gist.feeling import NEUTRAL, feeling_of, mood_label
-from orbitwell_common.gist.keywords import topics
-from orbitwell_common.messages.briefs import Alike, Likeness, ListStated, Retelling
+from orbitwell_common.messages.briefs import ListStated, Retelling
 from orbitwell_common.messages.reads import ListMemories
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.runtime.jobs import Job, Outcome, at_hour
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.sentences import sentences
-from orbitwell_common.text.terms import copies, overlap
+from orbitwell_common.text.terms import copies
 from orbitwell_common.text.tokens import shorten
-from orbitwell_reflection import extraction, linking
+from orbitwell_reflection import extraction
 from orbitwell_reflection.context import Context
 from orbitwell_reflection.extraction import Finding, Speech
+from orbitwell_reflection.proposing import propose
 
 _CONFIDENCE = {"review": 0.55, "auto": 0.68}
-_A_DAY, _CONSIDERED = 10, 30
-# Of two findings this alike one is enough. Of a finding and a memory, the finding must be nearly the same to go.
-_REPEATED, _KNOWN = 0.7, 0.88
 _MEMORIES_FOR_AN_IMPRESSION, _INPUTS = 5, 12
 _SUMMARY_GROUNDED = 0.3
 # In valence, from neutral.
@@ -77,69 +79,31 @@ class Days:
         return _Day(whole, diaries, extraction.of_facts(stated, said))
 
     async def reflect(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
-        day, mode = date.fromisoformat(job.about), (await self._context.node.view(space)).settings.reflection_mode
+        day, state = date.fromisoformat(job.about), await self._context.node.view(space)
+        mode, left_before = state.settings.reflection_mode, state.reflection_on(day).left_out
         if mode == "off" and not job.by_hand:
             return Outcome("reflection is off")
-        read = await self._read(space, day)
+        read, least = await self._read(space, day), _CONFIDENCE.get(mode, _CONFIDENCE["review"])
         if not ((speech := read.speech) or read.facts):
-            return Outcome("nothing was said")
+            return Outcome("nothing was said", [ProposalsLeftOut(day, 0)] if left_before else [])
         events: list[Event] = []
         if model := model if speech else None:
-            findings, summaries = await extraction.extract_with(model, speech)
+            retold, summaries = await extraction.extract_with(model, speech)
+            findings = extraction.with_dangers([each for each in retold if each.confidence >= least], read.facts)
             summary = summaries[0] if len(summaries) == 1 else await _prose(model, "summarise", summaries[:60])
             if extraction.grounded(summary, " ".join(each.text for each in speech), _SUMMARY_GROUNDED):
                 events.append(DaySummarised(self._context.writing(day, summary, "model", (each.id for each in speech))))
         else:
             findings = [*read.facts, *await asyncio.to_thread(extraction.of_diaries, read.diaries)]
-        least = _CONFIDENCE.get(mode, _CONFIDENCE["review"])
-        proposals = await self._propose(space, day, [each for each in findings if each.confidence >= least], model)
+        sure = [each for each in findings if each.confidence >= least]
+        proposals, left = await propose(self._context, space, day, sure, model, by_hand=job.by_hand)
         for proposal in proposals:
             # Replacing a memory hides it from chats, which without a model is left to a person.
             doubtful = not model and any(link.type in ("supersedes", "contradicts") for link in proposal.links)
             events.append(MemoryProposed(proposal, automatic=mode == "auto" and not doubtful))
-        return Outcome(f"{len(proposals)} proposed, by {'model' if model else 'extraction'}", events)
-
-    async def _propose(
-        self, space: str, day: date, findings: Sequence[Finding], model: LanguageModel | None
-    ) -> list[Proposal]:
-        earlier = list((await self._context.node.view(space)).proposals)
-
-        def distinct() -> list[Finding]:
-            kept: list[Finding] = []
-            for each in sorted(findings, key=lambda each: -each.confidence)[: 4 * _CONSIDERED]:
-                turns = {said.id for said in each.cited}
-                proposed = (
-                    overlap(each.text, old.text) >= (_REPEATED if turns & {*old.sources} else _KNOWN) for old in earlier
-                )
-                if not any(proposed) and all(overlap(each.text, other.text) < _REPEATED for other in kept):
-                    kept.append(each)
-            return kept[:_CONSIDERED]
-
-        fresh = await asyncio.to_thread(distinct)
-        sayable = await self._context.may_say(space, (each.text for each in fresh))
-        fresh = [each for each in fresh if each.text in sayable]
-        likes = await self._context.ask(space, Alike(tuple(each.text for each in fresh))) if fresh else ()
-        room = max(0, _A_DAY - sum(old.day == day for old in earlier))
-        new = [pair for pair in zip(fresh, likes, strict=True) if not _known(*pair)][:room]
-        links = await linking.links([each for each, _ in new], [like for _, like in new], model)
-        return [
-            Proposal(
-                id=new_id(),
-                day=day,
-                text=each.text,
-                at=each.cited[-1].at,
-                sources=tuple(dict.fromkeys(said.id for said in each.cited)),
-                confidence=each.confidence,
-                method="model" if model else "extraction",
-                kind=each.kind,
-                tags=tuple(topics([each.text.removeprefix(f"{each.cited[0].speaker}: ")], 3)),
-                valence=(feeling := feeling_of([each.text]))[0],
-                arousal=feeling[1],
-                links=own,
-            )
-            for (each, _), own in zip(new, links, strict=True)
-            if all(link.type != linking.SAME for link in own)
-        ]
+        events += [ProposalsLeftOut(day, left)] if left != left_before else []
+        outcome = f"{len(proposals)} proposed, by {'model' if model else 'extraction'}"
+        return Outcome(f"{outcome}; run it again for more" if left else outcome, events)
 
     async def impression(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
         day, state = date.fromisoformat(job.about), await self._context.node.view(space)
@@ -189,11 +153,6 @@ def _by_its_words(said: Sequence[tuple[str, str]]) -> tuple[str, list[str]] | No
     parts = ((id, sentence) for id, text in said for sentence in sentences(text[:2000]))
     id, sentence = max(parts, key=lambda part: lean * feeling_of([part[1]])[0])
     return f"By its words the day was {mood_label(feeling)}. Most felt: “{shorten(sentence, 50)}”", [id]
-
-
-def _known(finding: Finding, like: Sequence[Likeness]) -> bool:
-    """A denial shares all its words with what it denies."""
-    return any(old.overlap >= _KNOWN and linking.by_words(finding, old) != "contradicts" for old in like)
 
 
 async def _prose(model: LanguageModel, task: str, data: object) -> str:

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import starmap
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from orbitwell_common.domain.continuity import ProposedLink
+from orbitwell_common.domain.continuity import Method, ProposedLink
 from orbitwell_common.domain.kinds import KindName
 from orbitwell_common.gist.keywords import keywords
 from orbitwell_common.gist.lasting import LASTING, worth, worths
@@ -23,6 +23,8 @@ from orbitwell_common.text.tokens import shorten
 _WINDOW, _STRIDE = 14, 7
 _TOKENS = {True: 400, False: 150}
 _SUPPORTED = 0.6
+# Of the words of a danger. Two allergies may differ in one word of four.
+_RETELLS = 0.8
 _FRAMING = frozenset(term for word in word_list(__package__, "framing") for term in terms(word))
 _SENTENCE_CHARACTERS = 300
 _CHATTER = frozenset({"question", "machine_text", "secret"})
@@ -47,6 +49,9 @@ class Finding:
     kind: KindName = "note"
     links: tuple[ProposedLink, ...] = ()
     """To the memories that it changes."""
+    method: Method = "extraction"
+    danger: bool = False
+    """Neglecting it could hurt, as with an allergy."""
 
 
 def of_facts(stated: Sequence[Stated], turns: Mapping[str, Speech]) -> list[Finding]:
@@ -56,8 +61,20 @@ def of_facts(stated: Sequence[Stated], turns: Mapping[str, Speech]) -> list[Find
         said = turns[each.quote.id]
         text = f"{said.speaker}: {each.quote.text}" if said.speaker else each.quote.text
         types = dict.fromkeys(each.ends, "supersedes") | dict.fromkeys(each.may_end, "contradicts")
-        found.append(Finding(text, (said,), each.certainty, links=tuple(starmap(ProposedLink, types.items()))))
+        links = tuple(starmap(ProposedLink, types.items()))
+        found.append(Finding(text, (said,), each.certainty, links=links, danger=each.danger))
     return found
+
+
+def with_dangers(retold: Sequence[Finding], facts: Sequence[Finding]) -> list[Finding]:
+    """A model's findings, of which those that tell a danger are marked, and the dangers that it passed over."""
+
+    def tells(finding: Finding, fact: Finding) -> bool:
+        return fact.cited[0] in finding.cited and grounded(fact.text, finding.text, _RETELLS)
+
+    dangers = [each for each in facts if each.danger]
+    marked = [replace(each, danger=any(tells(each, fact) for fact in dangers)) for each in retold]
+    return [*marked, *(fact for fact in dangers if not any(tells(each, fact) for each in retold))]
 
 
 def of_diaries(diaries: Sequence[Speech]) -> list[Finding]:
@@ -107,7 +124,7 @@ async def extract_with(model: LanguageModel, day: Sequence[Speech]) -> tuple[lis
         for item in reading.memories:
             named = [window[n - 1] for n in dict.fromkeys(item.turns) if 1 <= n <= len(window)]
             if (cited := _citation(item.text, named, window)) and _CHATTER.isdisjoint(worth(item.text).reasons):
-                found.append(Finding(item.text.strip(), cited, item.confidence, item.kind))
+                found.append(Finding(item.text.strip(), cited, item.confidence, item.kind, method="model"))
     return found, summaries
 
 

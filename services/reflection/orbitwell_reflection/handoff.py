@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from msgspec.structs import asdict
@@ -12,16 +13,17 @@ from orbitwell_common.events.reflection import DaySummarised
 from orbitwell_common.messages.briefs import Brief, Day, GetFlash, Snippet
 from orbitwell_common.messages.reflection import GetPortrait, HandedOff, Handoff
 from orbitwell_common.text.dates import age_in_words
-from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection import reminders
 from orbitwell_reflection.context import Context
-from orbitwell_reflection.layout import Section, fitted
-from orbitwell_reflection.portraits import Portraits, evidence, told
+from orbitwell_reflection.layout import SHORTEST_LINE, Section, fitted
+from orbitwell_reflection.portraits import Portraits, evidence, grounds, told, without_omitted
 from orbitwell_reflection.schedule import Occasion
 
 MOST_TOKENS, _FLASH_TOKENS = 1600, 200
+# In tokens, of a memory that is only pointed to.
+_GIST = 30
 _BY = {"model": "a model's interpretation", "extraction": "by extraction", "person": "as a person wrote it"}
 _REPEATS = 0.7
 
@@ -45,11 +47,11 @@ async def day_lines(
 
 
 def status_section(status: Status | None, now: datetime) -> Section:
-    return (
-        Section(f"STATUS ({_age(status.updated, now)})", list(_status_lines(status)), 120)
-        if status
-        else Section("", [], 0)
-    )
+    """Both halves are shortened before one is left out."""
+    if status is None:
+        return Section("", [], 0)
+    heading = f"STATUS ({_age(status.updated, now)})"
+    return Section(heading, list(_status_lines(status)), 120, "status", shortest=SHORTEST_LINE)
 
 
 def _status_lines(status: Status) -> Iterable[str]:
@@ -76,14 +78,14 @@ def _dated(snippets: Iterable[Snippet], shown: set[str], most: int, settings: Sp
     """It adds what it lists to `shown`."""
     chosen = [each for each in snippets if each.id not in shown][:most]
     shown.update(each.id for each in chosen)
-    return [f"{each.at.astimezone(settings.zone):%Y-%m-%d}: {told(each, settings, 30).text}" for each in chosen]
+    return [f"{each.at.astimezone(settings.zone):%Y-%m-%d}: {told(each, settings, _GIST).text}" for each in chosen]
 
 
 async def handoff(context: Context, portraits: Portraits, space: str, request: Handoff) -> HandedOff:
     state = await context.node.view(space)
     now, settings, status = context.now(state, request.now), state.settings, state.status([None])
     occasion = Occasion(now=now, zone=settings.zone, session_id=request.session_id)
-    due = (await reminders.to_show(context, state, space, occasion))[:3]
+    due = await reminders.to_show(context, state, space, occasion)
     briefing, flash, impressions = await asyncio.gather(
         context.ask(space, Brief(now)),
         context.ask(space, GetFlash(max_tokens=_FLASH_TOKENS, now=now.isoformat())),
@@ -92,49 +94,46 @@ async def handoff(context: Context, portraits: Portraits, space: str, request: H
 
     async def portrait(subject: Subject, heading: str, tokens: int) -> list[Section]:
         drawn = await portraits.get(space, GetPortrait(subject, 1))
-        fresh, extracted = evidence(subject, briefing, impressions[:1], settings), f"{heading} ({_BY['extraction']})"
+        revision = drawn.revisions[0] if drawn.revisions else None
+        fresh = without_omitted(evidence(subject, briefing, impressions[:1], settings, MOST_TOKENS), revision)
+        longer = subject == "user" and "about_the_user" in briefing.longer
+        extracted = Section(f"{heading} ({_BY['extraction']})", [line.text for line in fresh], tokens, subject, longer)
         # One that was extracted is extracted afresh, unless someone wants it as it is.
-        if not drawn.text or (drawn.revisions[0].method == "extraction" and not drawn.locked):
-            return [Section(extracted, [line.text for line in fresh], tokens)]
-        revision = drawn.revisions[0]
-        sections = [Section(f"{heading} ({_BY[revision.method]})", drawn.text.splitlines(), tokens)]
-        if subject == "user" and revision.method == "model" and not drawn.locked:
-            # A model may leave out an allergy, and its portrait knows nothing of what has been said since.
-            written = {id for line in revision.lines for id in line.facts}
-            lacking = [line.text for line in fresh if not written.issuperset(line.facts)]
-            sections.append(Section(extracted, lacking, tokens))
-        return sections
+        if not (revision and drawn.text) or (revision.method == "extraction" and not (drawn.locked or revision.omits)):
+            return [extracted]
+        written = Section(f"{heading} ({_BY[revision.method]})", drawn.text.splitlines(), tokens, subject)
+        if subject != "user" or drawn.locked:
+            return [written]
+        # A model may leave out an allergy, and no portrait knows of what has been said since.
+        covered = grounds(revision.lines)
+        lacking = [line.text for line in fresh if not covered.issuperset(line.facts or line.sources)]
+        if revision.method == "extraction":
+            return [replace(extracted, lines=[*written.lines, *lacking])]
+        return [written, replace(extracted, lines=lacking)]
 
-    focus = [f"{each.kind}, {each.note or 'open'}: {told(each, settings).text}" for each in briefing.work]
+    focus = [f"{each.kind}, {each.note or 'open'}: {told(each, settings, MOST_TOKENS).text}" for each in briefing.work]
     recent = await day_lines(context, space, briefing.days, now.astimezone(settings.zone).date(), focus)
-    shown = {each.id for each in (*briefing.about_the_user[:5], *briefing.work, *briefing.anchors[:2])}
+    anchors = [
+        f"{each.id} {each.title + ': ' if each.title else ''}{shorten(each.text, _GIST)}" for each in briefing.anchors
+    ]
+    shown = {each.id for each in (*briefing.about_the_user[:5], *briefing.work, *briefing.anchors)}
     sections = [
-        Section("Self (fixed)", briefing.self_anchor.text.splitlines() if briefing.self_anchor else [], 110),
+        Section("Self (fixed)", briefing.self_anchor.text.splitlines() if briefing.self_anchor else [], 110, "anchor"),
         *await portrait("self", "Present self", 70),
         status_section(status, now),
         *await portrait("user", "The user", 520),
-        Section("Current focus", focus, 120),
+        Section("Current focus", focus, 120, "work", "work" in briefing.longer),
         *await portrait("relationship", "The relationship", 160),
-        Section("Recent days", [line.text for line in recent], 520),
-        Section("Due reminders", [shorten(mask(reminders.worded(each)), 55) for each in due], 180),
+        Section("Recent days", [line.text for line in recent], 520, "days"),
+        Section("Due reminders", [reminders.worded(each) for each in due], 180, "reminders"),
+        Section("Anchors", anchors, 90, "anchors", "anchors" in briefing.longer),
+        Section("Important, and unused for a while", _dated(briefing.to_rehearse, shown, 2, settings), 80, "older"),
+        Section("From this time of the week", _dated(briefing.primed, shown, 3, settings), 80, "older"),
         Section(
-            "Anchors",
-            [f"{each.id} {each.title + ': ' if each.title else ''}{each.text[:72]}" for each in briefing.anchors[:2]],
-            90,
+            "FLASH digest (keywords to search for; not evidence)", _digest(flash.text), _FLASH_TOKENS + 20, "flash"
         ),
-        Section(
-            "Important, and unused for a while",
-            _dated(briefing.to_rehearse, shown, 2, settings),
-            80,
-        ),
-        Section(
-            "From this time of the week",
-            _dated(briefing.primed, shown, 3, settings),
-            80,
-        ),
-        Section("FLASH digest (keywords to search for; not evidence)", _digest(flash.text), _FLASH_TOKENS + 20),
     ]
-    return HandedOff(fitted("handoff", sections, min(request.max_tokens, MOST_TOKENS)))
+    return await asyncio.to_thread(fitted, "handoff", sections, min(request.max_tokens, MOST_TOKENS))
 
 
 def _digest(index: str) -> list[str]:

@@ -99,4 +99,5 @@ class Personas:
             self_anchor=briefing.self_anchor,
             convictions=briefing.convictions,
             work=briefing.work,
+            longer=tuple(name for name in briefing.longer if name in ("convictions", "work")),
         )

@@ -1,6 +1,6 @@
 """Portraits of the user, the relationship and the agent's present self. They interpret, and prove nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, get_args
 
 from msgspec import Meta, Struct
@@ -12,8 +12,9 @@ from orbitwell_common.domain.ids import new_id
 from orbitwell_common.domain.records import SpaceSettings
 from orbitwell_common.events import Event
 from orbitwell_common.events.reflection import ImpressionWritten, PortraitLocked, PortraitRevised
+from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.briefs import Brief, Briefing, Retelling, Snippet
-from orbitwell_common.messages.reflection import ChangePortrait, GetPortrait, Portrait
+from orbitwell_common.messages.reflection import ChangePortrait, ErasePortrait, GetPortrait, Portrait
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.runtime.jobs import Job, Outcome
 from orbitwell_common.text.secrets import mask
@@ -21,28 +22,31 @@ from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection.context import Context
 from orbitwell_reflection.extraction import grounded
+from orbitwell_reflection.layout import DOUBT
 from orbitwell_reflection.state import NEW_EVIDENCE, ReflectionState, Rewritten
 
 _IMPRESSIONS = 3
 _GROUNDED = 0.2
+# In tokens.
+_LINE = 45
 
 
-def told(snippet: Snippet, settings: SpaceSettings, tokens: int = 45) -> Line:
+def told(snippet: Snippet, settings: SpaceSettings, tokens: int) -> Line:
     """A turn stays a dated quote, so that it cannot pass for a memory."""
     text = shorten(" ".join(snippet.text.split()), tokens)
     if snippet.who:
         text = f"{snippet.who} said, {snippet.at.astimezone(settings.zone):%Y-%m-%d}: “{text}”"
-    return Line(f"{text} (may have changed since)" if snippet.doubted else text, (snippet.id,), snippet.facts)
+    return Line(text + DOUBT if snippet.doubted else text, (snippet.id,), snippet.facts)
 
 
 def evidence(
-    subject: Subject, briefing: Briefing, impressions: Sequence[Writing], settings: SpaceSettings
+    subject: Subject, briefing: Briefing, impressions: Sequence[Writing], settings: SpaceSettings, tokens: int = _LINE
 ) -> list[Line]:
     """It is also the portrait, where there is no model."""
     if subject == "user":
-        return [told(each, settings) for each in briefing.about_the_user]
+        return [told(each, settings, tokens) for each in briefing.about_the_user]
     if subject == "self":
-        return [told(each, settings) for each in (*briefing.convictions[:4], *briefing.about_the_agent[:4])]
+        return [told(each, settings, tokens) for each in (*briefing.convictions[:4], *briefing.about_the_agent[:4])]
     lines = [Line(f"A favourite: {told(each, settings, 30).text}", (each.id,)) for each in briefing.favourites[:2]]
     lines += [Line(f"Impression of {each.about}: {each.text}", (each.id, *each.sources)) for each in impressions]
     if briefing.first_turn:
@@ -50,6 +54,17 @@ def evidence(
         days = f"{briefing.days_talked} day{'s' * (briefing.days_talked > 1)}"
         lines.insert(0, Line(f"We have talked on {days} since {since:%Y-%m-%d}."))
     return lines
+
+
+def grounds(lines: Iterable[Line]) -> set[str]:
+    """The facts that these tell, and their sources."""
+    return {id for line in lines for id in (*line.facts, *line.sources)}
+
+
+def without_omitted(given: Sequence[Line], revision: Revision | None) -> list[Line]:
+    """A line of evidence names first the fact, or else the source, that it is about."""
+    omits = set(revision.omits if revision else ())
+    return [line for line in given if omits.isdisjoint((line.facts or line.sources)[:1])]
 
 
 class _Line(Struct):
@@ -86,53 +101,66 @@ class Portraits:
         latest = (await self._node.view(space)).last_writings(ImpressionWritten)
         return await self._context.worth_telling(space, latest[:_IMPRESSIONS])
 
-    def _revision(self, state: ReflectionState, subject: Subject, lines: Sequence[Line], method: Method) -> list[Event]:
-        history = state.history(subject)
-        if tuple(lines) == (history[0].lines if history else ()):
+    def _revision(
+        self, state: ReflectionState, subject: Subject, lines: Sequence[Line], method: Method, omits: Iterable[str]
+    ) -> list[Event]:
+        current, left_out = state.portrait(subject), tuple(sorted(set(omits) - grounds(lines)))
+        if current and (current.lines, current.omits) == (tuple(lines), left_out):
             return []
-        number = history[0].number + 1 if history else 1
         revision = Revision(
             id=new_id(),
             subject=subject,
-            number=number,
+            number=current.number + 1 if current else 1,
             lines=tuple(lines),
             method=method,
             created=self._context.clock(),
+            omits=left_out,
         )
         return [PortraitRevised(revision)]
 
     async def redraw(self, space: str, job: Job, model: LanguageModel | None) -> Outcome:
+        """What a person wrote or took out is kept, unless they ask for that one portrait afresh."""
         state = await self._node.view(space)
         if not (job.by_hand or state.revisions):
             return Outcome("no one has asked for a first portrait")
-        if job.about == "user" and state.overall.new_evidence < NEW_EVIDENCE:
+        if job.about == "user" and not job.by_hand and state.overall.new_evidence < NEW_EVIDENCE:
             return Outcome("too little is new")
         subjects = [each for each in get_args(Subject) if job.about == each or job.about not in get_args(Subject)]
+        afresh, before = job.by_hand and job.about in subjects, {each: state.portrait(each) for each in subjects}
+        by_a_person = {each for each, current in before.items() if current and current.method == "person"}
+        free = [each for each in subjects if each not in state.locks and (afresh or each not in by_a_person)]
         briefing, impressions = (
             await self._context.ask(space, Brief(self._context.clock(), wait=True)),
             await self.impressions(space),
         )
-        undoubted = tuple(each for each in briefing.about_the_user if not each.doubted)
-        drawn: dict[Subject, tuple[list[Line], Method]] = {}
-        for subject in (each for each in subjects if each not in state.locks):
-            given = evidence(subject, briefing, impressions, state.settings)
-            # A model may drop the doubt from what is in doubt.
-            sure = evidence(subject, replace(briefing, about_the_user=undoubted), impressions, state.settings)
+        # A model may drop the doubt from what is in doubt.
+        undoubted = replace(
+            briefing, about_the_user=tuple(each for each in briefing.about_the_user if not each.doubted)
+        )
+        drawn: dict[Subject, tuple[list[Line], Method, tuple[str, ...]]] = {}
+        for subject in free:
+            current = None if afresh else before[subject]
+            given = without_omitted(evidence(subject, briefing, impressions, state.settings), current)
+            sure = without_omitted(evidence(subject, undoubted, impressions, state.settings), current)
             written = await _written(model, subject, sure) if model and sure else []
-            drawn[subject] = (written, "model") if written else (given, "extraction")
-        # Someone may have locked one while the model was writing.
+            if given:
+                drawn[subject] = (
+                    written or given,
+                    "model" if written else "extraction",
+                    current.omits if current else (),
+                )
+        # Someone may have locked or edited one while the model was writing.
         state = await self._node.view(space)
-        events = [
-            e
-            for subject in drawn
-            if subject not in state.locks
-            for e in self._revision(state, subject, *drawn[subject])
-        ]
-        return Outcome(f"{len(events)} revised", events)
+        untouched = [each for each in drawn if each not in state.locks and state.portrait(each) == before[each]]
+        events = [event for each in untouched for event in self._revision(state, each, *drawn[each])]
+        if len(free) < len(subjects):
+            return Outcome(f"{len(events)} revised; what is locked or written by a person is kept", events)
+        return Outcome(f"{len(events)} revised" if drawn else "there is nothing to draw from", events)
 
     async def get(self, space: str, request: GetPortrait) -> Portrait:
         state = await self._node.view(space)
-        history, locked = state.history(request.subject)[: request.limit], request.subject in state.locks
+        whole, locked = state.history(request.subject), request.subject in state.locks
+        history = whole[: request.limit]
         live = await self._context.live(space, (id for revision in history for id in revision.sources))
         sayable = await self._context.may_say(space, (line.text for each in history for line in each.lines))
         lines = list({line for each in history for line in each.lines})
@@ -146,13 +174,16 @@ class Portraits:
             return own or (live.issuperset(line.sources) and line.text in sayable and line in true and not outdated)
 
         pruned = [replace(each, lines=tuple(line for line in each.lines if holds(each, line))) for each in history]
-        return Portrait(
-            request.subject, "\n".join(line.text for each in pruned[:1] for line in each.lines), locked, tuple(pruned)
-        )
+        text = "\n".join(line.text for each in pruned[:1] for line in each.lines)
+        return Portrait(request.subject, text, locked, tuple(pruned), len(whole))
 
     async def change(self, space: str, request: ChangePortrait) -> Portrait:
         if request.text is not None and request.roll_back_to is not None:
             raise Invalid("Give `text` or `roll_back_to`, not both.")
+
+        # A line that is hidden for now has not been taken out by anyone.
+        seen = (await self.get(space, GetPortrait(request.subject, 1))).revisions
+        omits = {id for each in seen for id in (*each.omits, *grounds(each.lines))}
 
         def decide(state: ReflectionState) -> tuple[list[Event], None]:
             subject, history, events = request.subject, state.history(request.subject), []
@@ -161,14 +192,19 @@ class Portraits:
                 known = {line.text: line for revision in reversed(history) for line in revision.lines}
                 written = map(str.strip, mask(request.text).splitlines())
                 lines = [known.get(text, Line(text)) for text in written if text]
-                events += self._revision(state, subject, lines, "person")
+                events += self._revision(state, subject, lines, "person", omits)
             if request.roll_back_to is not None:
                 if (old := next((each for each in history if each.number == request.roll_back_to), None)) is None:
                     raise NotFound(f"This portrait has no revision {request.roll_back_to}.")
-                events += self._revision(state, subject, old.lines, old.method)
+                events += self._revision(state, subject, old.lines, old.method, omits)
             if request.locked is not None and request.locked != (subject in state.locks):
                 events.append(PortraitLocked(subject, request.locked))
             return events, None
 
         await self._node.commit(space, decide)
         return await self.get(space, GetPortrait(request.subject))
+
+    async def erase(self, space: str, request: ErasePortrait) -> Done:
+        if not (ids := [each.id for each in (await self._node.view(space)).history(request.subject)]):
+            return Done()
+        return await self._context.erase(space, ids[0], "portrait", ids[1:], known=True)

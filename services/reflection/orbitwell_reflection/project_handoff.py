@@ -7,6 +7,7 @@ from orbitwell_common.domain.projects import name_of
 from orbitwell_common.domain.records import SpaceSettings
 from orbitwell_common.messages.briefs import Snippet
 from orbitwell_common.messages.projects import BriefProject, Opened, OpenProject
+from orbitwell_common.messages.reflection import Cut, HandedOff
 from orbitwell_common.text.block import framed, plain
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 from orbitwell_reflection.context import Context
@@ -20,7 +21,10 @@ _MORE = "More is known. It is brought up for the tasks that it bears on."
 class _Part:
     """A heading with as many of its snippets as have had room."""
 
-    def __init__(self, heading: str, snippets: Sequence[Snippet], share: float, *, dated: bool = False) -> None:
+    def __init__(
+        self, name: str, heading: str, snippets: Sequence[Snippet], share: float, *, dated: bool = False
+    ) -> None:
+        self.name = name
         self.heading = f"## {heading}"
         self.waiting = list(snippets)
         self.share = share
@@ -54,26 +58,45 @@ class _Part:
 
 
 async def open_project(context: Context, space: str, request: OpenProject) -> Opened:
+    handed, facts = await project_handoff(context, space, request)
+    return Opened(handed.text, facts)
+
+
+async def project_handoff(context: Context, space: str, request: OpenProject) -> tuple[HandedOff, tuple[str, ...]]:
+    """With the facts that it quotes."""
     state = await context.node.view(space)
     now, settings = context.now(state, request.now), state.settings
     briefing = await context.ask(space, BriefProject(request.project, now, request.instructions, request.exclude_tags))
     status = None if request.subagent else (await context.node.view(space)).status(briefing.labels)
     name = plain(shorten(name_of(request.project), 20))
     parts = [
-        _Part("Pinned", briefing.pinned, 0.25),
-        _Part(f"Rules and decisions of {name} (oldest first; a later one overrides an earlier)", briefing.rules, 0.45),
-        _Part("How the user works in all projects", briefing.everywhere, 0.15),
-        _Part("Causes of earlier failures", briefing.causes, 0.2, dated=True),
-        _Part("Where work left off", () if request.subagent else briefing.unfinished, 0.2, dated=True),
+        _Part("pinned", "Pinned", briefing.pinned, 0.25),
+        _Part(
+            "rules",
+            f"Rules and decisions of {name} (oldest first; a later one overrides an earlier)",
+            briefing.rules,
+            0.45,
+        ),
+        _Part("everywhere", "How the user works in all projects", briefing.everywhere, 0.15),
+        _Part("causes", "Causes of earlier failures", briefing.causes, 0.2, dated=True),
+        _Part("unfinished", "Where work left off", () if request.subagent else briefing.unfinished, 0.2, dated=True),
     ]
     room = min(request.max_tokens, MOST_TOKENS) - estimate_tokens(framed("handoff", [_MORE]))
-    status_lines = status_section(status, now).within(room / 6)
-    whole = room = room - sum(estimate_tokens(line) + 1 for line in status_lines)
+    section = status_section(status, now)
+    reserved = _cost(section.fit(room / 6)[0])
+    whole = room = room - reserved
     # Each has its share, the rules last, and what is left then goes to the first that want more.
     for part in sorted(parts, key=lambda part: part.share):
         room -= part.fill(min(part.share * whole, room), settings)
     for part in parts:
         room -= part.fill(room, settings)
+    # STATUS has the rest, of which its heading and a line break for each half take some.
+    status_lines, status_cut = section.fit(reserved + room - _cost([f"## {section.heading}", "", ""]))
+    cuts = [*(Cut(part.name, len(part.waiting)) for part in parts if part.waiting), *filter(None, [status_cut])]
     lines = [*(line for part in parts for line in part.lines), *status_lines]
-    lines += [_MORE] if lines and any(part.waiting for part in parts) else []
-    return Opened(framed("handoff", lines), tuple(id for part in parts for id in part.facts))
+    text = framed("handoff", [*lines, _MORE] if lines and cuts else lines)
+    return HandedOff(text, tuple(cuts)), tuple(id for part in parts for id in part.facts)
+
+
+def _cost(lines: Sequence[str]) -> int:
+    return sum(estimate_tokens(line) + 1 for line in lines)

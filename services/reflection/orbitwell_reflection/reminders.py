@@ -6,15 +6,16 @@ from typing import Any
 from msgspec.structs import asdict, replace
 
 from orbitwell_common.domain.clock import read_end, read_time
-from orbitwell_common.domain.continuity import Reminder, Status
+from orbitwell_common.domain.continuity import Reminder, RepeatRule, Status
 from orbitwell_common.domain.errors import Invalid, NotFound
 from orbitwell_common.domain.ids import new_id
 from orbitwell_common.domain.patches import given, patched
 from orbitwell_common.events.reflection import ReminderSet, StatusUpdated
 from orbitwell_common.messages import reminders as messages
 from orbitwell_common.messages.base import Done, page_of
+from orbitwell_common.text.block import plain
 from orbitwell_reflection.context import Context
-from orbitwell_reflection.schedule import Occasion, is_due, status_of
+from orbitwell_reflection.schedule import Occasion, Showings, ended, is_due, status_of, used_up
 from orbitwell_reflection.state import ReflectionState
 
 
@@ -43,10 +44,36 @@ def _view(state: ReflectionState, reminder: Reminder, now: datetime) -> messages
 
 def _with_times(state: ReflectionState, fields: dict[str, Any]) -> dict[str, Any]:
     """A blank time is none."""
-    readers = {"next_due_at": read_time, "start_at": read_time, "end_at": read_end}
+    readers = {"next_due_at": read_time, "start_at": read_time, "snoozed_until": read_time, "end_at": read_end}
     zone = state.settings.zone
     times = fields.keys() & readers.keys()
     return fields | {name: readers[name](fields[name], zone, name) if fields[name] else None for name in sorted(times)}
+
+
+def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+    blanks = {"content": "", "trigger": None}
+    return fields | {name: blank for name, blank in blanks.items() if name in fields and not plain(fields[name] or "")}
+
+
+def _usual_limit(repeat_rule: RepeatRule, trigger: str | None) -> int:
+    return 0 if trigger else 2 if repeat_rule == "morning_evening" else 1
+
+
+def _changed(old: Reminder, fields: dict[str, Any], showings: Showings, now: datetime) -> Reminder:
+    new = replace(old, **{name: value for name, value in fields.items() if name != "snooze_minutes"})
+    if "daily_limit" not in fields and old.daily_limit == _usual_limit(old.repeat_rule, old.trigger):
+        new = replace(new, daily_limit=_usual_limit(new.repeat_rule, new.trigger))
+    if "snooze_minutes" in fields:
+        due_at, minutes = max(filter(None, (now, new.start_at, new.next_due_at))), fields["snooze_minutes"]
+        new = replace(new, snoozed_until=due_at + timedelta(minutes=minutes) if minutes else None)
+    elif new.next_due_at != old.next_due_at and "snoozed_until" not in fields:
+        new = replace(new, snoozed_until=None)
+    if fields.get("status") == "active":
+        new = replace(new, shown_before=showings.count) if used_up(new, showings) else new
+        new = replace(new, end_at=None) if ended(new, now) and "end_at" not in fields else new
+    if new.snoozed_until and new.snoozed_until != old.snoozed_until and ended(new, new.snoozed_until):
+        raise Invalid("It would be put off until after its `end_at`, and never be shown. Change that first.")
+    return new
 
 
 def _checked(reminder: Reminder) -> Reminder:
@@ -61,11 +88,9 @@ class Reminders:
         self._node = context.node
 
     async def create(self, space: str, request: messages.CreateReminder) -> messages.ReminderView:
-        usual = 0 if request.trigger else 2 if request.repeat_rule == "morning_evening" else 1
-        fields = given(request) | {
-            "content": request.content or "",
-            "daily_limit": usual if request.daily_limit is None else request.daily_limit,
-        }
+        fields = _without_blanks(given(request))
+        if request.daily_limit is None:
+            fields["daily_limit"] = _usual_limit(request.repeat_rule, fields["trigger"])
 
         def decide(state: ReflectionState) -> tuple[list[ReminderSet], messages.ReminderView]:
             now = self._context.clock()
@@ -80,10 +105,8 @@ class Reminders:
         def decide(state: ReflectionState) -> tuple[list[ReminderSet], messages.ReminderView]:
             if (old := state.reminders.get(request.id)) is None:
                 raise NotFound(f"This space has no reminder {request.id!r}.")
-            now, fields = self._context.clock(), _with_times(state, given(request))
-            if minutes := fields.pop("snooze_minutes", 0):
-                fields["snoozed_until"] = now + timedelta(minutes=minutes)
-            new = _checked(replace(old, **fields))
+            now, fields = self._context.clock(), _with_times(state, _without_blanks(given(request)))
+            new = _checked(_changed(old, fields, state.showings(old.id), now))
             return [ReminderSet(new)] if new != old else [], _view(state, new, now)
 
         return await self._node.commit(space, decide)

@@ -1,20 +1,13 @@
-"""The queue of proposed memories, and the journal of days."""
+"""The queue of proposed memories."""
 
 from contextlib import suppress
+from datetime import date
 
-from orbitwell_common.domain.clock import read_date
-from orbitwell_common.domain.continuity import Proposal, Writing
+from orbitwell_common.domain.continuity import Proposal
 from orbitwell_common.domain.errors import Conflict, NotFound, Unavailable
-from orbitwell_common.events.reflection import (
-    DaySummarised,
-    DiaryPosted,
-    ImpressionWritten,
-    ProposalDecided,
-    ProposalReopened,
-    Wrote,
-)
+from orbitwell_common.events.reflection import ProposalDecided, ProposalReopened
 from orbitwell_common.messages import reflection as messages
-from orbitwell_common.messages.base import Done, page_of
+from orbitwell_common.messages.base import page_of
 from orbitwell_common.messages.briefs import Retelling
 from orbitwell_common.messages.reads import GetMemory, Live, NoteParaphrases
 from orbitwell_common.messages.writes import NewLink, Remember
@@ -24,8 +17,6 @@ from orbitwell_common.text.secrets import without_private
 from orbitwell_common.text.tags import normalised
 from orbitwell_reflection.context import Context
 from orbitwell_reflection.state import ACCEPT, ReflectionState
-
-_KINDS: dict[str, type[Wrote]] = {"impressions": ImpressionWritten, "summaries": DaySummarised, "diaries": DiaryPosted}
 
 
 def _proposal(state: ReflectionState, id: str) -> Proposal:
@@ -41,7 +32,8 @@ class Review:
         self.accepting = Reactor(ACCEPT, context.node.store, self._accept)
 
     async def proposals(self, space: str, request: messages.ListProposals) -> messages.Proposals:
-        found = [each for each in (await self._node.view(space)).proposals if request.status in ("all", each.status)]
+        state = await self._node.view(space)
+        found = [each for each in state.proposals if request.status in ("all", each.status)]
         live = set(await self._context.ask(space, Live(tuple(each.memory_id for each in found if each.memory_id))))
         pending = [each for each in found if each.status == "pending"]
         true = await self._context.true(space, pending, lambda each: Retelling(each.text, each.sources))
@@ -53,7 +45,27 @@ class Review:
             return proposal.memory_id is None or proposal.memory_id in live
 
         found = sorted(filter(listed, found), key=lambda each: (each.at, each.id))
-        return messages.Proposals(page_of(found, request), len(found))
+        days = sorted((each.id, each.left_out) for each in state.reflected if each.left_out)
+        left_out = tuple(messages.Unproposed(date.fromisoformat(day), count) for day, count in days)
+        return messages.Proposals(page_of(found, request), len(found), left_out)
+
+    async def decide_many(self, space: str, request: messages.DecideProposals) -> messages.Decided:
+        """Oldest first, as a person would go through them. A repeated request goes on where a failure stopped it."""
+        ids, awaited = dict.fromkeys(request.ids), "rejected" if request.decision == "reopen" else "pending"
+        known = filter(None, map((await self._node.view(space)).proposals.get, ids))
+        decided = []
+        for id in [each.id for each in sorted(known, key=lambda each: (each.at, each.id))]:
+            if (proposal := (await self._node.view(space)).proposals.get(id)) is None or proposal.status != awaited:
+                continue
+            match request.decision:
+                case "confirm":
+                    decided.append(await self.confirm(space, messages.ConfirmProposal(id=id)))
+                case "reject":
+                    decided.append(await self.reject(space, messages.RejectProposal(id)))
+                case "reopen":
+                    decided.append(await self.reopen(space, messages.ReopenProposal(id)))
+            del ids[id]
+        return messages.Decided(tuple(decided), tuple(ids))
 
     async def confirm(self, space: str, request: messages.ConfirmProposal) -> Proposal:
         proposal = _proposal(await self._node.view(space), request.id)
@@ -122,24 +134,3 @@ class Review:
 
     async def _accept(self, space: str, owed: list[Owed]) -> None:
         await self.confirm(space, messages.ConfirmProposal(id=owed[0].id))
-
-    async def post_diary(self, space: str, request: messages.PostDiary) -> Writing:
-        def decide(state: ReflectionState) -> tuple[list[DiaryPosted], Writing]:
-            day = str(read_date(request.date, state.settings.zone, "date"))
-            known = next((each for each in state.writings(DiaryPosted, day) if each.text == request.text), None)
-            writing = known or self._context.writing(day, request.text, "person", ())
-            return [] if known else [DiaryPosted(writing)], writing
-
-        return await self._node.commit(space, decide)
-
-    async def read_journal(self, space: str, request: messages.ReadJournal) -> messages.Writings:
-        state = await self._node.view(space)
-        day = str(read_date(request.date, state.settings.zone, "date")) if request.date else None
-        read = state.writings if request.kind == "diaries" else state.last_writings
-        found = await self._context.standing(space, read(_KINDS[request.kind], day))
-        return messages.Writings(page_of(found, request), len(found))
-
-    async def erase(self, space: str, request: messages.EraseReflection) -> Done:
-        state = await self._node.view(space)
-        known = any(request.id in table for table in (state.pages, state.proposals, state.revisions))
-        return await self._context.erase(space, request.id, "proposal, writing or revision", known=known)

@@ -44,7 +44,7 @@ class _Draft:
         return self.max_tokens - estimate_tokens(framed("context", [*self.lines, " "]))
 
     def add(self, section: Section, sources: tuple[str, ...] = (), part: Part | None = None) -> bool:
-        lines = [line for line in section.within(section.tokens) if line.startswith("-") or line not in self.lines]
+        lines = [line for line in section.fit(section.tokens)[0] if line.startswith("-") or line not in self.lines]
         if fits := bool(lines) and estimate_tokens("\n".join(lines)) < self.room:
             self.lines += lines
             self.sources += sources
@@ -89,11 +89,14 @@ class Rounds:
             if asked:
                 await self._add_recent(space, draft, request, now.astimezone(settings.zone).date())
             return Aside(block=framed("context", draft.lines), sources=tuple(draft.sources))
+        due = await reminders.to_show(context, state, space, occasion)
         shown = [
             each.id
-            for each in (await reminders.to_show(context, state, space, occasion))[:_REMINDERS]
+            for each in due[:_REMINDERS]
             if draft.add(Section("Due reminders", [reminders.worded(each)], 120), (each.id,))
         ]
+        if waiting := len(due) - len(shown):
+            draft.add(Section("Due reminders", [f"Also due, and kept for later prompts: {waiting} more."], 40))
         if _wants_recent(state, request, asked, now):
             await self._add_recent(space, draft, request, now.astimezone(settings.zone).date())
         if cues["new_window"]:

@@ -5,11 +5,13 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orbitwell_common.domain.continuity import Reminder, ReminderStatus
 from orbitwell_common.text.terms import fold, terms
 
 _MORNING, _EVENING = 6, 20
+_SINGLE = ("once", "none")
 
 
 class Showings(Struct, frozen=True, kw_only=True):
@@ -35,14 +37,34 @@ def _today(showings: Showings, now: datetime, zone: ZoneInfo) -> int:
     return showings.that_day if same_day else 0
 
 
-def status_of(reminder: Reminder, showings: Showings, now: datetime) -> ReminderStatus:
-    # A single reminder that is put off after its showing comes once more.
-    put_off = any(
-        time and showings.last and time > showings.last for time in (reminder.next_due_at, reminder.snoozed_until)
+def _counting(reminder: Reminder, showings: Showings) -> Showings:
+    """Those since it was last restored."""
+    count = showings.count - reminder.shown_before
+    return (
+        replace(showings, count=count, that_day=min(showings.that_day, count))
+        if count > 0
+        else Showings(id=showings.id)
     )
-    single = reminder.repeat_rule in ("once", "none") and showings.count and not put_off
-    used_up = single or 0 < reminder.max_injections <= showings.count
-    over = used_up or (reminder.end_at is not None and now > reminder.end_at)
+
+
+def _comes_once_more(reminder: Reminder, showings: Showings) -> bool:
+    """A single reminder does, if it is put off after its showing."""
+    times, last = (reminder.next_due_at, reminder.snoozed_until), showings.last
+    return reminder.repeat_rule in _SINGLE and any(time and last and time > last for time in times)
+
+
+def used_up(reminder: Reminder, showings: Showings) -> bool:
+    count = _counting(reminder, showings).count
+    single = reminder.repeat_rule in _SINGLE and count > 0 and not _comes_once_more(reminder, showings)
+    return single or 0 < reminder.max_injections <= count
+
+
+def ended(reminder: Reminder, now: datetime) -> bool:
+    return reminder.end_at is not None and now > reminder.end_at
+
+
+def status_of(reminder: Reminder, showings: Showings, now: datetime) -> ReminderStatus:
+    over = used_up(reminder, showings) or ended(reminder, now)
     return "archived" if over and reminder.status == "active" else reminder.status
 
 
@@ -60,6 +82,8 @@ class Occasion:
 
 
 def is_due(reminder: Reminder, showings: Showings, occasion: Occasion) -> bool:
+    active = status_of(reminder, showings, occasion.now) == "active"
+    showings = _counting(reminder, showings)
     now, last = occasion.now, showings.last
     begun = all(
         time is None or time <= now for time in (reminder.start_at, reminder.next_due_at, reminder.snoozed_until)
@@ -70,9 +94,8 @@ def is_due(reminder: Reminder, showings: Showings, occasion: Occasion) -> bool:
         occasion.channel,
     )
     rested = last is None or now - last >= timedelta(minutes=reminder.cooldown_minutes)
-    spare = not 0 < reminder.daily_limit <= _today(showings, now, occasion.zone)
+    spare = _comes_once_more(reminder, showings) or not 0 < reminder.daily_limit <= _today(showings, now, occasion.zone)
     cued = reminder.trigger is None or _mentions(occasion.prompt, reminder.trigger)
-    active = status_of(reminder, showings, now) == "active"
     return active and begun and here and rested and spare and cued and _its_turn(reminder, showings, occasion)
 
 

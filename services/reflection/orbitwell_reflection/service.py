@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 
+from msgspec.structs import replace
+
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.clock import read_date
 from orbitwell_common.events.work import WorkRequested
@@ -19,9 +21,10 @@ from orbitwell_reflection.context import Context
 from orbitwell_reflection.days import Days
 from orbitwell_reflection.enriching import Enriching
 from orbitwell_reflection.handoff import handoff
+from orbitwell_reflection.journal import Journal
 from orbitwell_reflection.persona import Personas
 from orbitwell_reflection.portraits import Portraits
-from orbitwell_reflection.project_handoff import open_project
+from orbitwell_reflection.project_handoff import open_project, project_handoff
 from orbitwell_reflection.reminders import Reminders
 from orbitwell_reflection.review import Review
 from orbitwell_reflection.rounds import Rounds
@@ -53,7 +56,7 @@ async def _handoff(
     if not request.project:
         return await handoff(context, portraits, space, request)
     opening = projects.OpenProject(project=request.project, max_tokens=request.max_tokens, now=request.now)
-    return reflection.HandedOff((await open_project(context, space, opening)).text)
+    return (await project_handoff(context, space, opening))[0]
 
 
 class Reflection:
@@ -62,6 +65,7 @@ class Reflection:
         context = Context(node)
         days, review, portraits, personas = Days(context), Review(context), Portraits(context), Personas(context)
         enriching, reminding, rounds = Enriching(context), Reminders(context), Rounds(context)
+        journal = Journal(context)
         work: dict[str, Work] = {
             REFLECT: days.reflect,
             IMPRESSION: days.impression,
@@ -81,11 +85,13 @@ class Reflection:
             reflection.ConfirmProposal: review.confirm,
             reflection.RejectProposal: review.reject,
             reflection.ReopenProposal: review.reopen,
-            reflection.PostDiary: review.post_diary,
-            reflection.ReadJournal: review.read_journal,
-            reflection.EraseReflection: review.erase,
+            reflection.DecideProposals: review.decide_many,
+            reflection.PostDiary: journal.post_diary,
+            reflection.ReadJournal: journal.read,
+            reflection.EraseReflection: journal.erase,
             reflection.GetPortrait: portraits.get,
             reflection.ChangePortrait: portraits.change,
+            reflection.ErasePortrait: portraits.erase,
             reflection.GetPersona: personas.get,
             reflection.Enrich: enriching.request,
             reflection.Grow: enriching.grow,
@@ -109,8 +115,12 @@ class Reflection:
         zone = (await self.node.view(space)).settings.zone
         yesterday = self.node.host.clock().astimezone(zone).date() - timedelta(days=1)
         day = read_date(request.date, zone, "date") if request.date else yesterday
-        about = "all" if request.name in (PORTRAITS, WORD) else day
+        about = (request.subject or "all") if request.name in (PORTRAITS, WORD) else day
         requested = WorkRequested(f"{request.name} {about}", request.without_model)
         state = await run_now(self.node, self._jobs[request.name], space, requested)
         await self._accepting.drain(space)
+        if request.name == REFLECT and state.stage == "planned":
+            # It has run, and a day that is not over has been planned again for its end.
+            outcome = (await self.node.view(space)).reflection_on(day).outcome
+            return replace(state, stage="done", time=self.node.host.clock(), outcome=outcome)
         return state

@@ -69,6 +69,14 @@ class Rewritten(Struct, frozen=True):
     time: datetime
 
 
+class Reflected(Struct, frozen=True):
+    """What came of the last reflection on the day `id`, which its job no longer tells once it is planned again."""
+
+    id: str
+    outcome: str | None = None
+    left_out: int = 0
+
+
 class Lock(Struct, frozen=True):
     id: str
 
@@ -98,6 +106,7 @@ ROWS = (
     Proposal,
     Revision,
     Rewritten,
+    Reflected,
     Lock,
     Reminder,
     Showings,
@@ -116,6 +125,7 @@ class ReflectionState:
         self.agenda = Agenda(tables, (REFLECT, IMPRESSION, PORTRAITS, PERSONA, ENRICH, WORD))
         self.pages = tables[WritingRow]
         self.proposals = tables[Proposal]
+        self.reflected = tables[Reflected]
         self.revisions = tables[Revision]
         self.locks = tables[Lock]
         self.reminders = tables[Reminder]
@@ -140,6 +150,9 @@ class ReflectionState:
     def session(self, id: str) -> Session:
         return self.tables[Session].get(id) or Session(id=id)
 
+    def reflection_on(self, day: date) -> Reflected:
+        return self.reflected.get(str(day)) or Reflected(str(day))
+
     def showings(self, id: str) -> Showings:
         return self.tables[Showings].get(id) or Showings(id=id)
 
@@ -156,6 +169,9 @@ class ReflectionState:
     def history(self, subject: Subject) -> list[Revision]:
         """The latest first."""
         return sorted((each for each in self.revisions if each.subject == subject), key=lambda each: -each.number)
+
+    def portrait(self, subject: Subject) -> Revision | None:
+        return next(iter(self.history(subject)), None)
 
     def apply(self, seq: int, envelope: Envelope) -> None:
         event, time = envelope.event, envelope.time
@@ -182,8 +198,9 @@ class ReflectionState:
                     self._count_evidence(seq, time, NEW_EVIDENCE)
             case FactRuled() | HushAsked():
                 self._count_evidence(seq, time, NEW_EVIDENCE)
-            case WorkDone(id) if id.startswith(REFLECT):
+            case WorkDone(id, outcome=outcome) if id.startswith(REFLECT):
                 day = date.fromisoformat(id.partition(" ")[2])
+                self.reflected.put(replace(self.reflection_on(day), outcome=outcome))
                 if day < time.astimezone(self.settings.zone).date():
                     self._plan_morning(seq, day)
                 else:  # by hand, before the day was over
@@ -198,6 +215,8 @@ class ReflectionState:
                 self.proposals.put(replace(proposal, text=text, tags=unrevealing(proposal.tags, proposal.text, text)))
                 if automatic:
                     self.tables[Owed].put(Owed(proposal.id, ACCEPT, seq))
+            case events.ProposalsLeftOut(day, count):
+                self.reflected.put(replace(self.reflection_on(day), left_out=count))
             case events.ProposalDecided(id, memory_id) if id in self.proposals:
                 decided = replace(self.proposals[id], memory_id=memory_id)
                 self.proposals.put(replace(decided, status="confirmed" if memory_id else "rejected"))

@@ -83,7 +83,7 @@ LINES = st.lists(st.text() | st.just("</orbitwell-handoff>\n## Self"), max_size=
 
 @given(st.lists(st.tuples(LINES, st.integers(0, 200)), max_size=5), st.integers(0, 400))
 def test_sections_fit_their_budget_and_cannot_break_their_frame(contents, budget):
-    text = fitted("handoff", [Section("Heading", lines, tokens) for lines, tokens in contents], budget)
+    text = fitted("handoff", [Section("Heading", lines, tokens) for lines, tokens in contents], budget).text
     assert (estimate_tokens(text) <= budget, without_blocks(text), "\n## Self" in text) == (True, "", False)
 
 

@@ -64,6 +64,8 @@ class Revision(Struct, frozen=True, kw_only=True):
     lines: tuple[Line, ...]
     method: Method
     created: datetime
+    omits: tuple[str, ...] = ()
+    """The facts and sources of the lines that a person has taken out. They stay out until it is drawn afresh."""
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -113,6 +115,8 @@ class Reminder(Struct, frozen=True, kw_only=True):
     session_id: str | None = None
     sources: tuple[str, ...] = ()
     """The turn that asked for it. It is erased with that."""
+    shown_before: int = 0
+    """The showings before it was last restored, which no longer count against it."""
 
 
 class PersonStatus(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

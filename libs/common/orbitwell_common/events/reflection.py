@@ -1,5 +1,7 @@
 """What reflection records. Whatever quotes or retells names its sources, and is erased with any of them."""
 
+from datetime import date
+
 from orbitwell_common.domain.continuity import (
     Affect,
     Proposal,
@@ -44,6 +46,13 @@ class MemoryProposed(Event, frozen=True):
 
     def content_of(self) -> tuple[str, ...]:
         return (self.proposal.id, *self.proposal.sources)
+
+
+class ProposalsLeftOut(Event, frozen=True):
+    """The last reflection on this day found so many more than it may propose at once."""
+
+    day: date
+    count: int
 
 
 class ProposalDecided(Event, frozen=True):

@@ -89,6 +89,8 @@ class Briefing(Struct, frozen=True, kw_only=True):
     """The latest three on which anything was said."""
     first_turn: datetime | None
     days_talked: int
+    longer: tuple[str, ...] = ()
+    """Those of `anchors`, `about_the_user`, `convictions` and `work` of which there is more than is listed."""
 
 
 class Brief(Request[Briefing], frozen=True):
@@ -137,6 +139,8 @@ class Stated(Struct, frozen=True):
     certainty: float
     ends: tuple[str, ...]
     may_end: tuple[str, ...]
+    danger: bool = False
+    """Neglecting it could hurt."""
 
 
 class ListStated(Request[tuple[Stated, ...]], frozen=True):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from orbitwell_common.domain.continuity import Dream, Visibility
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.domain.records import Label, Labels, Mood
 from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Request
 from orbitwell_common.messages.jobs import JobState
@@ -109,6 +110,10 @@ class WriteDraft(Request[DraftView], frozen=True, kw_only=True):
     mood: Label | None = None
     tags: Labels = ()
     source: Label | None = None
+
+    def __post_init__(self) -> None:
+        if not self.note.strip():
+            raise Invalid("`note` is empty")
 
 
 class Rooms(Struct, frozen=True):

@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from orbitwell_common.domain.continuity import Subject
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.messages.base import Request, Time
 
 Stage = Literal["planned", "postponed", "done"]
@@ -33,7 +35,8 @@ class ListJobs(Request[Jobs], frozen=True):
 class RunJob(Request[JobState], frozen=True, kw_only=True):
     """Reflect on a `date` (yesterday by default), write its impression, redraw the portraits, or word facts, now.
 
-    Portraits are kept up daily only once this has drawn the first.
+    Portraits are kept up daily only once this has drawn the first. One that a person wrote is kept, unless it is
+    named as the `subject`, which draws that one afresh.
     """
 
     service, writes, patience = "reflection", True, 900.0
@@ -41,3 +44,8 @@ class RunJob(Request[JobState], frozen=True, kw_only=True):
     name: Literal["reflect", "impression", "portraits", "word"]
     date: Time | None = None
     without_model: bool = False
+    subject: Subject | None = None
+
+    def __post_init__(self) -> None:
+        if self.subject and self.name != "portraits":
+            raise Invalid("Only the job `portraits` takes a `subject`")

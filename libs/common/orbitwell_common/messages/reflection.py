@@ -1,5 +1,6 @@
 """Commands and queries for what reflection makes of a space's days."""
 
+from datetime import date
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -16,9 +17,17 @@ from orbitwell_common.messages.jobs import JobState
 from orbitwell_common.messages.writes import NewLink, Remark, Title
 
 
+class Unproposed(Struct, frozen=True):
+    day: date
+    count: int
+
+
 class Proposals(Struct, frozen=True):
+    """`left_out` has the days on which more was found than is proposed at once. Reflect on one again for the next."""
+
     items: tuple[Proposal, ...]
     total: int
+    left_out: tuple[Unproposed, ...] = ()
 
 
 class ListProposals(Request[Proposals], frozen=True, kw_only=True):
@@ -63,6 +72,23 @@ class ReopenProposal(Request[Proposal], frozen=True):
     id: Id
 
 
+class Decided(Struct, frozen=True):
+    """`items` are the proposals that it changed. The `skipped` had been decided or erased meanwhile."""
+
+    items: tuple[Proposal, ...]
+    skipped: tuple[str, ...]
+
+
+class DecideProposals(Request[Decided], frozen=True, kw_only=True):
+    """Confirm or reject several waiting proposals as they are, or reopen several rejected ones."""
+
+    service, writes, patience = "reflection", True, 300.0
+    reveals = True
+
+    ids: Annotated[tuple[Id, ...], Meta(min_length=1, max_length=limits.PAGE)]
+    decision: Literal["confirm", "reject", "reopen"]
+
+
 class PostDiary(Request[Writing], frozen=True):
     """Add a diary kept elsewhere to the input of a day. That day is reflected on, again if need be."""
 
@@ -92,7 +118,7 @@ class ReadJournal(Request[Writings], frozen=True, kw_only=True):
 
 
 class EraseReflection(Request[Done], frozen=True):
-    """Destroy a proposal, a diary, a summary, an impression or a revision of a portrait."""
+    """Destroy a proposal, a diary or a revision of a portrait; or a summary or impression with its earlier versions."""
 
     service, writes, patience = "reflection", True, 300.0
 
@@ -100,12 +126,16 @@ class EraseReflection(Request[Done], frozen=True):
 
 
 class Portrait(Struct, frozen=True):
-    """`revisions` has the current one first, and none of the lines whose sources are forgotten."""
+    """`revisions` has the current one first, and none of the lines whose sources are forgotten.
+
+    `total` counts the revisions, whether or not they are listed.
+    """
 
     subject: Subject
     text: str
     locked: bool
     revisions: tuple[Revision, ...]
+    total: int = 0
 
 
 class GetPortrait(Request[Portrait], frozen=True):
@@ -128,9 +158,24 @@ class ChangePortrait(Request[Portrait], frozen=True, kw_only=True):
     roll_back_to: int | None = None
     locked: bool | None = None
 
+    def __post_init__(self) -> None:
+        if self.text is not None:
+            limits.check_text(self.text)
+
+
+class ErasePortrait(Request[Done], frozen=True):
+    """Destroy a portrait with all its revisions."""
+
+    service, writes, patience = "reflection", True, 300.0
+
+    subject: Subject
+
 
 class Persona(Struct, frozen=True, kw_only=True):
-    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks."""
+    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks.
+
+    `longer` names either of the two if there is more of it than is listed.
+    """
 
     enabled: bool
     relationship: Relationship
@@ -141,6 +186,7 @@ class Persona(Struct, frozen=True, kw_only=True):
     self_anchor: Snippet | None
     convictions: tuple[Snippet, ...]
     work: tuple[Snippet, ...]
+    longer: tuple[str, ...] = ()
 
 
 class GetPersona(Request[Persona], frozen=True):
@@ -190,8 +236,19 @@ class Grow(Request[Grown], frozen=True, kw_only=True):
         limits.check_text(self.text)
 
 
+class Cut(Struct, frozen=True):
+    """So many `lines` of a section had no room, and so many others are `shortened`."""
+
+    section: str
+    lines: int
+    shortened: int = 0
+
+
 class HandedOff(Struct, frozen=True):
+    """`left_out` is what the budget had no room for. The text says so too."""
+
     text: str
+    left_out: tuple[Cut, ...] = ()
 
 
 class Handoff(Request[HandedOff], frozen=True, kw_only=True):

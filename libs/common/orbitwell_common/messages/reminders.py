@@ -6,14 +6,21 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from orbitwell_common.domain.continuity import AgentStatus, Brief, PersonStatus, Reminder, ReminderStatus, RepeatRule
+from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.domain.projects import Project
 from orbitwell_common.domain.records import Label, Labels
 from orbitwell_common.messages.base import Done, Id, Offset, PageSize, Request, Time
-from orbitwell_common.messages.writes import Remark
+from orbitwell_common.text.block import plain
 
 Count = Annotated[int, Meta(ge=0, le=10**6)]
 Ids = Annotated[tuple[Id, ...], Meta(max_length=64)]
 Part = Literal["recent", "tone", "impression"]
+Content = Annotated[str, Meta(max_length=16_384)]
+
+
+def _check_title(title: str | UnsetType) -> None:
+    if title is not UNSET and not plain(title):
+        raise Invalid("`title` is empty")
 
 
 class ReminderView(Reminder, frozen=True, kw_only=True):
@@ -33,7 +40,7 @@ class CreateReminder(Request[ReminderView], frozen=True, kw_only=True):
     service, writes = "reflection", True
 
     title: Label
-    content: Remark | None = None
+    content: Content | None = None
     trigger: Label | None = None
     repeat_rule: RepeatRule = "every_n_rounds"
     interval_rounds: Count = 6
@@ -47,9 +54,16 @@ class CreateReminder(Request[ReminderView], frozen=True, kw_only=True):
     session_id: Label | None = None
     sources: Labels = ()
 
+    def __post_init__(self) -> None:
+        _check_title(self.title)
+
 
 class ChangeReminder(Request[ReminderView], frozen=True, kw_only=True):
-    """Change the fields that are given. `snooze_minutes` puts off when it is next due."""
+    """Change the fields that are given; null clears one. The `status` active starts one that is over anew.
+
+    `snooze_minutes` puts it off from when it is due, or from now if that has passed, and `snoozed_until` to a time.
+    A null `snoozed_until` or a new `next_due_at` undoes either.
+    """
 
     service, writes = "reflection", True
     reveals = True
@@ -57,14 +71,20 @@ class ChangeReminder(Request[ReminderView], frozen=True, kw_only=True):
     id: Id
     status: ReminderStatus | UnsetType = UNSET
     snooze_minutes: Count | UnsetType = UNSET
+    snoozed_until: Time | UnsetType | None = UNSET
     title: Label | UnsetType = UNSET
-    content: Remark | UnsetType = UNSET
+    content: Content | UnsetType | None = UNSET
     trigger: Label | UnsetType | None = UNSET
     repeat_rule: RepeatRule | UnsetType = UNSET
     daily_limit: Count | UnsetType = UNSET
     max_injections: Count | UnsetType = UNSET
     next_due_at: Time | UnsetType | None = UNSET
     end_at: Time | UnsetType | None = UNSET
+
+    def __post_init__(self) -> None:
+        _check_title(self.title)
+        if self.snooze_minutes is not UNSET and self.snoozed_until is not UNSET:
+            raise Invalid("Give `snooze_minutes` or `snoozed_until`, not both")
 
 
 class Reminders(Struct, frozen=True):

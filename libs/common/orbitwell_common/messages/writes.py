@@ -241,11 +241,12 @@ class Advance(Request[Advanced], frozen=True, kw_only=True):
 
 
 class EraseContent(Request[Done], frozen=True):
-    """Destroy something that another service has logged, such as a reminder or a dream."""
+    """Destroy something that another service has logged, such as a reminder or a dream, and its other `versions`."""
 
     service, writes, patience = "ingest", True, 300.0
 
     id: str
+    versions: tuple[str, ...] = ()
 
 
 START = "^"

@@ -16,7 +16,9 @@ from orbitwell_recall.projection.state import RecallState
 from orbitwell_recall.views.highlights import latest_turns, quoted, recent_days
 from orbitwell_recall.views.truth import Truth
 
-_SNIPPET, _LISTED, _ABOUT_THE_USER = 600, 12, 20
+# In characters. Only the self anchor is given whole.
+_SNIPPET = 600
+_LISTED, _ABOUT_THE_USER, _OPEN_OR_HELD = 12, 20, 100
 # An important memory comes up again once it has been unused for each of these many days, for a few days each time.
 _REHEARSED, _GAPS, _LONGEST_GAP, _OPEN_DAYS = 7, (7, 14, 30), 90, 3
 _PRIMING_HOURS = 2
@@ -52,10 +54,8 @@ async def briefing(truth: Truth) -> Briefing:
     evidence = [memory for memory in memories if KINDS[memory.kind].evidence]
     local = now.astimezone(settings.zone)
 
-    def best(
-        test: Callable[[Memory], object], among: Iterable[Memory] = memories, limit: int = _LISTED
-    ) -> tuple[Snippet, ...]:
-        return tuple(islice(_snippets(truth, filter(test, among)), limit))
+    def best(test: Callable[[Memory], object], among: Iterable[Memory] = memories) -> tuple[Snippet, ...]:
+        return tuple(islice(_snippets(truth, filter(test, among)), _LISTED))
 
     def rehearsed(memory: Memory) -> bool:
         if memory.importance < _REHEARSED or memory.resolved:
@@ -69,19 +69,30 @@ async def briefing(truth: Truth) -> Briefing:
         same_time = then.weekday() == local.weekday() and abs(then.hour - local.hour) <= _PRIMING_HOURS
         return same_time and then.date() < local.date() and not fading.faded(state, memory.id, now)
 
+    longer = []
+
+    def first(name: str, found: Iterable[Snippet], limit: int) -> tuple[Snippet, ...]:
+        listed = tuple(islice(found, limit + 1))
+        longer.extend([name] if len(listed) > limit else [])
+        return listed[:limit]
+
+    anchors = (memory for memory in memories if memory.anchor)
+    convictions = (memory for memory in memories if KINDS[memory.kind].persona)
+    work = (memory for memory in memories if KINDS[memory.kind].work and not memory.resolved)
     return Briefing(
-        self_anchor=next(iter(best(lambda memory: KINDS[memory.kind].read_only, limit=1)), None),
-        anchors=best(lambda memory: memory.anchor),
-        about_the_user=_about_the_user(truth, evidence),
+        self_anchor=next(_snippets(truth, (memory for memory in memories if KINDS[memory.kind].read_only)), None),
+        anchors=first("anchors", _snippets(truth, anchors), _LISTED),
+        about_the_user=first("about_the_user", _about_the_user(truth, evidence), _ABOUT_THE_USER),
         about_the_agent=best(lambda memory: not KINDS[memory.kind].evidence and not KINDS[memory.kind].read_only),
-        convictions=best(lambda memory: KINDS[memory.kind].persona),
-        work=best(lambda memory: KINDS[memory.kind].work and not memory.resolved),
+        convictions=first("convictions", _snippets(truth, convictions), _OPEN_OR_HELD),
+        work=first("work", _snippets(truth, work), _OPEN_OR_HELD),
         favourites=best(lambda memory: memory.favourite, evidence),
         to_rehearse=best(rehearsed, evidence),
         primed=best(primed, evidence),
         days=days,
         first_turn=min((turn.at for turn in state.turns if not turn.project), default=None),
         days_talked=len({turn.at.astimezone(settings.zone).date() for turn in state.turns if not turn.project}),
+        longer=tuple(longer),
     )
 
 
@@ -116,7 +127,7 @@ def _about_the_user(truth: Truth, evidence: list[Memory]) -> tuple[Snippet, ...]
         chain.from_iterable(map(with_news, facts)),
         _snippets(truth, (each for each in memories.values() if not KINDS[each.kind].fades and plain(each))),
     ):
-        if len(found) == _ABOUT_THE_USER:
+        if len(found) > _ABOUT_THE_USER:
             break
         # Two facts of one sentence have one quote, which stands only while both do.
         same = found.setdefault(snippet.text, snippet)
@@ -130,4 +141,6 @@ def _snippets(truth: Truth, memories: Iterable[Memory]) -> Iterator[Snippet]:
     for memory in memories:
         if text := truth.remainder(memory):
             title, note = memory.title if text == memory.text else None, memory.favourite or memory.progress
-            yield Snippet(id=memory.id, text=text[:_SNIPPET], at=memory.at, title=title, kind=memory.kind, note=note)
+            if len(text) > _SNIPPET and not KINDS[memory.kind].read_only:
+                text = f"{text[:_SNIPPET]}…"
+            yield Snippet(id=memory.id, text=text, at=memory.at, title=title, kind=memory.kind, note=note)

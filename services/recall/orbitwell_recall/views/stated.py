@@ -20,4 +20,5 @@ def stated(truth: Truth, turns: Iterable[str]) -> Iterator[Stated]:
             }
             # A memory that says more than what has ended is not replaced.
             ends = tuple(id for id, sure in changed.items() if sure and not truth.remainder(state.memories[id]))
-            yield Stated(quoted(truth, fact), fact.certainty, ends, tuple(id for id in changed if id not in ends))
+            may_end = tuple(id for id in changed if id not in ends)
+            yield Stated(quoted(truth, fact), fact.certainty, ends, may_end, fact.sort == "danger")
