@@ -51,7 +51,7 @@ class Review:
 
     async def decide_many(self, space: str, request: messages.DecideProposals) -> messages.Decided:
         """Oldest first, as a person would go through them. A repeated request goes on where a failure stopped it."""
-        ids, awaited = dict.fromkeys(request.ids), "rejected" if request.decision == "reopen" else "pending"
+        ids, awaited = set(request.ids), "rejected" if request.decision == "reopen" else "pending"
         known = filter(None, map((await self._node.view(space)).proposals.get, ids))
         decided = []
         for id in [each.id for each in sorted(known, key=lambda each: (each.at, each.id))]:
@@ -64,8 +64,7 @@ class Review:
                     decided.append(await self.reject(space, messages.RejectProposal(id)))
                 case "reopen":
                     decided.append(await self.reopen(space, messages.ReopenProposal(id)))
-            del ids[id]
-        return messages.Decided(tuple(decided), tuple(ids))
+        return messages.Decided(tuple(decided), len(decided), len(ids) - len(decided))
 
     async def confirm(self, space: str, request: messages.ConfirmProposal) -> Proposal:
         proposal = _proposal(await self._node.view(space), request.id)

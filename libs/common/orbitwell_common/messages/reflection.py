@@ -73,10 +73,11 @@ class ReopenProposal(Request[Proposal], frozen=True):
 
 
 class Decided(Struct, frozen=True):
-    """`items` are the proposals that it changed. The `skipped` had been decided or erased meanwhile."""
+    """`items` are the `decided` proposals. The `skipped` ones had been decided or erased meanwhile."""
 
     items: tuple[Proposal, ...]
-    skipped: tuple[str, ...]
+    decided: int
+    skipped: int
 
 
 class DecideProposals(Request[Decided], frozen=True, kw_only=True):
