@@ -40,6 +40,10 @@ class ProviderSetup(Struct, frozen=True, kw_only=True):
     saved: SavedProvider | None
     configured: dict[str, str]
 
+    @property
+    def usable(self) -> bool:
+        return bool(self.configured or (self.saved and self.saved.key != "missing"))
+
 
 class ProviderTrial(Struct, frozen=True):
     """What came of asking for the models. `detail` is the provider's own words, or with `needs_v1` the address."""
