@@ -53,6 +53,7 @@ def render(visit: Visit, template: str, context: Context, status: int = 200) -> 
         "settings": visit.settings,
         "t": visit.words.say,
         "term": visit.words.term,
+        "explain": visit.words.explain,
         "url": visit.url,
         "day": partial(_day, visit),
         "moment": partial(_moment, visit),

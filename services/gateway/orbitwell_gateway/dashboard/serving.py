@@ -98,7 +98,9 @@ class Dashboard:
         listed = await if_quick(visit.ask_the_instance(ListSpaces()))
         spaces, last = listed.items if listed else (), unquote(visit.http.cookies.get(_SPACE_COOKIE, ""))
         usual = last if last in spaces else spaces[0] if len(spaces) == 1 else "default"
-        limits.check_space(space := visit.http.query_params.get("space") or usual)
+        named = visit.http.query_params.get("space", "")
+        # A program may have made a space whose name has blanks around it.
+        limits.check_space(space := named if named in spaces else named.strip() or usual)
         visit.space = space
         asking = visit.ask(GetSettings())
         settings, proposals, labelled = await asyncio.gather(

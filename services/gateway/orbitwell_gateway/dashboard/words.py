@@ -7,6 +7,7 @@ from functools import cache
 from importlib.resources import files
 
 from orbitwell_common.text.lists import LANGUAGES
+from orbitwell_gateway.dashboard.explaining import explained
 
 
 class Words:
@@ -28,6 +29,16 @@ class Words:
     def term(self, section: str, name: object) -> str:
         """The word for one of the API's names. One that has none, such as a user's own relation, stays as it is."""
         return self.table.get(f"{section}.{name}", str(name))
+
+    def explain_to_a_form(self, message: str) -> str:
+        """An error's message in these words. Its fields stay in backticks, for a form to put its labels there."""
+        return explained(message, self.language) or self.say("shell.failed", message=message)
+
+    def explain(self, message: object) -> str:
+        def label(field: re.Match[str]) -> str:
+            return self.say("shell.label", name=self.term("label", field[1]))
+
+        return re.sub(r"`([\w.]+)`", label, self.explain_to_a_form(str(message)))
 
     def section(self, name: str) -> dict[str, str]:
         return {key.partition(".")[2]: text for key, text in self.table.items() if key.startswith(f"{name}.")}

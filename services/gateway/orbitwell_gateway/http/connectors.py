@@ -21,6 +21,7 @@ from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.dashboard.serving import Dashboard
+from orbitwell_gateway.dashboard.worded_errors import WordErrors
 from orbitwell_gateway.http import callers
 from orbitwell_gateway.http.replies import error_reply
 from orbitwell_gateway.mcp import PATHS
@@ -60,6 +61,7 @@ class Connectors:
         for method, path, endpoint in endpoints:
             app.add_route(path, callers.guarded(f"{method} {path}", endpoint), [method])
         app.add_middleware(NoteLogin, logins=logins)
+        app.add_middleware(WordErrors)
 
     async def _oauth(self, name: str, http: HttpRequest) -> Response:
         oauth = (await self._module("auth.oauth")).OAuth(self._host.kv, self._site, self._password, self._grants)

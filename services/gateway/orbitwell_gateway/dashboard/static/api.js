@@ -7,39 +7,70 @@ export class Refusal extends Error {
   }
 }
 
+const FIELD = /`([\w.]+)`/g;
 const toast = document.getElementById("toast");
+export const words = toast.dataset;
 let fading;
 
-export function tell(words, failed = false) {
-  toast.textContent = words;
+export function tell(news, failed = false) {
+  toast.textContent = news;
   toast.classList.toggle("failed", failed);
   clearTimeout(fading);
-  fading = setTimeout(() => toast.replaceChildren(), failed ? 9000 : 3500);
+  fading = setTimeout(() => toast.replaceChildren(), Math.max(failed ? 9000 : 3500, 70 * news.length));
 }
 
-export function describe(error) {
+/** The control that a refusal is about. */
+export function culprit(error, form) {
+  const name = error.message.match(FIELD)?.[0].slice(1, -1);
+  return [...(form?.elements ?? [])].find((control) => name && [name, `${name}[]`].includes(control.name));
+}
+
+export function labelOf(control) {
+  const written = control.closest("label")?.querySelector("span")?.firstChild ?? control.labels?.[0];
+  return (written?.textContent ?? control.ariaLabel ?? control.placeholder ?? "").trim();
+}
+
+/** Puts values in place of `{name}`. */
+export const filled = (text, values) => text.replace(/\{(\w+)\}/g, (blank, name) => values[name] ?? blank);
+
+/** The gateway has worded it, but for its fields, which are called as `form` labels them. */
+export function describe(error, form = undefined) {
   if (!(error instanceof Refusal)) throw error;
   if (error.code === "outdated") return error.message;
-  const known = ["offline", "unauthorised"].includes(error.code);
-  return known ? toast.dataset[error.code] : `${toast.dataset.failed} ${error.message}`;
+  return error.message.replace(FIELD, (field, name) => {
+    const control = culprit({ message: field }, form);
+    return filled(words.label, { name: (control && labelOf(control)) || (JSON.parse(words.labels)[name] ?? name) });
+  });
 }
 
 export const complain = (error) => tell(describe(error), true);
 
 export const csrfHeader = () => ["X-CSRF-Token", document.querySelector("meta[name=csrf-token]").content];
 
-export async function send(url, method = "GET", body = undefined) {
+export const pageHeaders = () => [csrfHeader(), ["X-Orbitwell-Language", document.documentElement.lang]];
+
+export async function sendOnce(url, method = "GET", body = undefined) {
   try {
-    const headers = [csrfHeader(), ["Content-Type", "application/json"]];
+    const headers = [...pageHeaders(), ["Content-Type", "application/json"]];
     return await fetch(url, { method, headers, body: JSON.stringify(body) });
   } catch {
-    throw new Refusal("offline", "");
+    throw new Refusal("offline", words.offline);
   }
+}
+
+/** If the login has ended, or another tab has begun a new one, the request is repeated once that is mended. */
+export async function send(url, method = "GET", body = undefined) {
+  const [, token] = csrfHeader();
+  const reply = await sendOnce(url, method, body);
+  const turnedAway = [401, 403].includes(reply.status) || (reply.redirected && new URL(reply.url).pathname.endsWith("/login"));
+  if (!turnedAway || !document.getElementById("login-again")) return reply;
+  await (await import("./relogin.js")).renewLogin();
+  return csrfHeader()[1] === token ? reply : sendOnce(url, method, body);
 }
 
 export async function refusalOf(reply) {
   const { error } = await reply.json().catch(() => ({}));
-  return new Refusal(error?.code ?? "internal", error?.message ?? `HTTP ${reply.status}`);
+  return new Refusal(error?.code ?? "foreign", error?.said ?? filled(words.foreign, { status: reply.status }));
 }
 
 /** A page reads and writes the space that it was drawn for, whichever another tab has used since. */

@@ -2,20 +2,27 @@
 //
 //   data-call="METHOD path"   the route; see `call`
 //   data-body                 fields as JSON, to which a form adds its own; see fields.js
-//   data-changes              an edit: only what was changed is sent, or with `whole`, the rest as it is by now
+//   data-changes              an edit: only what was changed is sent, or with `whole`, the rest as it is by now; see edits.js
 //   data-confirm              a question to ask first
-//   data-done                 what to say afterwards; by default, a job's outcome
+//   data-done                 what to say afterwards; by default, a job's outcome. {field} is the reply's
+//   data-done-if              JSON: what to say instead, by the first of these fields that is set in the reply
 //   data-then                 an address, where {id} is the reply's, or `mark` to press the button; by default a redraw
 //   data-unauthorised         what to say of a wrong password
 //   data-conflict             what to say of a 409
 
-import { call, describe, element, tell } from "./api.js";
-import { fieldsToSend } from "./fields.js";
+import { Refusal, call, filled, tell, words } from "./api.js";
+import { identityOf, noteAsSent, typedIn } from "./drafts.js";
+import { editOf } from "./edits.js";
+import { fieldsIn } from "./fields.js";
+import { clearProblem, showProblem } from "./problems.js";
 import { redraw } from "./regions.js";
 import { offerTheZone } from "./zone.js";
 
+export { showProblem };
+
 const CARRIED = "orbitwell.done";
-const words = document.getElementById("toast").dataset;
+const underWay = new Set();
+const leaving = new Set();
 
 function confirmed(button) {
   const dialog = document.getElementById("confirm");
@@ -27,15 +34,6 @@ function confirmed(button) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
-/** A form keeps what was typed, and shows its problem beside it. */
-export function showProblem(source, cause) {
-  if (!source.matches("form")) return tell(cause, true);
-  source.querySelector(".problem")?.remove();
-  const problem = element("p", { className: "problem", role: "alert" }, cause);
-  source.insertBefore(problem, source.querySelector(":scope > .row:last-child"));
-  problem.scrollIntoView({ block: "nearest" });
-}
-
 /** A job tells its outcome in English, at times with a number first. */
 function translated(outcome) {
   const [, count, rest] = outcome.match(/^(\d*)(.*)/s);
@@ -43,44 +41,73 @@ function translated(outcome) {
   return count ? said.replace("N", count) : said;
 }
 
+function outcomeOf(source, reply) {
+  const special = Object.entries(JSON.parse(source.dataset.doneIf ?? "{}")).find(([field]) => reply[field]);
+  const done = special?.[1] ?? source.dataset.done;
+  return done === undefined ? translated(reply.stage ? (reply.outcome ?? reply.stage) : "") : filled(done, reply);
+}
+
 async function conclude(source, reply) {
-  const done = source.dataset.done ?? translated(reply.stage ? (reply.outcome ?? reply.stage) : "");
+  const done = outcomeOf(source, reply);
   const { then } = source.dataset;
+  let refreshed = true;
   if (then === "mark") {
     for (const button of source.parentElement.children) button.ariaPressed = button === source;
   } else if (then) {
     sessionStorage.setItem(CARRIED, done);
+    leaving.add(source);
     return location.assign(then.replace("{id}", reply.id));
   } else {
     source.closest("dialog")?.close();
-    await redraw(["main", "menu"]);
+    await redraw(["main", "menu"]).catch((error) => {
+      if (!(error instanceof Refusal)) throw error;
+      refreshed = false;
+    });
   }
   for (const place of document.querySelectorAll("[data-reveal]")) {
     place.querySelector("pre").textContent = reply[place.dataset.reveal] ?? "";
     place.hidden = !reply[place.dataset.reveal];
     place.focus();
   }
-  if (done) tell(done);
+  if (!refreshed) tell(words.stale, true);
+  else if (done) tell(done);
+}
+
+function leaveAsItIs(form) {
+  form.closest("dialog")?.close();
+  tell(words.unchanged);
 }
 
 /** Gives the reply, if the call was made and has succeeded. */
 export async function perform(source, button) {
-  if (button.ariaBusy || (source.dataset.confirm && !(await confirmed(source)))) return;
-  button.ariaBusy = "true";
+  // By what it does, since a redraw may replace the button while its call is under way.
+  const action = identityOf(source);
+  if (underWay.has(action) || leaving.has(source)) return;
+  underWay.add(action);
   try {
+    if (source.dataset.confirm && !(await confirmed(source))) return;
+    button.ariaBusy = "true";
+    clearProblem(source);
     const [method, path] = source.dataset.call.split(" ");
-    const fields = await fieldsToSend(source);
+    const typed = typedIn(source);
+    const fields = "changes" in source.dataset ? await editOf(source) : fieldsIn(source);
+    if (!fields) return leaveAsItIs(source);
     if (method !== "DELETE" && !path.startsWith("/")) await offerTheZone();
     const reply = await call(method, path, fields);
     if (reply.left_out === "private") return showProblem(source, words.private);
+    noteAsSent(source, typed);
     await conclude(source, reply);
     return reply;
   } catch (error) {
-    showProblem(source, (["unauthorised", "conflict"].includes(error.code) && source.dataset[error.code]) || describe(error));
+    showProblem(source, (["unauthorised", "conflict"].includes(error.code) && source.dataset[error.code]) || error);
   } finally {
+    underWay.delete(action);
     button.ariaBusy = null;
   }
 }
+
+// Back may bring the page out of the cache as it was left.
+addEventListener("pageshow", () => leaving.clear());
 
 /** What was done on the page before this one. */
 export function tellWhatWasDone() {

@@ -1,7 +1,7 @@
 // Logging in by a one-time link, whose key is in the fragment.
 
-import { call, describe } from "./api.js";
-import { showProblem } from "./calls.js";
+import { call } from "./api.js";
+import { showProblem } from "./problems.js";
 
 const form = document.getElementById("login");
 
@@ -15,7 +15,7 @@ async function enter() {
     if (key) await call("POST", "/auth/login", { key }).catch((error) => known || Promise.reject(error));
     if (key || known) location.replace(form.dataset.then);
   } catch (error) {
-    showProblem(form, error.code === "unauthorised" ? form.dataset.spent : describe(error));
+    showProblem(form, error.code === "unauthorised" ? form.dataset.spent : error);
   }
 }
 

@@ -1,8 +1,11 @@
 // What every page does. Listeners are on the document, so that they outlast a region that is drawn again.
 
-import { call, complain, debounced, tell } from "./api.js";
+import { complain, debounced, sendOnce, tell, words } from "./api.js";
 import { perform, tellWhatWasDone } from "./calls.js";
+import { guardAgainstDoubles } from "./doubles.js";
+import { discardDraft } from "./drafts.js";
 import { erase, planAgain, showThePlan, tellWhatStayed } from "./erasing.js";
+import { checkFormsInWords, clearProblem, showProblem } from "./problems.js";
 import { fetchTheSlowParts, redraw } from "./regions.js";
 import { setCookie, tellTheZone } from "./zone.js";
 
@@ -28,20 +31,31 @@ function filter(form) {
 
 async function ask(form, button) {
   button.ariaBusy = "true";
-  await redraw([form.dataset.ask], location.href, Object.fromEntries(new FormData(form))).catch(complain);
+  clearProblem(form);
+  await redraw([form.dataset.ask], location.href, Object.fromEntries(new FormData(form))).catch((error) => showProblem(form, error));
   button.ariaBusy = null;
 }
 
 async function copy(text) {
   getSelection().selectAllChildren(text);
   // Over plain HTTP from another machine there is no clipboard, and the selection has to do.
-  if (!navigator.clipboard) return;
-  await navigator.clipboard.writeText(text.textContent);
-  tell(document.getElementById("toast").dataset.copied);
+  const copied = await navigator.clipboard?.writeText(text.textContent).then(() => true, () => false);
+  tell(copied ? words.copied : words.selected);
+}
+
+/** Escape only closes a dialog, since it may have been meant for an input method. */
+function cancel(dialog) {
+  for (const form of dialog.querySelectorAll("form")) {
+    discardDraft(form);
+    clearProblem(form);
+  }
+  dialog.close();
 }
 
 const filterSoon = debounced(filter);
 
+guardAgainstDoubles();
+checkFormsInWords();
 onSubmit("form[data-call]:not([data-plan])", perform);
 onSubmit("form[data-plan]", erase);
 on("change", "form[data-plan]", planAgain);
@@ -50,7 +64,7 @@ onSubmit("form[data-filter]", filter);
 onSubmit("form[data-ask]", ask);
 on("click", "button[data-call]", (button) => perform(button, button));
 on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
-on("click", "[data-close]", (button) => button.closest("dialog").close());
+on("click", "[data-close]", (button) => cancel(button.closest("dialog")));
 on("click", "[data-copy]", (button) => copy(button.nextElementSibling));
 
 on("change", "form[data-switcher]", (form) => {
@@ -67,7 +81,7 @@ on("input", "form[data-filter]", (form, event) => {
 on("compositionend", "form[data-filter]", (form) => form.elements.by?.value !== "meaning" && filterSoon(form));
 
 on("input", "[data-must-be]", (input) => {
-  input.setCustomValidity(input.value === input.dataset.mustBe ? "" : input.labels[0].textContent);
+  input.setCustomValidity(input.value === input.dataset.mustBe ? "" : input.labels[0].textContent.trim());
 });
 
 on("click", "[data-example]", (button) => {
@@ -116,7 +130,7 @@ if (document.getElementById("menu") && !address.searchParams.get("space")) {
 if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
   history.replaceState(null, "", location.pathname + location.search);
-  call("POST", "/auth/login", { key }).then(() => location.reload(), () => "it was spent already");
+  sendOnce("../auth/login", "POST", { key }).then((reply) => reply.ok && location.reload(), complain);
 }
 // Not `scrollIntoView`, which would also make the Tab key start from there.
 const current = document.querySelector("#menu [aria-current]");

@@ -1,6 +1,9 @@
-// Having the server draw parts of the page again, without losing the place or the focus.
+// Having the server draw parts of the page again, without losing the place, the focus or what was typed.
+//
+// An element with an id and `data-keep` belongs to a script, and stays as it is.
 
-import { Refusal, describe, inThisSpace, refusalOf, send } from "./api.js";
+import { Refusal, describe, inThisSpace, refusalOf, send, words } from "./api.js";
+import { carryDrafts } from "./drafts.js";
 
 const FOCUSABLE = "a[href], button, input, select, textarea, summary, [tabindex='0']";
 const latest = new Map();
@@ -8,15 +11,19 @@ const latest = new Map();
 async function fetchPage(url, body) {
   const reply = await send(inThisSpace(url), body ? "POST" : "GET", body);
   if (!reply.headers.get("Content-Type")?.startsWith("text/html")) throw await refusalOf(reply);
-  return [reply, new DOMParser().parseFromString(await reply.text(), "text/html")];
+  const page = new DOMParser().parseFromString(await reply.text().catch(() => ""), "text/html");
+  if (!page.getElementById("toast")) throw reply.ok ? new Refusal("offline", words.offline) : await refusalOf(reply);
+  return [reply, page];
 }
 
-const refusalIn = (page) => new Refusal("page", page.querySelector("main p")?.textContent ?? "");
+const refusalIn = (page) => {
+  const { dataset, textContent } = page.getElementById("failure");
+  return new Refusal(dataset.code, textContent);
+};
 
 /** This page as the server would draw it now. What it showed may be gone from it. */
 export async function presentPage() {
   const [reply, page] = await fetchPage(location.href);
-  if (reply.redirected) throw new Refusal("unauthorised", "");
   if (!reply.ok && reply.status !== 404) throw refusalIn(page);
   return page;
 }
@@ -28,7 +35,8 @@ export async function redraw(ids, url = location.href, body = undefined) {
   const [reply, page] = await fetchPage(url, body);
   if (reply.redirected) return location.assign(reply.url);
   if (turn !== latest.get(ids[0])) return;
-  if (!reply.ok && !ids.includes("main")) throw refusalIn(page);
+  // A page whose subject is gone says so. Any other failure leaves it, with what was typed in it.
+  if (!reply.ok && !(reply.status === 404 && ids.includes("main"))) throw refusalIn(page);
   document.querySelector("meta[name=csrf-token]").content = page.querySelector("meta[name=csrf-token]").content;
   for (const id of ids) replace(document.getElementById(id), page.getElementById(id));
   if (ids.includes("main")) fetchTheSlowParts();
@@ -46,9 +54,28 @@ function replace(region, fresh) {
   const focused = document.activeElement;
   const place = [...region.querySelectorAll(FOCUSABLE)].indexOf(focused);
   const scrolled = [...region.querySelectorAll(".scroll")].map((each) => each.scrollLeft);
+  const caret = [focused.selectionStart, focused.selectionEnd];
+  const dialog = region.querySelector("dialog[open][id]");
+  const successors = carryDrafts(region, fresh);
+  carryFolds(region, fresh);
+  for (const kept of region.querySelectorAll("[id][data-keep]")) fresh.querySelector(`#${CSS.escape(kept.id)}`)?.replaceWith(kept);
   region.replaceChildren(...fresh.childNodes);
+  if (dialog) document.getElementById(dialog.id)?.showModal();
   region.querySelectorAll(".scroll").forEach((each, n) => (each.scrollLeft = scrolled[n] ?? 0));
   if (place < 0) return;
   const visible = [...region.querySelectorAll(FOCUSABLE)].slice(0, place + 1).findLast((each) => each.offsetParent);
-  (document.getElementById(focused.id) ?? visible ?? region).focus({ preventScroll: true });
+  const same = focused.isConnected ? focused : successors.get(focused);
+  (same?.offsetParent ? same : (document.getElementById(focused.id) ?? visible ?? region)).focus({ preventScroll: true });
+  if (typeof caret[0] === "number") same?.setSelectionRange(...caret);
+}
+
+/** Sections stay unfolded. Those with the same heading go by their order, unless one of them has come or gone. */
+function carryFolds(region, fresh) {
+  const [before, after] = [region, fresh].map((each) =>
+    Map.groupBy(each.querySelectorAll("details"), (fold) => fold.id || fold.querySelector("summary")?.textContent),
+  );
+  for (const [heading, folds] of after) {
+    const earlier = before.get(heading);
+    if (earlier?.length === folds.length) folds.forEach((fold, n) => (fold.open ||= earlier[n].open));
+  }
 }
