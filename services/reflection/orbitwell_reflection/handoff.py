@@ -126,7 +126,7 @@ async def handoff(context: Context, portraits: Portraits, space: str, request: H
         *await portrait("relationship", "The relationship", 160),
         Section("Recent days", [line.text for line in recent], 520, "days"),
         Section("Due reminders", [reminders.worded(each) for each in due], 180, "reminders"),
-        Section("Anchors", anchors, 90, "anchors", "anchors" in briefing.longer),
+        Section("Anchors", anchors, 90, "anchors"),
         Section("Important, and unused for a while", _dated(briefing.to_rehearse, shown, 2, settings), 80, "older"),
         Section("From this time of the week", _dated(briefing.primed, shown, 3, settings), 80, "older"),
         Section(

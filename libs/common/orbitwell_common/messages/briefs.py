@@ -90,7 +90,7 @@ class Briefing(Struct, frozen=True, kw_only=True):
     first_turn: datetime | None
     days_talked: int
     longer: tuple[str, ...] = ()
-    """Those of `anchors`, `about_the_user`, `convictions` and `work` of which there is more than is listed."""
+    """Those of `about_the_user`, `convictions` and `work` of which there is more than is listed."""
 
 
 class Brief(Request[Briefing], frozen=True):

@@ -76,12 +76,11 @@ async def briefing(truth: Truth) -> Briefing:
         longer.extend([name] if len(listed) > limit else [])
         return listed[:limit]
 
-    anchors = (memory for memory in memories if memory.anchor)
     convictions = (memory for memory in memories if KINDS[memory.kind].persona)
     work = (memory for memory in memories if KINDS[memory.kind].work and not memory.resolved)
     return Briefing(
         self_anchor=next(_snippets(truth, (memory for memory in memories if KINDS[memory.kind].read_only)), None),
-        anchors=first("anchors", _snippets(truth, anchors), _LISTED),
+        anchors=best(lambda memory: memory.anchor),
         about_the_user=first("about_the_user", _about_the_user(truth, evidence), _ABOUT_THE_USER),
         about_the_agent=best(lambda memory: not KINDS[memory.kind].evidence and not KINDS[memory.kind].read_only),
         convictions=first("convictions", _snippets(truth, convictions), _OPEN_OR_HELD),
