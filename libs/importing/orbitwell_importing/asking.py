@@ -1,11 +1,13 @@
 """Asking an instance, over the bus or over HTTP."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, Protocol, TypeVar
 
+from orbitwell_common.domain import limits
 from orbitwell_common.domain.errors import Conflict, DiskFull, Invalid, NotFound, OrbitwellError, TooLarge, Unavailable
 from orbitwell_common.messages.base import Request
+from orbitwell_common.messages.reads import ListMemories, MemoryView
 from orbitwell_common.messages.writes import Written, WrittenItems
 
 R = TypeVar("R")
@@ -33,6 +35,17 @@ async def ask_with_retries(ask: Ask, space: str, request: Request[R]) -> R:
         except Unavailable:
             await asyncio.sleep(pause)
     return await ask(space, request)
+
+
+async def stored_memories(ask: Ask, space: str, ref: str | None = None) -> AsyncIterator[tuple[MemoryView, ...]]:
+    """In whichever state, a page at a time."""
+    for state in ("live", "expired", "merged", "forgotten"):
+        offset: int | None = 0
+        while offset is not None:
+            request = ListMemories(state=state, ref=ref, limit=limits.PAGE, offset=offset, reveal=True)
+            page = await ask_with_retries(ask, space, request)
+            yield page.items
+            offset = page.next_offset
 
 
 async def each_of(

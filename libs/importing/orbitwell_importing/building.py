@@ -14,6 +14,7 @@ from orbitwell_speech.parts import named_parts
 
 _REASON = re.compile(rf"(?im)^#{{2,6}} *(?:{'|'.join(word_list('orbitwell_importing', 'reason'))}) *\n\s*([^#\s].*)")
 _LABEL_CHARACTERS, _REMARK_CHARACTERS = 256, 16_384
+_TITLE_CHARACTERS = 512
 
 
 def _parts(text: str, ref: str | None) -> Iterator[tuple[str, str | None]]:
@@ -50,6 +51,11 @@ def turn_items(
         turn = checked(NewTurn, fields | {"text": text, "ref": ref})
         yield TurnItem(place, conversation[:_LABEL_CHARACTERS], source[:_LABEL_CHARACTERS], turn, project=project)
         fields = fields | {"follows": [ref] if "follows" in fields else None}
+
+
+def title_metadata(title: object) -> dict[str, str] | None:
+    """Each turn carries its conversation's title, which so goes when the last of them is erased."""
+    return {"title": words[:_TITLE_CHARACTERS]} if (words := values.text_or_empty(title)) else None
 
 
 def link_item(place: str, source: object, target: object, stated: Mapping[str, object]) -> LinkItem:

@@ -10,15 +10,16 @@ from pathlib import Path
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_importing import databases
 from orbitwell_importing.files import TOMBSTONES, File, folder_files, printable
-from orbitwell_importing.formats import gaottt, json_files, notes, ombre, ombre_state, tables, transcripts
+from orbitwell_importing.formats import gaottt, json_files, notes, ombre, ombre_state, openclaw, tables, transcripts
 from orbitwell_importing.items import Item, LeftOut, Skip
-from orbitwell_importing.reading import FORMATS, Format, Reading, or_skip
+from orbitwell_importing.reading import FORMAT, FORMATS, Format, Reading, or_skip
 from orbitwell_importing.streams import opening
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _SQLITE = (".db", ".sqlite", ".sqlite3")
 _SUFFIXES: dict[Format, tuple[str, ...]] = {"notes": notes.SUFFIXES, "csv": tables.SUFFIXES, "gaottt": _SQLITE}
 _CONVERSATIONS = re.compile(r"conversations(?:-\d+)?(?: \(\d+\))?\.json", re.IGNORECASE)
+_ACCOUNT = re.compile(r"(?:^|/)(?:memories|projects)(?:/[^/]+)?\.json\Z|(?:^|/)manifest[^/]*\.json\Z")
 _BUCKET = re.compile(r"""(?im)^["']?(?:activation_count["']?\s*:|type["']?\s*:\s*["']?(?:dynamic|feel)["']?\s*$)""")
 _PACKED = "It is a zip inside a zip or a folder. Import it by itself, unpacking the outer zip if there is one."
 _STATE = "state"
@@ -52,11 +53,11 @@ def plan(path: Path, found: Sequence[File | Skip], reading: Reading) -> tuple[li
         cause = f"{said[0].place}: {said[0].cause} " if said and isinstance(said[0], Skip) else ""
         raise Malformed(
             f"{printable(path.name or str(path))} holds nothing in a format that is known. {cause}"
-            f"The formats are {', '.join(FORMATS)}, and --format names one."
+            f"The formats are {', '.join(FORMATS)}, and {FORMAT} names one."
         )
     taken = {file.name for part in parts for file in part.files}
     others = (file for file in files if file.name not in taken and not file.name.endswith(("-wal", "-shm")))
-    return parts, said + [LeftOut(f"other files ({file.suffix[:12] or 'no extension'})") for file in others]
+    return parts, said + [LeftOut(f"other files ({file.suffix[:12] or 'no extension'})", file.name) for file in others]
 
 
 def items(parts: Sequence[Part], reading: Reading) -> Generator[Item]:
@@ -71,7 +72,7 @@ def _part(format: Format, file: File, beside: Sequence[File], reading: Reading) 
         return Part(format, [file], partial(gaottt.read, file, beside, reading))
     if format == "csv":
         return Part(format, [file], partial(tables.read, file, reading))
-    return Part(format, [file], partial(json_files.read, file, format, reading))
+    return Part(format, [file], partial(json_files.read, file, format, beside, reading))
 
 
 def _exports(files: Sequence[File], reading: Reading) -> tuple[list[Part], list[File]]:
@@ -80,6 +81,8 @@ def _exports(files: Sequence[File], reading: Reading) -> tuple[list[Part], list[
         return [], list(files)
     exports = [file for file in files if _CONVERSATIONS.fullmatch(file.pure.name)]
     homes = {file.pure.parent for file in exports}
+    inside = (file for file in files if _ACCOUNT.search(file.name) and not homes.isdisjoint(file.pure.parents))
+    exports += [file for file in inside if json_files.format_of(file, reading) == "claude"]
     parts = [
         _part(chosen or json_files.format_of(file, reading) or "chatgpt", file, files, reading) for file in exports
     ]
@@ -102,7 +105,7 @@ def _file_by_file(files: Sequence[File], reading: Reading, alone: bool) -> list[
 
 
 def _by_name(file: File, reading: Reading) -> Format | None:
-    if file.suffix in _JSON:
+    if file.suffix in _JSON or openclaw.ARCHIVED.search(file.name):
         return json_files.format_of(file, reading) or (None if file.suffix == ".json" else "jsonl")
     if file.suffix in _SQLITE and file.start(len(databases.MAGIC)) != databases.MAGIC:
         return None

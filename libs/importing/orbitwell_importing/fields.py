@@ -67,13 +67,10 @@ class Record:
 
     def word(self, field: str) -> str:
         """Its text, which stays in `rest`. Empty if it has none."""
-        return values.text(value) if isinstance(value := self.peek(field), str | int | float) else ""
+        return values.text_or_empty(self.peek(field))
 
     def is_set(self, field: str) -> bool:
-        try:
-            return values.flag(self.peek(field))
-        except ValueError:
-            return False
+        return values.is_yes(self.peek(field))
 
     def take(self, field: str, read: Callable[[object], object], *, keep: bool = False, verbatim: bool = False) -> Any:
         """A value that cannot be read stays in `rest`, with a notice. In a text, `none` is a word like any other."""

@@ -1,12 +1,13 @@
 """The files under a path, be it one file, a folder or a zip. A zip is read in place, so no name in it can escape."""
 
 import os
+import re
 import stat
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,8 @@ _MOST_FILES = 500_000
 _UTF_8_NAME, _ENCRYPTED = 0x800, 0x1
 _NOT_OURS = ("__MACOSX", "node_modules")
 TOMBSTONES = ".tombstones"
+EXPORT_PART = re.compile(r"(?:conversations|memories)-\d+(?: \(\d+\))?\.zip")
+"""Claude sends an export as several zips. These hold what is imported."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ class File:
 def files_at(path: Path) -> Iterator[list[File | Skip]]:
     """In order of name. Hidden files and folders are passed over."""
     if path.is_dir():
-        yield folder_files(path)
+        with ExitStack() as held:
+            yield [inner for each in folder_files(path) for inner in _with_parts_opened(each, held)]
     elif not path.is_file():
         raise NotFound(f"{printable(str(path))} is not a file or a folder.")
     elif (file := on_disk(path, path.name)).start(4) not in (b"PK\3\4", b"PK\5\6"):
@@ -78,6 +82,21 @@ def files_at(path: Path) -> Iterator[list[File | Skip]]:
             raise Malformed(f"{file.name} is a zip that is damaged or cut short. Download it again.") from None
         with archive:
             yield _members(archive, file)
+
+
+def _with_parts_opened(file: File | Skip, held: ExitStack) -> list[File | Skip]:
+    if isinstance(file, Skip) or not file.path or not EXPORT_PART.fullmatch(file.pure.name):
+        return [file]
+    try:
+        members = held.enter_context(files_at(file.path))
+    except (Malformed, TooLarge) as error:
+        return [Skip(file.name, str(error))]
+    return [
+        replace(each, name=f"{file.name}/{each.name}")
+        if isinstance(each, File)
+        else Skip(f"{file.name}/{each.place}", each.cause)
+        for each in members
+    ]
 
 
 def folder_files(root: Path, prefix: str = "") -> list[File | Skip]:

@@ -16,7 +16,7 @@ S = TypeVar("S", bound=Struct)
 class MemoryItem(Struct, frozen=True):
     """Links find it by any of its `keys`. A profile fact names its `evidence` by such keys.
 
-    `by_folder` says that its project is that of the transcripts beside it.
+    `by_folder` says that its project is that of the transcripts beside it. `body` is a note's text as its file has it.
     """
 
     place: str
@@ -24,10 +24,11 @@ class MemoryItem(Struct, frozen=True):
     keys: tuple[str, ...] = ()
     evidence: tuple[str, ...] = ()
     by_folder: bool = False
+    body: str | None = None
 
 
 class TurnItem(Struct, frozen=True):
-    """A reply may name the `prompt` that it answers."""
+    """A reply may name the `prompt` that it answers. If `unnamed`, its `conversation` is only a file's name."""
 
     place: str
     conversation: str
@@ -35,6 +36,7 @@ class TurnItem(Struct, frozen=True):
     turn: NewTurn
     prompt: NewTurn | None = None
     project: str | None = None
+    unnamed: bool = False
 
 
 class LinkItem(Struct, frozen=True):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from orbitwell_common.domain import limits
 from orbitwell_common.domain.errors import Invalid, OrbitwellError
+from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.domain.records import MERGED_INTO
 from orbitwell_common.messages import writes
@@ -18,6 +19,7 @@ from orbitwell_common.messages.reminders import ChangeReminder, ListReminders
 from orbitwell_common.text import secrets
 from orbitwell_importing.asking import REFUSALS, Ask, ask_with_retries, each_of, together
 from orbitwell_importing.items import Item, LeftOut, LinkItem, MemoryItem, ReminderItem, Skip, TurnItem
+from orbitwell_importing.namesakes import Namesakes
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.report import LISTED_SKIPS, Report
 from orbitwell_importing.screening import PRIVATE
@@ -28,10 +30,16 @@ R = TypeVar("R")
 # Each conversation is a request of its own, and most are too short to keep the embedder busy.
 # So many two-turn conversations fill one of its steps.
 REQUESTS_AT_ONCE = 32
-_MOST_LINKS = 64
+_MOST_LINKS, _CHANGES_AT_ONCE = 64, 16
 ERASED = "memories and turns that were erased here"
 PRIVATE_MEMORIES = "memories that are private from start to end"
 _SECRET = "This memory holds a secret. It is kept, and is masked wherever it has not been asked for."
+_NOT_REVISED = {
+    "older": "notes that are older than their last import",
+    "forgotten": "changes to notes that are forgotten here",
+}
+_APART = "This note and its memory have both been changed, so the note is stored as a second memory."
+_NAMESAKE = "A memory from a note of this name says something else, so this one is stored beside it."
 
 
 class Loader:
@@ -42,6 +50,11 @@ class Loader:
         self._report = report
         self._on_skip = on_skip
         self._unlabelled = Unlabelled(ask, space)
+        self._namesakes = Namesakes(ask, space)
+        self._offline = report.dry_run and not reading.options.compare
+        self._named: Counter[str] = Counter()
+        self._tried: set[str] = set()
+        self._changed: list[MemoryItem] = []
         self._room = asyncio.Semaphore(REQUESTS_AT_ONCE)
         self._ids: dict[str, str] = {}
         self._erased: set[str] = set()
@@ -59,8 +72,22 @@ class Loader:
     def _leave_out(self, cause: str, place: str | None) -> None:
         self._report.left_out[cause] = self._report.left_out.get(cause, 0) + 1
         self._report.erased += cause == ERASED
-        if place and len(self._report.withheld) < LISTED_SKIPS:
-            self._report.withheld.append(Skip(place, cause))
+        self._report.private += cause in (PRIVATE, PRIVATE_MEMORIES)
+        if (
+            place
+            and (named := Skip(place, cause)) not in self._report.withheld[-1:]
+            and self._named[cause] < LISTED_SKIPS
+        ):
+            self._report.withheld.append(named)
+            self._named[cause] += 1
+
+    def _is_repeated(self, *what: object) -> bool:
+        """A dry run stores nothing, so it has to note for itself what comes twice."""
+        if not self._report.dry_run:
+            return False
+        repeated = (key := derived_id(*what)) in self._tried
+        self._tried.add(key)
+        return repeated
 
     async def store(self, window: Sequence[Item]) -> None:
         """Windows are given in order, and two may be under way. What needs others' ids waits for `finish`."""
@@ -86,6 +113,9 @@ class Loader:
         )
 
     async def finish(self) -> None:
+        changed = await asyncio.to_thread(self._namesakes.paired, self._changed)
+        for start in range(0, len(changed), _CHANGES_AT_ONCE):
+            await self._remember(changed[start : start + _CHANGES_AT_ONCE], namesakes=True)
         for item in self._profiles:
             await self._remember_all([self._with_evidence(item)])
         await self._set_reminders()
@@ -102,13 +132,20 @@ class Loader:
             return await ask_with_retries(self._ask, self._space, request)
 
     async def _remember_all(self, items: Sequence[MemoryItem]) -> None:
-        await self._remember([await self._labelled(item) for item in items])
+        """A changed note waits until it is known which memories the other notes have."""
+        ready: list[MemoryItem] = []
+        for item in [await self._labelled(item) for item in items]:
+            waits = not self._offline and not item.evidence and await self._namesakes.has_changed(item)
+            (self._changed if waits else ready).append(item)
+        await self._remember(ready)
 
-    async def _remember(self, items: Sequence[MemoryItem]) -> None:
+    async def _remember(self, items: Sequence[MemoryItem], *, namesakes: bool = False) -> None:
         async def send(some: Sequence[MemoryItem]) -> writes.WrittenItems:
-            if self._report.dry_run:
+            if self._offline:
                 return writes.WrittenItems(tuple(_as_if(at, item.request.text) for at, item in enumerate(some)))
-            return await self._send(writes.RememberMany(tuple(item.request for item in some)))
+            return await self._send(
+                writes.RememberMany(tuple(item.request for item in some), trial=self._report.dry_run)
+            )
 
         for item, outcome in zip(items, await each_of(items, send), strict=True):
             if isinstance(outcome, writes.Written) and outcome.left_out:
@@ -119,7 +156,7 @@ class Loader:
                     self._leave_out(ERASED if outcome.left_out == "erased" else PRIVATE_MEMORIES, item.place)
                     self._erased.update(item.keys)
             elif isinstance(outcome, writes.Written):
-                self._report.memories.count(outcome.duplicate)
+                self._count(item, outcome, namesakes=namesakes)
                 if outcome.secret:
                     self._report.secrets += 1
                     self._reading.notice(_SECRET, item.place)
@@ -130,10 +167,24 @@ class Loader:
             else:
                 self.skip(item.place, outcome)
 
+    def _count(self, item: MemoryItem, outcome: writes.Written, *, namesakes: bool) -> None:
+        report, request = self._report, item.request
+        if outcome.revision == "stored":
+            report.revised += 1
+            self._reading.notice("A note that has changed is now the latest version of its memory.", item.place)
+        elif outcome.revision in _NOT_REVISED:
+            self._leave_out(_NOT_REVISED[outcome.revision], item.place)
+        else:
+            report.memories.count(outcome.duplicate or self._is_repeated(request.text, request.ref, request.project))
+            if namesakes and not outcome.duplicate:
+                self._reading.notice(_APART if outcome.revision else _NAMESAKE, item.place)
+        if not (report.dry_run or outcome.duplicate):
+            report.last_memory, report.source = outcome.id, request.source
+
     async def _labelled(self, item: MemoryItem) -> MemoryItem:
         if item.request.project is None:
             return replace(item, request=replace(item.request, project=self._reading.options.project))
-        return item if self._report.dry_run else await self._unlabelled.as_stored(item)
+        return item if self._offline else await self._unlabelled.as_stored(item)
 
     def _with_evidence(self, item: MemoryItem) -> MemoryItem:
         shown = [writes.NewLink(self._ids[key], "evidenced_by") for key in item.evidence if key in self._ids]
@@ -153,7 +204,7 @@ class Loader:
 
     async def _record(self, turns: list[TurnItem], before: asyncio.Event | None, done: asyncio.Event) -> None:
         async def send(some: Sequence[TurnItem]) -> writes.WrittenItems:
-            if self._report.dry_run:
+            if self._offline:
                 return writes.WrittenItems(tuple(_as_if(at, "") for at in range(len(some))))
             # The instance keeps out of a reply what it repeats of an erased prompt, if it is shown that prompt.
             earlier = (some[0].prompt,) if some[0].prompt else ()
@@ -163,13 +214,15 @@ class Loader:
                 turns=(*earlier, *(item.turn for item in some)),
                 restore=self._reading.options.restore_erased,
                 project=some[0].project or self._reading.options.project,
+                unnamed=some[0].unnamed,
+                trial=self._report.dry_run,
             )
             return writes.WrittenItems((await self._send(request)).items[len(earlier) :])
 
         if before:
             await before.wait()
         # A request has one project, and a session may move to another.
-        runs = [list(run) for _, run in groupby(turns, lambda item: item.project)]
+        runs = [list(run) for _, run in groupby(turns, lambda item: (item.project, item.unnamed))]
         outcomes = [outcome for run in runs for outcome in await each_of(run, send)]
         for item, outcome in zip(turns, outcomes, strict=True):
             if isinstance(outcome, OrbitwellError):
@@ -177,7 +230,11 @@ class Loader:
             elif outcome.left_out:
                 self._leave_out(ERASED if outcome.left_out == "erased" else PRIVATE, item.place)
             else:
-                self._report.turns.count(outcome.duplicate)
+                anywhere = item.unnamed and item.turn.at
+                repeated = self._is_repeated(None if anywhere else item.conversation, item.turn.ref)
+                self._report.turns.count(outcome.duplicate or repeated)
+                if not (self._report.dry_run or outcome.duplicate):
+                    self._report.last_turn = outcome.id
         done.set()
 
     async def _relate(self, link: LinkItem) -> None:
@@ -198,7 +255,7 @@ class Loader:
     async def _set_reminders(self) -> None:
         """The instance would set again one that is done by now, so those that it has are looked up first."""
         known: Counter[tuple[str, str]] = Counter()
-        for offset in count(0, limits.PAGE) if self._reminders and not self._report.dry_run else ():
+        for offset in count(0, limits.PAGE) if self._reminders and not self._offline else ():
             page = await self._send(ListReminders(status="all", limit=limits.PAGE, offset=offset))
             known.update((each.title, each.content) for each in page.items)
             if offset + limits.PAGE >= page.total:

@@ -53,7 +53,12 @@ class Note:
 def read_note(text: str, place: str, reading: Reading, *, own_project: bool = False) -> Note:
     """With `own_project`, its key `project` is a property like any other."""
     head, body = frontmatter.split(text)
-    entries = frontmatter.read(head)
+    return note_of(frontmatter.read(head), body, place, reading, own_project=own_project)
+
+
+def note_of(
+    entries: Mapping[str, frontmatter.Value], body: str, place: str, reading: Reading, *, own_project: bool = False
+) -> Note:
     record = Record({name: value.plain for name, value in entries.items()}, KEYS, place, reading, Times(reading))
     fields = memory_fields(record)
     if project := record.word(PROJECT) if record.names_of(PROJECT) or own_project else take_project(record):

@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from orbitwell_common.domain.errors import Malformed
+from orbitwell_common.domain.errors import Malformed, OrbitwellError
 from orbitwell_importing.files import File
 from orbitwell_importing.items import Skip
 from orbitwell_importing.reading import Reading
@@ -61,6 +62,25 @@ def objects(file: File, reading: Reading) -> Iterator[tuple[str, Object] | Skip]
         raise Malformed("It is cut short, so its end is missing. Download or copy it again.")
 
 
+def glance(file: File, reading: Reading) -> Iterator[Object]:
+    """For a look ahead. It counts for no progress, and leaves what is wrong to the file's reader."""
+    with suppress(OrbitwellError):
+        yield from (found[1] for found in objects(file, Reading(reading.options)) if not isinstance(found, Skip))
+
+
+def as_object(value: object) -> Object:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
+
+
+def seconds(stated: object) -> float:
+    """For putting things in order. Zero unless it is a number."""
+    return stated if isinstance(stated, int | float) else 0
+
+
 class _Text:
     """A window on a stream of text."""
 
@@ -104,7 +124,7 @@ class _Text:
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._held, self.at)
-                return _as_object(value, self._cut(end))
+                return _storable(value, self._cut(end))
             except json.JSONDecodeError as error:
                 unfinished = error.pos > len(self._held) - 16 or error.msg.startswith("Unterminated")
                 if not (unfinished and self._widen()):
@@ -125,7 +145,7 @@ class _Text:
             pass
         written = self._cut(end or len(self._held))
         try:
-            return _as_object(_DECODER.decode(_BY_HAND.sub(lambda found: found[1] or "", written)), written)
+            return _storable(_DECODER.decode(_BY_HAND.sub(lambda found: found[1] or "", written)), written)
         except (RecursionError, ValueError):
             raise Malformed(cause) from None
 
@@ -141,7 +161,7 @@ class _Text:
         return 0
 
 
-def _as_object(value: object, written: str) -> Object:
+def _storable(value: object, written: str) -> Object:
     if not isinstance(value, dict):
         raise Malformed("It is not a JSON object.")
     if _SURROGATE.search(written):  # half an emoji, where a client cut a text short, cannot be stored

@@ -13,9 +13,27 @@ from orbitwell_common.domain.projects import Project
 from orbitwell_importing.files import File
 from orbitwell_importing.items import Item, Skip
 
-Format = Literal["ombre", "notes", "chatgpt", "claude", "transcript", "jsonl", "csv", "gaottt"]
+Format = Literal[
+    "ombre",
+    "notes",
+    "chatgpt",
+    "claude",
+    "open-webui",
+    "sillytavern",
+    "transcript",
+    "cursor",
+    "openclaw",
+    "mcp-memory",
+    "jsonl",
+    "csv",
+    "gaottt",
+]
 FORMATS: tuple[Format, ...] = get_args(Format)
 DateOrder = Literal["dmy", "mdy", "ymd"]
+
+# A cause names an option as the Import page labels it. The command line puts its flag there.
+FORMAT, ZONE = "the option “Format”", "the option “Time zone”"
+DATES, ENCODING = "the option “Order of dates”", "the option “Encoding”"
 
 _NOTICES = 100
 
@@ -33,6 +51,8 @@ class Options(Struct, frozen=True, kw_only=True):
     encoding: str | None = None
     """Of files that have no byte order mark."""
     dry_run: bool = False
+    compare: bool = False
+    """A dry run asks the instance what it would do, and so can tell what is stored already."""
     restore_erased: bool = False
     """Store again what has been erased here. What is only forgotten stays so."""
     ask_zone: bool = False

@@ -36,8 +36,12 @@ async def run_import(
     *,
     on_progress: Callable[[Report], None] | None = None,
     on_skip: Callable[[Skip], None] | None = None,
+    stop: asyncio.Event | None = None,
 ) -> Report:
-    """Files are read in a thread, and the callbacks are called on the loop. A bad item is skipped, and never raises."""
+    """Files are read in a thread, and the callbacks are called on the loop. A bad item is skipped, and never raises.
+
+    Once `stop` is set, nothing more is sent, and the report waits for what is under way.
+    """
     reading = Reading(options)
     report = Report(dry_run=reading.options.dry_run)
     loader = Loader(ask, space, reading, report, on_skip or (lambda _: None))
@@ -56,21 +60,26 @@ async def run_import(
     flying: deque[asyncio.Task[None]] = deque()
     try:
         items = await reader.run(_opened, path, reading, report, held)
-        if not report.dry_run:
+        if not report.dry_run or reading.options.compare:
             with suppress(Forbidden):  # a token that may only write
                 reading.space_zone = (await ask(space, GetSettings())).time_zone
         tell()
         while window := await reader.run(_window, items):
             if len(flying) == _IN_FLIGHT:
                 await flying.popleft()
+            if stop and stop.is_set():
+                report.stopped = True
+                break
             flying.append(asyncio.create_task(store(window, reading.read_bytes)))
         while flying:
             await flying.popleft()
-        await loader.finish()
+        if not report.stopped:
+            await loader.finish()
+            report.read_bytes = report.total_bytes
     finally:
         await ended(flying)
         await reader.close(held.close)
-    report.read_bytes, report.done = report.total_bytes, True
+    report.done = True
     tell()
     return report
 

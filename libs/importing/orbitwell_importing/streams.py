@@ -9,7 +9,7 @@ from orbitwell_common.domain.errors import Malformed, TooLarge
 from orbitwell_common.runtime.disk import MIB
 from orbitwell_common.text.decoding import find_encoding
 from orbitwell_importing.files import File
-from orbitwell_importing.reading import Reading
+from orbitwell_importing.reading import ENCODING, Reading
 
 ITEM_CHARACTERS = 64 * MIB
 """The most that is held at once: one conversation, line or note."""
@@ -50,9 +50,9 @@ def _encoding(raw: bytes, file: File, reading: Reading) -> str:
     if reading.options.encoding and not raw.startswith(_MARKS):
         return reading.options.encoding
     if (encoding := find_encoding(raw)) is None:
-        raise Malformed("It is not text in an encoding that can be recognised. Name one with --encoding.")
+        raise Malformed(f"It is not text in an encoding that can be recognised. Name one with {ENCODING}.")
     if encoding in _LEGACY:
-        reading.notice(f"Read as {_LEGACY[encoding]}. If that is wrong, name another with --encoding.", file.name)
+        reading.notice(f"Read as {_LEGACY[encoding]}. If that is wrong, name another with {ENCODING}.", file.name)
     return encoding
 
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.text.lists import word_list
-from orbitwell_importing.reading import DateOrder, Reading, ZoneNeeded
+from orbitwell_importing.reading import DATES, ZONE, DateOrder, Reading, ZoneNeeded
 
 _MONTHS = word_list("orbitwell_importing", "months")
 _AFTERNOON = word_list("orbitwell_importing", "afternoon")
@@ -42,20 +42,20 @@ class Times:
     """`infer` is asked for the order of day and month only when a date leaves it open."""
 
     def __init__(self, reading: Reading, infer: Callable[[], DateOrder | None] = lambda: None) -> None:
-        self._reading = reading
+        self.reading = reading
         self._infer = infer
 
     def read(self, value: object, place: str) -> str:
         """A bare date stays one, and so belongs to that day in any zone."""
         found = self.stated(value)
         if isinstance(found, datetime) and found.tzinfo is None:
-            if zone := self._reading.options.time_zone:
+            if zone := self.reading.options.time_zone:
                 return found.replace(tzinfo=ZoneInfo(zone)).isoformat()
-            if self._reading.options.ask_zone and self._reading.space_zone == "UTC":
+            if self.reading.options.ask_zone and self.reading.space_zone == "UTC":
                 raise ZoneNeeded(place)
-            named = f", {self._reading.space_zone}" if self._reading.space_zone else ""
-            self._reading.notice(
-                f"Times without an offset are read in the space's time zone{named}. --time-zone names another.", place
+            named = f", {self.reading.space_zone}" if self.reading.space_zone else ""
+            self.reading.notice(
+                f"Times without an offset are read in the space's time zone{named}. Name another with {ZONE}.", place
             )
         return found.isoformat()
 
@@ -97,15 +97,15 @@ class Times:
         return date(_year(named["y"]), int(named["m"]), int(named["d"]))
 
     def _order(self, numbers: tuple[str, str, str], separator: str, written: str) -> DateOrder:
-        if chosen := self._reading.options.dates:
+        if chosen := self.reading.options.dates:
             return chosen
         if len(numbers[2]) != 4:
-            raise Ambiguous(f"{written!r} does not show which number is the year. Say --dates dmy, mdy or ymd.")
+            raise Ambiguous(f"{written!r} does not show which number is the year. Choose with {DATES}.")
         if separator == "." or int(numbers[0]) == int(numbers[1]):
             return "dmy"
         if order := order_shown_by("/".join(numbers)) or self._infer():
             return order
-        raise Ambiguous(f"{written!r} is ambiguous: the day or the month may come first. Say --dates dmy or mdy.")
+        raise Ambiguous(f"{written!r} is ambiguous: the day or the month may come first. Choose with {DATES}.")
 
 
 def _year(digits: str) -> int:

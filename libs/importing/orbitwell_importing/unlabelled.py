@@ -5,12 +5,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from orbitwell_common.domain import limits
 from orbitwell_common.domain.errors import Forbidden
 from orbitwell_common.domain.ids import derived_id
-from orbitwell_common.messages.reads import ListMemories, MemoryView
+from orbitwell_common.messages.reads import MemoryView
 from orbitwell_common.text.secrets import without_private
-from orbitwell_importing.asking import Ask, ask_with_retries
+from orbitwell_importing.asking import Ask, stored_memories
 from orbitwell_importing.items import MemoryItem
 from orbitwell_importing.labels import labels_in, own_property
 
@@ -36,20 +35,16 @@ class Unlabelled:
                 with suppress(Forbidden):  # a token that may only write
                     await self._list()
                 self._listed = True
-        if item.by_folder and _file(request.ref, request.text) in self._files:
+        texts = filter(None, (request.text, item.body))
+        if item.by_folder and any(_file(request.ref, text) in self._files for text in texts):
             return replace(item, request=replace(request, project=None))
         if kept := self._properties.get((_name(request.ref, request.text), request.project)):
             return replace(item, request=replace(request, project=None, extra=(request.extra or {}) | kept))
         return item
 
     async def _list(self) -> None:
-        for state in ("live", "expired", "merged", "forgotten"):
-            offset: int | None = 0
-            while offset is not None:
-                request = ListMemories(state=state, limit=limits.PAGE, offset=offset, reveal=True)
-                page = await ask_with_retries(self._ask, self._space, request)
-                await asyncio.to_thread(self._note, page.items)
-                offset = page.next_offset
+        async for memories in stored_memories(self._ask, self._space):
+            await asyncio.to_thread(self._note, memories)
 
     def _note(self, memories: tuple[MemoryView, ...]) -> None:
         for memory in (each for each in memories if each.project is None):

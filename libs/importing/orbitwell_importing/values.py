@@ -30,6 +30,14 @@ def text(value: object) -> str:
     return str(value).strip()
 
 
+def text_or_empty(value: object) -> str:
+    return text(value) if isinstance(value, str | int | float) else ""
+
+
+def is_yes(value: object) -> bool:
+    return plain(text_or_empty(value)) in _YES
+
+
 def flag(value: object) -> bool:
     if (word := plain(value)) not in _YES | _NO:
         raise ValueError

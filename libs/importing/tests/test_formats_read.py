@@ -130,7 +130,7 @@ def test_an_older_gaottt_file_is_read_and_left_as_it_was(tmp_path):
 
 def test_a_format_can_be_named(tmp_path):
     file = write(tmp_path / "dump.dat", "text\nOne\nTwo\n")
-    with pytest.raises(Malformed, match="--format"):
+    with pytest.raises(Malformed, match="the option “Format”"):
         Found(file)
     assert Found(file, format="csv").texts == ["One", "Two"]
     assert Found(file, format="notes").texts == ["text\nOne\nTwo"]

@@ -15,6 +15,7 @@ _CODEX_ROLES = {
     "UserMessage": "user",
     "AgentMessage": "assistant",
 }
+_TEXTS = ("text", "Text", "input_text", "output_text")
 _COMPACTIONS = (b'"compact_boundary"', b'"compacted"')
 
 
@@ -91,8 +92,11 @@ def speech(record: object) -> Message | None:
     return message if (message := message_in(record)) and message.text else None
 
 
-def message_in(record: object) -> Message | None:
-    """A text in the role of the user or the agent, whoever wrote it."""
+def message_in(record: object, *, prompt_items: bool = False) -> Message | None:
+    """A text in the role of the user or the agent, whoever wrote it.
+
+    Codex mixes its own words into the items in the user's role, so `prompt_items` is for a file that has no other.
+    """
     if not isinstance(record, dict) or any(map(record.get, ("isMeta", "isSidechain", "isCompactSummary"))):
         return None
     about = record
@@ -103,6 +107,11 @@ def message_in(record: object) -> Message | None:
             | {"type": "item_completed", "item": {"type": str(kind), "content": content}},
         } if kind in _CODEX_ROLES:
             role = _CODEX_ROLES[kind]
+        case {"type": "response_item", "payload": {"type": "message", "role": str(role), "content": parts}} if (
+            role == "assistant" or (role == "user" and prompt_items)
+        ):
+            # The event that tells of the same reply has no citations.
+            content = text_of(parts).partition("<oai-mem-citation>")[0]
         case {"type": "attachment", "attachment": {"type": "queued_command", "prompt": content}}:
             role, about = "user", record["attachment"]
         case {"type": "user" | "assistant" as role, "message": {"content": content}} | {
@@ -132,9 +141,7 @@ def _is_typed(about: dict[str, object]) -> bool:
 
 def text_of(content: object) -> str:
     if isinstance(content, list):
-        texts = (
-            part.get("text") for part in content if isinstance(part, dict) and part.get("type") in ("text", "Text")
-        )
+        texts = (part.get("text") for part in content if isinstance(part, dict) and part.get("type") in _TEXTS)
         return "\n".join(text for text in texts if isinstance(text, str))
     return content if isinstance(content, str) else ""
 

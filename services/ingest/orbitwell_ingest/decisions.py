@@ -1,6 +1,6 @@
 """What a command changes, given what exists. Each returns the events to log and the answer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -15,7 +15,8 @@ from orbitwell_common.domain.records import MERGED_INTO, Comment, Memory, Relati
 from orbitwell_common.events import Event
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.spaces import SettingsChanged, SettingsChanges
-from orbitwell_common.messages.writes import Advance, ChangeSettings, EraseComment, Unrelate
+from orbitwell_common.messages.writes import Advance, ChangeSettings, EraseComment, Revision, Unrelate, Written
+from orbitwell_ingest import versions
 from orbitwell_ingest.drafts import MemoryDraft
 from orbitwell_ingest.state import (
     CommentRow,
@@ -36,6 +37,10 @@ class WriteOutcome(NamedTuple):
     id: str
     duplicate: bool = False
     left_out: Literal["erased", "private"] | None = None
+    revision: Revision | None = None
+
+    def written(self, *, indexed: bool) -> Written:
+        return Written(self.id, self.duplicate, indexed, left_out=self.left_out, revision=self.revision)
 
 
 Stored = list[WriteOutcome]
@@ -90,13 +95,18 @@ def comment_to_erase(state: IngestState, request: EraseComment) -> CommentRow:
 
 
 def remember(
-    state: IngestState, drafts: Sequence[MemoryDraft | None], heard: datetime | None = None
+    state: IngestState,
+    drafts: Sequence[MemoryDraft | None],
+    heard: datetime | None = None,
+    tags: Mapping[str, Sequence[str]] = {},
 ) -> tuple[list[Event], Stored]:
+    """`tags` are those that the memories have which these drafts are new versions of."""
     if heard and state.origins.erased_since(heard):
         return [], [ERASED] * len(drafts)
     out: list[Event] = []
     stored: Stored = []
     in_batch: dict[str, str] = {}
+    revised: set[str] = set()
     anchors = 0
     for draft in drafts:
         if draft is None:
@@ -104,6 +114,14 @@ def remember(
             continue
         new = draft.event.memory
         key = memory_key(new.text, ref_hash(new.ref), new.project)
+        revision = None
+        if (version := draft.event.imported) and (old := versions.earlier_version(state, draft)):
+            edits, revision = ([], "apart") if old.id in revised else versions.revise(old, draft, version, tags)
+            if revision != "apart":
+                out += edits
+                revised.add(old.id)
+                stored.append(WriteOutcome(old.id, not edits, revision=revision))
+                continue
         # Only someone who says it anew means the old wording of a memory that has been edited since.
         known = state.same_as(key) or (None if draft.restore else state.began_as(key))
         if not (known or draft.restore) and state.origins.erased(memory_origin(draft.event)):
@@ -120,7 +138,7 @@ def remember(
             out += (revived := _revived(state, known, new))
             anchors += _anchors_restored(state, revived)
         in_batch[key] = id
-        stored.append(WriteOutcome(id, id != new.id))
+        stored.append(WriteOutcome(id, id != new.id, revision=revision if id == new.id else None))
         for link in draft.links:
             # A retry must still succeed after the other memory has been erased.
             if link.target != id and not (known and link.target in state.tombstones):

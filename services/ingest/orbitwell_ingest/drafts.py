@@ -18,12 +18,13 @@ from orbitwell_common.domain.records import Comment, Memory, tagged_favourite
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import (
     CommentAdded,
+    ImportedVersion,
     MemoryChanges,
     MemoryEdited,
     MemoryForgotten,
     MemoryRemembered,
 )
-from orbitwell_common.messages.writes import EditMemory, NewLink, Past, Remember
+from orbitwell_common.messages.writes import EditMemory, NewLink, NoteVersion, Past, Remember
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.secrets import find, without_private
 from orbitwell_common.text.tags import normalised
@@ -31,6 +32,7 @@ from orbitwell_common.text.tags import normalised
 ALL_PRIVATE = "All of `text` is marked private, so there is nothing to store."
 
 _CALM = 0.3
+_FOLLOWS_ITS_NOTE = ("title", "tags", "domain", "at", "importance", "pinned", "extra")
 _REFLECTION = re.compile(r"^#{2,6} *(?:reflection|反思) *\n\s*([^#\s].*)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -42,6 +44,7 @@ class MemoryDraft:
     secret: bool
     past: tuple[Event, ...] = ()
     """What follows `event` if the memory is new."""
+    revises: str | None = None
 
 
 def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = "") -> MemoryDraft | None:
@@ -64,8 +67,18 @@ def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = 
     memory = Memory(id=new_id(), created=now, updated=now, **defaults | _fields(stated, Memory, zone, place))
     memory, later = _with_past(memory, past, zone, place + "past.") if past else (memory, ())
     origin = derived_id(request.origin) if request.origin else None
-    event = MemoryRemembered(memory, split_moments(memory.text), origin, _is_timed(request.at))
-    return MemoryDraft(event, links, request.restore, holds_secret(memory.text, memory.title), later)
+    version = request.version and _version(request.version, memory, zone, place + "version.")
+    event = MemoryRemembered(memory, split_moments(memory.text), origin, _is_timed(request.at), version)
+    secret = holds_secret(memory.text, memory.title)
+    return MemoryDraft(event, links, request.restore, secret, later, request.version.of if request.version else None)
+
+
+def _version(stated: NoteVersion, memory: Memory, zone: ZoneInfo, place: str) -> ImportedVersion:
+    return ImportedVersion(
+        place=stated.place and derived_id(stated.place, memory.ref),
+        saved=read_time(stated.saved, zone, place + "saved") if stated.saved else None,
+        marks={name: derived_id(getattr(memory, name))[:8] for name in _FOLLOWS_ITS_NOTE},
+    )
 
 
 def holds_secret(*texts: object) -> bool:

@@ -22,7 +22,7 @@ from orbitwell_common.runtime.waiting_writes import flush_waiting
 from orbitwell_ingest import decisions
 from orbitwell_ingest.planning import Plan, plan
 from orbitwell_ingest.queries import revealing_queries
-from orbitwell_ingest.state import ERASE, IngestState
+from orbitwell_ingest.state import ERASE, IngestState, turn_origin
 
 # It keeps a tombstone well within a broker's message.
 _IDS_IN_A_TOMBSTONE = 20_000
@@ -79,6 +79,7 @@ class Eraser:
             # An export names each memory's id as its origin.
             marked = [item.origin for item in items if item.origin]
             marked += [derived_id(item.id) for item in items if item.layer == "memory"]
+            marked += [turn_origin(item.ref_hash) for item in items if item.layer == "turn" and item.ref_hash]
             return [
                 *state.origins.erasing([*origins, *marked]),
                 *([TurnsWithheld(tuple(sorted(made.withheld)))] if made.withheld else []),

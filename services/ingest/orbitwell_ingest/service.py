@@ -1,7 +1,7 @@
 """Which requests ingest answers, and which reactors it runs."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
@@ -26,7 +26,7 @@ from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.runtime.worker import spawn
 from orbitwell_common.text.secrets import without_private
-from orbitwell_ingest import decisions, drafts, embedding, turns
+from orbitwell_ingest import decisions, drafts, embedding, turns, versions
 from orbitwell_ingest.erasure import Eraser
 from orbitwell_ingest.forgetting import Forgetting
 from orbitwell_ingest.state import EMBED, ROWS, IngestState
@@ -90,17 +90,23 @@ class Ingest:
 
     async def remember_many(self, space: str, request: writes.RememberMany) -> writes.WrittenItems:
         placed = {f"memories[{index}].": item for index, item in enumerate(request.memories)}
-        return writes.WrittenItems(await self._remember(space, placed, request.heard))
+        return writes.WrittenItems(await self._remember(space, placed, request.heard, trial=request.trial))
 
     async def _remember(
-        self, space: str, requests: dict[str, writes.Remember], heard: datetime | None = None
+        self, space: str, requests: dict[str, writes.Remember], heard: datetime | None = None, *, trial: bool = False
     ) -> tuple[writes.Written, ...]:
         now, zone = self._now(), (await self.node.view(space)).settings.zone
         new = await asyncio.to_thread(
             lambda: [drafts.draft_memory(request, now, zone, place) for place, request in requests.items()]
         )
-        stored = await self.node.commit(space, lambda state: decisions.remember(state, new, heard))
-        pairs = zip(await self._indexed(space, stored), new, strict=True)
+        retagged = versions.to_be_retagged(await self.node.store.space(space), new)
+        tags = {id: (await self.node.host.bus.ask(space, GetMemory(id))).tags for id in retagged}
+        decide = partial(decisions.remember, drafts=new, heard=heard, tags=tags)
+        if trial:
+            outcomes = await self._tried(space, decide)
+        else:
+            outcomes = await self._indexed(space, await self.node.commit(space, decide))
+        pairs = zip(outcomes, new, strict=True)
         return tuple(replace(written, secret=bool(written.id and draft and draft.secret)) for written, draft in pairs)
 
     async def record_turns(self, space: str, request: writes.RecordTurns) -> writes.WrittenItems:
@@ -108,7 +114,10 @@ class Ingest:
         refs = [turn.ref for turn in request.turns if turn.ref and not request.restore]
         erased = set(turns.erased_refs(state, request.conversation_id, refs))
         new = await asyncio.to_thread(turns.draft, request, erased, self._now(), state.settings.zone)
-        stored = await self.node.commit(space, lambda state: turns.record(state, request, new))
+        decide = partial(turns.record, request=request, drafts=new)
+        if request.trial:
+            return writes.WrittenItems(await self._tried(space, decide))
+        stored = await self.node.commit(space, decide)
         if tips := [kept.id for kept, draft in zip(stored, new, strict=True) if kept.id and draft.follows]:
             choose = partial(turns.choose_branch, id=tips[-1])
             if choose(await self.node.store.space(space))[0]:
@@ -130,6 +139,11 @@ class Ingest:
         await self.node.commit(space, lambda state: decisions.restore(state, request.id, faded=faded))
         return (await self._indexed(space, [decisions.WriteOutcome(request.id)]))[0]
 
+    async def _tried(
+        self, space: str, decide: Callable[[IngestState], tuple[Sequence[Event], decisions.Stored]]
+    ) -> tuple[writes.Written, ...]:
+        return tuple(each.written(indexed=False) for each in decide(await self.node.view(space))[1])
+
     async def _indexed(self, space: str, stored: decisions.Stored) -> tuple[writes.Written, ...]:
         """The write is already safe. Give the embedder and recall their chance, and say how far they got."""
         ids = {kept.id for kept in stored if kept.id}
@@ -146,10 +160,7 @@ class Ingest:
             waiting = {id for id in ids if id in owed}
         except Unavailable:
             waiting = ids
-        return tuple(
-            writes.Written(id, duplicate, bool(id) and id not in waiting, left_out=left_out)
-            for id, duplicate, left_out in stored
-        )
+        return tuple(each.written(indexed=bool(each.id) and each.id not in waiting) for each in stored)
 
     async def advance(self, space: str, request: writes.Advance) -> writes.Advanced:
         project = await self.node.commit(space, lambda state: decisions.advance(state, request, self._now()))

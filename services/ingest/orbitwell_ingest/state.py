@@ -57,6 +57,9 @@ class Item(Struct, frozen=True, kw_only=True):
     discarded: bool = False
     project: str | None = None
     """A memory's."""
+    version: events.ImportedVersion | None = None
+    imported_key: str | None = None
+    """The key of its note's latest version, once that has changed."""
 
 
 class Link(Struct, frozen=True):
@@ -139,6 +142,11 @@ def turn_key(conversation_id: str, ref: str) -> str:
     return derived_id("turn", conversation_id, ref)
 
 
+def turn_origin(ref_hash: str) -> str:
+    """Without the conversation, which a file that is imported under another name does not keep."""
+    return derived_id("turn", ref_hash)
+
+
 def memory_origin(event: events.MemoryRemembered) -> str | None:
     """Without the project, so that what was erased does not come back under another."""
     return ref_hash(event.memory.ref) if event.memory.ref else event.origin
@@ -167,7 +175,11 @@ class IngestState:
         self.origins = origins.Origins(tables)
         self._generation = generation
         self._by_key: defaultdict[str, set[str]] = defaultdict(set)
-        self._by_first_key = {item.first_key: item.id for item in self.items if item.first_key}
+        self._by_earlier_key = {
+            key: item.id for item in self.items for key in (item.first_key, item.imported_key) if key
+        }
+        self._by_place: defaultdict[str, set[str]] = defaultdict(set)
+        self._turns_by_ref: defaultdict[str, set[str]] | None = None
         self._by_source: defaultdict[str, set[str]] = defaultdict(set)
         self._by_follows: defaultdict[str, set[str]] = defaultdict(set)
         self._links_at: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
@@ -190,7 +202,20 @@ class IngestState:
         return self.items[min(ids)] if (ids := self._by_key.get(key)) else None
 
     def began_as(self, key: str) -> Item | None:
-        return self.items.get(self._by_first_key.get(key, ""))
+        return self.items.get(self._by_earlier_key.get(key, ""))
+
+    def imported_from(self, place: str | None) -> Item | None:
+        """The latest, if a note has been stored apart from its first memory."""
+        ids = self._by_place.get(place or "", ())
+        return max((self.items[id] for id in ids), key=lambda item: item.text_seq, default=None)
+
+    def turns_with(self, ref_hash: str) -> list[Item]:
+        """In any conversation. Only some imports ask, so the index is made when one does."""
+        if self._turns_by_ref is None:
+            self._turns_by_ref = defaultdict(set)
+            for item in self.items:
+                self._index(item)
+        return [self.items[id] for id in sorted(self._turns_by_ref.get(ref_hash, ()))]
 
     def comment_with(self, key: str) -> CommentRow | None:
         return self.comments.get(self._comment_keys.get(key, ""))
@@ -263,12 +288,14 @@ class IngestState:
                         protected=memory.protected,
                         origin=memory_origin(event),
                         project=memory.project,
+                        version=event.imported,
                     )
                 )
             case events.TurnRecorded(turn, moments, key, follows):
                 item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments), role=turn.role)
                 place = derived_id(turn.conversation_id)
                 origin = key if turn.ref else None
+                item = replace(item, ref_hash=ref_hash(turn.ref) if turn.ref else "")
                 self._put(replace(item, sources=turn.sources, conversation=place, origin=origin, follows=follows))
             case events.BranchChosen(discarded, resumed):
                 for ids, left in ((discarded, True), (resumed, False)):
@@ -317,10 +344,17 @@ class IngestState:
     def _edit(self, seq: int, item: Item, edit: events.MemoryEdited) -> None:
         changes = edit.changes.made_to(item.kind, item.expires_at)
         if (key := edited_key(item, changes)) != item.key:
-            self._by_first_key[first_key := item.first_key or item.key] = item.id
+            self._by_earlier_key[first_key := item.first_key or item.key] = item.id
             item = replace(item, key=key, first_key=first_key)
         if changes.text is not UNSET:
             item = replace(item, text_seq=seq, moments=len(edit.moments or ()), embedded=0)
+        if edit.imported and changes.text is not UNSET:
+            self._by_earlier_key.pop(item.imported_key or "", None)
+            # With the project that it came with, whichever it has been given since.
+            project = (item.first_key or key).partition("/")
+            item = replace(item, imported_key=key.partition("/")[0] + project[1] + project[2])
+            self._by_earlier_key |= {each: item.id for each in (item.first_key, item.imported_key) if each}
+        item = replace(item, version=edit.imported or item.version)
         kept = ("kind", "expires_at", "anchor", "pinned", "protected", "project")
         self._put(replace(item, **{name: value for name, value in given(changes).items() if name in kept}))
 
@@ -337,8 +371,14 @@ class IngestState:
             ids.add(item.id)
 
     def _places(self, item: Item) -> list[set[str]]:
-        follows = [self._by_follows[item.follows]] if item.follows else []
-        return [self._by_key[item.key], *(self._by_source[id] for id in item.sources), *follows]
+        places = [self._by_key[item.key], *(self._by_source[id] for id in item.sources)]
+        if item.follows:
+            places.append(self._by_follows[item.follows])
+        if item.version and item.version.place:
+            places.append(self._by_place[item.version.place])
+        if self._turns_by_ref is not None and item.layer == "turn" and item.ref_hash:
+            places.append(self._turns_by_ref[item.ref_hash])
+        return places
 
     def _put(self, item: Item) -> None:
         self._remove(item.id)

@@ -1,5 +1,6 @@
 """Recording turns: masking them, telling which are new, and following a conversation from branch to branch."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +21,10 @@ from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import mask
 from orbitwell_ingest.decisions import ERASED, PRIVATE, Stored, WriteOutcome
-from orbitwell_ingest.state import IngestState, Item, turn_key
+from orbitwell_ingest.state import IngestState, Item, ref_hash, turn_key, turn_origin
+
+# Two chats may open with the same words, but not go on so for this many turns.
+_TELLING_TURNS = 4
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,8 @@ def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
     start = turn_key(request.conversation_id, START)
     late = request.heard and state.origins.erased_since(request.heard, derived_id(request.conversation_id))
 
+    elsewhere = _under_another_name(state, request, drafts) if request.unnamed else {}
+
     def erased(key: str) -> bool:
         return not request.restore and key not in fresh and is_erased(state, key)
 
@@ -80,6 +86,8 @@ def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
         event, turn = draft.event, draft.event.turn
         if known := state.same_as(event.key) or state.same_as(draft.unmasked_key):
             return WriteOutcome(known.id, known.id != turn.id)
+        if other := elsewhere.get(event.key):
+            return other
         follows = next(filter(is_known, draft.follows), None)
         # A reply that repeats or answers something erased meanwhile goes with it, as it would have had it come first.
         answers_erased = turn.role == "assistant" and follows and erased(follows)
@@ -92,6 +100,37 @@ def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
 
     stored = list(map(keep, drafts))
     return list(fresh.values()), stored
+
+
+def _under_another_name(
+    state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
+) -> dict[str, WriteOutcome]:
+    """By key, the turns that another conversation holds or has had erased. Their refs are hashes of what they say.
+
+    One that states its time is known alone. Any other is known only in company: all of these, or all of that
+    conversation, or several.
+    """
+    held: dict[str, list[Item]] = {}
+    gone: set[str] = set()
+    for key, ref in ((draft.event.key, ref_hash(draft.event.turn.ref)) for draft in drafts):
+        if items := state.turns_with(ref):
+            held[key] = items
+        elif not request.restore and state.origins.erased(turn_origin(ref)):
+            gone.add(key)
+    whole = all(draft.event.key in held or draft.event.key in gone for draft in drafts)
+    shared = Counter(item.conversation for items in held.values() for item in items)
+    same = {place for place, count in shared.items() if whole or count + len(gone) >= _TELLING_TURNS}
+    if unsure := shared.keys() - same:
+        sizes = Counter(item.conversation for item in state.items if item.conversation in unsure)
+        same |= {place for place in unsure if shared[place] == sizes[place]}
+    found: dict[str, WriteOutcome] = {}
+    for draft, stated in zip(drafts, request.turns, strict=True):
+        key, timed = draft.event.key, stated.at is not None and draft.event.timed
+        if item := next((item for item in held.get(key, ()) if timed or item.conversation in same), None):
+            found[key] = WriteOutcome(item.id, duplicate=True)
+        elif key in gone and (timed or whole or same or len(gone) >= _TELLING_TURNS):
+            found[key] = ERASED
+    return found
 
 
 def choose_branch(state: IngestState, id: str) -> tuple[list[Event], None]:

@@ -1,22 +1,16 @@
 """Finding what a coding agent has kept from before: its transcripts, and Claude Code's notes on each project."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
-from orbitwell_common.domain.errors import Malformed
-from orbitwell_common.text.decoding import decode_text
-from orbitwell_importing.formats.folders import Folders
+from orbitwell_importing.files import on_disk
+from orbitwell_importing.formats.folders import dashed, first_cwd, named_on_disk, project_in
+from orbitwell_importing.formats.scaffolding import is_index
+from orbitwell_importing.reading import Reading
 
-# A session names its folder in its first few lines.
-_OPENING_LINES = 30
 # Claude Code cuts a longer name here, and adds a hash.
 _NAME_CHARACTERS = 200
-_INDEX_LINE = re.compile(r"\s*(?:#.*|[-*]\s*\[[^\]]*\]\([^)]*\.md\).*)?")
 
 
 @dataclass(frozen=True)
@@ -45,7 +39,7 @@ def of_claude_code(projects: Path, known_folders: Iterable[str]) -> History:
     """`known_folders` are those in which Claude Code says that it has run."""
     notes, unplaced, known = [], [], list(known_folders)
     for memory in sorted(projects.glob("*/memory")):
-        if written := [file for file in oldest_first(memory.glob("*.md")) if not _is_index(file)]:
+        if written := [file for file in oldest_first(memory.glob("*.md")) if not is_index(on_disk(file, file.name))]:
             if len(fitting := _projects_named(memory.parent, known)) == 1:
                 notes += [Note(file, *fitting) for file in written]
             else:
@@ -53,51 +47,12 @@ def of_claude_code(projects: Path, known_folders: Iterable[str]) -> History:
     return History(oldest_first(projects.glob("*/*.jsonl")), tuple(notes), tuple(unplaced))
 
 
-def _is_index(file: Path) -> bool:
-    """MEMORY.md may hold notes of its own, or only links to the others."""
-    with suppress(Malformed, OSError):  # the import reports it
-        lines = decode_text(file.read_bytes(), file.name).splitlines() if file.name == "MEMORY.md" else None
-        return lines is not None and all(map(_INDEX_LINE.fullmatch, lines))
-    return False
-
-
 def _projects_named(home: Path, known: list[str]) -> set[str | None]:
-    """Its name is a path with a dash for each sign that is not an ASCII letter or digit, so several paths may fit."""
-    worked_in = [cwd for file in home.glob("*.jsonl") for cwd in _first_cwd(file)]
+    """Its name is a dashed path, so several may fit. The disk tells of one whose transcripts have been cleared away."""
+    worked_in = filter(
+        None, (first_cwd(on_disk(file, file.name), Reading()) for file in oldest_first(home.glob("*.jsonl")))
+    )
     name = home.name[:_NAME_CHARACTERS]
-    fitting = [each for each in (*worked_in, *known) if _dashed(each)[:_NAME_CHARACTERS] == name]
-    folders = fitting or map(str, _on_disk(Path(home.anchor), home.name))
-    return {_project_of(folder) for folder in set(folders)}
-
-
-def _project_of(folder: str) -> str | None:
-    """As a transcript from there would have it."""
-    folders = Folders()
-    folders.read({"cwd": folder})
-    return folders.project
-
-
-def _first_cwd(transcript: Path) -> Iterator[str]:
-    with suppress(OSError), transcript.open("rb") as lines:
-        for line in islice(lines, _OPENING_LINES):
-            with suppress(ValueError, RecursionError):
-                match json.loads(line):
-                    case {"cwd": str(cwd)}:
-                        yield cwd
-                        return
-
-
-def _on_disk(folder: Path, name: str) -> Iterator[Path]:
-    """For a project whose transcripts have been cleared away. Only folders that begin the name are looked into."""
-    with suppress(OSError):
-        for inner in folder.iterdir():
-            dashed = _dashed(str(inner))
-            if dashed == name and inner.is_dir():
-                yield inner
-            elif name.startswith(f"{dashed}-"):
-                yield from _on_disk(inner, name)
-
-
-def _dashed(path: str) -> str:
-    """As JavaScript counts, a sign beyond the basic plane is two."""
-    return re.sub(r"[^A-Za-z0-9]", lambda sign: "--" if ord(sign[0]) > 0xFFFF else "-", path)
+    fitting = [each for each in (*worked_in, *known) if dashed(each)[:_NAME_CHARACTERS] == name]
+    folders = fitting or map(str, named_on_disk(Path(home.anchor), home.name))
+    return set(map(project_in, set(folders)))

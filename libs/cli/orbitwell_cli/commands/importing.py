@@ -21,7 +21,7 @@ from orbitwell_cli.output import counted, print_json, print_line
 from orbitwell_cli.projects import label_of, label_to_store
 from orbitwell_common.domain.errors import Invalid, Malformed, NotFound, Unavailable
 from orbitwell_importing.items import Skip
-from orbitwell_importing.reading import DateOrder, Format, Options, ZoneNeeded
+from orbitwell_importing.reading import DATES, ENCODING, FORMAT, ZONE, DateOrder, Format, Options, ZoneNeeded
 from orbitwell_importing.report import Report
 
 if TYPE_CHECKING:
@@ -32,6 +32,7 @@ _QUIET_SECONDS = 10
 _AGAIN = "Run the same command again to go on; nothing is stored twice."
 _INTERRUPTED = 130
 _PLACES = 20
+_FLAGS = {FORMAT: "--format", ZONE: "--time-zone", DATES: "--dates dmy, mdy or ymd", ENCODING: "--encoding"}
 
 
 def import_(
@@ -49,7 +50,7 @@ def import_(
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Import notes, an Ombre Brain vault, a ChatGPT or Claude export, transcripts, CSV, JSON Lines or GaOTTT."""
+    """Import notes, exported chats, transcripts, CSV, JSON Lines, or the memories of another system."""
     if project and not dry_run:
         with connect(data, space) as instance:
             project = label_to_store(instance, project)
@@ -72,12 +73,22 @@ def import_(
         raise Exit(_INTERRUPTED) from None
     except Unavailable as error:
         raise Unavailable(f"{error} {_AGAIN}") from None
+    except Malformed as error:
+        raise Malformed(_with_flags(str(error))) from None
+    report.skips = [replace(skip, cause=_with_flags(skip.cause)) for skip in report.skips]
+    report.notices = {_with_flags(notice): count for notice, count in report.notices.items()}
     if as_json:
         print_json(msgspec.to_builtins(report))
     else:
         _summarise(report, space)
-    if report.skipped and not report.found and not report.withheld:
+    if report.skipped and not (report.found or report.erased or report.private):
         raise Invalid(f"Nothing could be imported. {report.skips[0].cause}")
+
+
+def _with_flags(cause: str) -> str:
+    for option, flag in _FLAGS.items():
+        cause = cause.replace(option, flag)
+    return cause
 
 
 def import_history(history: "History", space: str, data: Path | None) -> None:
@@ -96,7 +107,7 @@ def import_history(history: "History", space: str, data: Path | None) -> None:
             except (Malformed, NotFound) as error:
                 part = Report(skipped=1, skips=[Skip(file.name, str(error))])
             for skip in part.skips:
-                print_line(f"Skipped in {file.parent}: {skip.place}: {skip.cause}")
+                print_line(f"Skipped in {file.parent}: {skip.place}: {_with_flags(skip.cause)}")
             _add(whole, part)
             whole.read_bytes += size
             show(whole)
@@ -121,6 +132,9 @@ def _add(whole: Report, part: Report) -> None:
         total.duplicate += tally.duplicate
     whole.left_out = dict(Counter(whole.left_out) + Counter(part.left_out))
     whole.withheld += part.withheld
+    whole.revised += part.revised
+    whole.erased += part.erased
+    whole.private += part.private
     whole.skipped += part.skipped
     whole.secrets += part.secrets
 
@@ -131,7 +145,7 @@ def _run(path: Path, space: str, ask: "Ask", options: Options, *, quietly: bool)
 
     def tell(skip: Skip) -> None:
         with redirect_stdout(sys.stderr) if quietly else nullcontext():
-            print_line(f"Skipped {skip.place}: {skip.cause}")
+            print_line(f"Skipped {skip.place}: {_with_flags(skip.cause)}")
 
     options = replace(options, ask_zone=sys.stdin.isatty() and sys.stderr.isatty())
     while True:
@@ -206,7 +220,9 @@ def _summarise(report: Report, space: str) -> None:
             print_line(f"  {name}: {tally.new:,}")
         elif tally.new or tally.duplicate:
             print_line(f"  {name}: {tally.new:,} new, {tally.duplicate:,} already there")
-    if not report.found and not report.withheld:
+    if report.revised:
+        print_line(f"  Memories updated from changed notes: {report.revised:,}")
+    if not (report.found or report.erased or report.private):
         print_line("  No memory or turn was found.")
     if report.relations:
         print_line(f"  Relations: {report.relations:,}")
@@ -216,8 +232,8 @@ def _summarise(report: Report, space: str) -> None:
         places = [each.place for each in report.withheld if each.cause == cause]
         for place in places[:_PLACES]:
             print_line(f"    {place}")
-        if count > _PLACES and places:
-            print_line(f"    and {count - _PLACES:,} more, which --json lists")
+        if len(places) > _PLACES:
+            print_line(f"    and {len(places) - _PLACES:,} more, which --json lists")
     if report.erased:
         print_line("  What was erased stays erased, unless you add --restore-erased.")
     if report.secrets:

@@ -105,8 +105,12 @@ class Turn(Struct, frozen=True, kw_only=True):
     sources: tuple[str, ...] = ()
     """The memories and turns that it repeats. It is erased with any of them, and quoted only while all are current."""
     metadata: dict[str, str] | None = None
-    """The caller's own, returned untouched and never searched."""
+    """The caller's own, returned untouched. Only `title`, which names the conversation, is shown and searched."""
     project: str | None = None
+
+    @property
+    def title(self) -> str | None:
+        return (self.metadata or {}).get("title")
 
 
 MERGED_INTO = "merged_into"

@@ -11,6 +11,14 @@ from orbitwell_common.events.envelope import Event
 from orbitwell_common.text.tags import normalised
 
 
+class ImportedVersion(Struct, frozen=True):
+    """A note as it was imported: hashes of its `place` and of its fields but the text, and when it was `saved`."""
+
+    place: str | None
+    saved: datetime | None
+    marks: dict[str, str]
+
+
 class MemoryRemembered(Event, frozen=True):
     """`origin` is a hash of where an import found it. `timed` says that its `at` is an instant, even if a midnight."""
 
@@ -18,6 +26,7 @@ class MemoryRemembered(Event, frozen=True):
     moments: tuple[Span, ...]
     origin: str | None = None
     timed: bool = False
+    imported: ImportedVersion | None = None
 
     def content_of(self) -> tuple[str, ...]:
         return (self.memory.id,)
@@ -65,6 +74,7 @@ class MemoryEdited(Event, frozen=True):
     changes: MemoryChanges
     moments: tuple[Span, ...] | None = None
     timed: bool = False
+    imported: ImportedVersion | None = None
 
     def content_of(self) -> tuple[str, ...]:
         return (self.id,)

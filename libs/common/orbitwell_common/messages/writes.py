@@ -38,11 +38,16 @@ Chosen = Annotated[tuple[Id, ...], Meta(max_length=limits.BATCH_ITEMS)]
 """Which to erase too, of what `GET /erasure` offers."""
 
 
+Revision = Literal["stored", "older", "forgotten", "apart"]
+
+
 class Written(Struct, frozen=True, omit_defaults=True):
     """`indexed` says that recall can already find it, by word and by meaning.
 
     `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
     `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is `private`.
+    `revision` says what became of a changed note: it was `stored` as a new version; it was not, being `older` than the
+    last or its memory `forgotten`; or it was stored `apart`, because the memory's text has been edited too.
     """
 
     id: str
@@ -50,6 +55,7 @@ class Written(Struct, frozen=True, omit_defaults=True):
     indexed: bool
     secret: bool = False
     left_out: Literal["erased", "private"] | None = None
+    revision: Revision | None = None
 
 
 class WrittenItems(Struct, frozen=True):
@@ -82,11 +88,20 @@ class Past(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     comments: Annotated[tuple[PastComment, ...], Meta(max_length=limits.BATCH_ITEMS)] = ()
 
 
+class NoteVersion(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Where a note is kept, when it was saved, and the memory that it is a version `of` if none came from there."""
+
+    place: Ref | None = None
+    saved: Time | None = None
+    of: Id | None = None
+
+
 class Remember(Request[Written], frozen=True, kw_only=True):
     """Store one memory. The same text, `ref` and `project` again is a duplicate, and with `restore` brings it back.
 
     A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
     Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased.
+    With `version`, a changed note updates the memory that has its `ref` and `project`.
     """
 
     service, writes, patience = "ingest", True, 120.0
@@ -119,6 +134,7 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     past: Past | None = None
     restore: bool = True
     origin: Ref | None = None
+    version: NoteVersion | None = None
     project: Project | None = None
 
     def __post_init__(self) -> None:
@@ -132,12 +148,14 @@ class RememberMany(Request[WrittenItems], frozen=True):
     """Store up to 1,000 memories. The batch is checked whole before any is written, and a retry completes it.
 
     Memories that have waited give the time when they were `heard`, and are left out if the space has been erased since.
+    A `trial` gives the same reply, and stores nothing.
     """
 
     service, writes, patience = "ingest", True, 120.0
 
     memories: tuple[Remember, ...]
     heard: Annotated[datetime, Meta(tz=True)] | None = None
+    trial: bool = False
 
     def __post_init__(self) -> None:
         limits.check_batch(self.memories)
@@ -281,6 +299,8 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
     stated time are. Positions count from `start`. Secrets are masked, and what is marked private is taken out.
     A turn whose `ref` has been erased is left out, unless told to `restore` it. Turns that have waited give the time
     when they were `heard`, and are left out if their conversation or space has been erased since.
+    With `unnamed`, the conversation may be stored under another id, and its turns are known by their refs there too.
+    A `trial` gives the same reply, and stores nothing.
     """
 
     service, writes, patience = "ingest", True, 120.0
@@ -292,6 +312,8 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
     restore: bool = False
     heard: Annotated[datetime, Meta(tz=True)] | None = None
     project: Project | None = None
+    unnamed: bool = False
+    trial: bool = False
 
     def __post_init__(self) -> None:
         limits.check_batch(self.turns)

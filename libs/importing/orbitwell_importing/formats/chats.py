@@ -2,114 +2,68 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from itertools import accumulate
 
-from orbitwell_common.domain.errors import Invalid, Malformed
+from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.ids import derived_id
-from orbitwell_common.messages.writes import START
-from orbitwell_importing.building import turn_items
-from orbitwell_importing.items import Item, LeftOut, Skip, TurnItem
-from orbitwell_importing.objects import Object
-from orbitwell_importing.reading import or_skip
+from orbitwell_importing.formats.conversations import ABANDONED, ATTACHMENTS, HIDDEN, Conversation, branch
+from orbitwell_importing.items import Item, LeftOut, Skip
+from orbitwell_importing.objects import Object, as_list, as_object, seconds
 from orbitwell_importing.times import Times
-from orbitwell_speech import answered, spoken
-from orbitwell_speech.refs import marked
 
 # ChatGPT marks its citations with characters of the private use area.
 _CITATION = re.compile("\ue200(?!entity)[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【[^【】†]{1,20}†[^【】]{0,200}】")
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _SENDERS = {"human": "user", "user": "user", "assistant": "assistant"}
-_TITLE_CHARACTERS = 512
-# The turn before may have been erased, and then an earlier one shows the branch.
-_FOLLOWED = 4
-_ABANDONED = "messages that were edited or regenerated"
-
-
-class _Conversation:
-    """A turn without a time has that of the one before it, or else the conversation's."""
-
-    def __init__(self, source: str, place: str, id: object, title: object, began: list[object], times: Times) -> None:
-        self._source, self._place, self._times = source, place, times
-        self._at = next(filter(None, map(self._time, began)), None)
-        self._id = f"{source}:{id}"
-        self._metadata = {"title": title[:_TITLE_CHARACTERS]} if isinstance(title, str) and title else None
-        self._count = 0
-        self._before: list[str | None] = [START]
-
-    def _time(self, stated: object) -> str | None:
-        with suppress(Invalid):
-            return self._times.read(stated, self._place) if stated else None
-        return None
-
-    def said(self, role: str, written: str, ref: object, at: object) -> Iterator[Item]:
-        self._at = self._time(at) or self._at
-        self._count += 1
-        if not (text := spoken(written) if role == "user" else answered(written)):
-            yield LeftOut("messages without text, such as pictures")
-            return
-        label = str(ref) if ref else derived_id(self._count, role, marked(written))
-        fields = {"role": role, "text": text, "at": self._at, "ref": label, "metadata": self._metadata}
-        place = f"{self._place}, message {self._count}"
-        for item in or_skip(place, turn_items, place, self._id, self._source, fields | {"follows": self._before}):
-            if isinstance(item, TurnItem):
-                self._before = [item.turn.ref, *(ref for ref in self._before[: _FOLLOWED - 1] if ref != START)]
-            yield item
-
-
-def _object(value: object) -> Object:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: object) -> list[object]:
-    return value if isinstance(value, list) else []
+_INSTRUCTIONS = "custom instructions"
 
 
 def chatgpt(place: str, found: Object, times: Times) -> Iterator[Item]:
     if not isinstance(found.get("mapping"), dict):
         raise Malformed("It is not a ChatGPT conversation: it has no `mapping`.")
-    nodes = {id: _object(node) for id, node in found["mapping"].items()}
-    branch = _branch(nodes, found.get("current_node"))
-    messages = {id: _object(nodes[id].get("message")) for id in branch}
+    nodes = {id: as_object(node) for id, node in found["mapping"].items()}
+    kept = _chatgpt_branch(nodes, found.get("current_node"))
+    messages = {id: as_object(nodes[id].get("message")) for id in kept}
     stated = [message.get("create_time") for message in messages.values()]
     began = [found.get("create_time"), *stated, found.get("update_time")]
-    id = (
-        found.get("conversation_id")
-        or found.get("id")
-        or derived_id(str(found.get("title")), str(began[0]), branch[:2])
-    )
-    conversation = _Conversation("chatgpt", place, id, found.get("title"), began, times)
+    id = found.get("conversation_id") or found.get("id") or derived_id(str(found.get("title")), str(began[0]), kept[:2])
+    conversation = Conversation("chatgpt", id, times, title=found.get("title"), began=began)
+    said = 0
     for node, message in messages.items():
-        role, content = str(_object(message.get("author")).get("role")).lower(), _object(message.get("content"))
+        role, content = str(as_object(message.get("author")).get("role")).lower(), as_object(message.get("content"))
         if cause := message and _not_speech(message, role, content):
-            yield LeftOut(cause)
+            yield LeftOut(cause, place if cause == _INSTRUCTIONS else None)
         elif message:
-            yield from conversation.said(role, _words(content), message.get("id") or node, message.get("create_time"))
-    abandoned = (node for id, node in nodes.items() if id not in messages and node.get("message"))
-    yield from (LeftOut(_ABANDONED) for _ in abandoned)
+            where, ref = f"{place}, message {(said := said + 1)}", message.get("id") or node
+            yield from conversation.said(where, role, _words(content), ref=ref, at=message.get("create_time"))
+            yield from (
+                LeftOut(ATTACHMENTS, where) for _ in as_list(as_object(message.get("metadata")).get("attachments"))
+            )
+    yield from (LeftOut(ABANDONED, place) for id, node in nodes.items() if id not in messages and node.get("message"))
 
 
-def _branch(nodes: dict[str, Object], current: object) -> list[str]:
-    """From the root to `current`, or without that to the latest leaf."""
-    if nodes and str(current) not in nodes:
-        parents = {str(node.get("parent")) for node in nodes.values()}
-        leaves = [id for id in nodes if id not in parents] or list(nodes)
-        current = max(reversed(leaves), key=lambda id: _seconds(_object(nodes[id].get("message")).get("create_time")))
-    path: dict[str, None] = {}
-    while (id := str(current)) in nodes and id not in path:
-        path[id], current = None, nodes[id].get("parent")
-    return list(reversed(path))
-
-
-def _seconds(stated: object) -> float:
-    return stated if isinstance(stated, int | float) else 0
+def _chatgpt_branch(nodes: dict[str, Object], current: object) -> list[str]:
+    """Some exports have only one of `parent` and `children`, or neither."""
+    stamps = {id: seconds(as_object(node.get("message")).get("create_time")) for id, node in nodes.items()}
+    # One without a time keeps its place in the file.
+    order = dict(zip(nodes, accumulate(stamps.values(), lambda before, own: own or before), strict=True))
+    listed = {str(child): id for id, node in nodes.items() for child in as_list(node.get("children"))}
+    named = {id: nodes[id].get("parent") or listed.get(id) for id in sorted(nodes, key=order.__getitem__)}
+    # The root may be missing, and then its children are the roots.
+    root = next((parent for id, parent in named.items() if str(parent) not in nodes), None)
+    return branch(
+        {id: None if parent in (root, None) else str(parent) for id, parent in named.items()}, current, stamps
+    )
 
 
 def _not_speech(message: Object, role: str, content: Object) -> str | None:
-    metadata = _object(message.get("metadata"))
+    metadata = as_object(message.get("metadata"))
     if role == "tool" or message.get("recipient") not in (None, "all"):
         return "tool calls and their results"
+    if content.get("content_type") == "user_editable_context":
+        return _INSTRUCTIONS
     if role not in ("user", "assistant") or metadata.get("is_visually_hidden_from_conversation"):
-        return "system and hidden messages"
+        return HIDDEN
     if content.get("content_type") not in (None, "text", "multimodal_text") or message.get("channel") == "analysis":
         return "reasoning, code runs and other content that is not speech"
     return None
@@ -117,7 +71,7 @@ def _not_speech(message: Object, role: str, content: Object) -> str | None:
 
 def _words(content: Object) -> str:
     """A part is a text, a picture, or what was said aloud."""
-    parts = (part if isinstance(part, str) else _object(part).get("text") for part in _list(content.get("parts")))
+    parts = (part if isinstance(part, str) else as_object(part).get("text") for part in as_list(content.get("parts")))
     text = "\n".join(part for part in parts if isinstance(part, str) and part)
     return text if text.isascii() else _CITATION.sub("", _ENTITY.sub(r"\1", text))
 
@@ -125,47 +79,39 @@ def _words(content: Object) -> str:
 def claude(place: str, found: Object, times: Times) -> Iterator[Item]:
     if not isinstance(found.get("chat_messages"), list):
         raise Malformed("It is not a Claude conversation: it has no `chat_messages`.")
-    messages = list(map(_object, found["chat_messages"]))
+    messages = list(map(as_object, found["chat_messages"]))
     began = [found.get("created_at"), *(message.get("created_at") for message in messages), found.get("updated_at")]
     id = found.get("uuid") or found.get("id") or derived_id(str(found.get("name")), str(began[0]), str(messages[:1]))
-    conversation = _Conversation("claude", place, id, found.get("name"), began, times)
+    conversation = Conversation("claude", id, times, title=found.get("name"), began=began)
     kept = _claude_branch(messages, found.get("current_leaf_message_uuid"))
     for number, message in enumerate(messages, 1):
+        where = f"{place}, message {number}"
         if number - 1 not in kept:
-            yield LeftOut(_ABANDONED)
+            yield LeftOut(ABANDONED, where)
             continue
         if (role := _SENDERS.get(str(message.get("sender")).strip().lower())) is None:
-            yield Skip(f"{place}, message {number}", "Its `sender` is neither `human` nor `assistant`.")
+            yield Skip(where, "Its `sender` is neither `human` nor `assistant`.")
             continue
-        yield from conversation.said(role, _claude_words(message), message.get("uuid"), message.get("created_at"))
-        yield from (LeftOut("attachments") for _ in _list(message.get("attachments")))
+        yield from conversation.said(
+            where, role, _claude_words(message), ref=message.get("uuid"), at=message.get("created_at")
+        )
+        yield from (LeftOut(ATTACHMENTS, where) for _ in as_list(message.get("attachments")))
 
 
 def _claude_branch(messages: list[Object], current: object) -> set[int]:
-    """The places of the messages that lead to `current`, or without that to the latest leaf.
-
-    Older exports have no links. A message whose parent is not there follows the one before it, so that none is lost.
-    """
-    places = {str(message["uuid"]): at for at, message in enumerate(messages) if message.get("uuid")}
-    named = [str(message.get("parent_message_uuid", "")) for message in messages]
-    if places.keys().isdisjoint(named):
-        return set(range(len(messages)))
-    parents = [
-        places.get(name, -1 if name and name == named[0] and role == messages[0].get("sender") else at - 1)
-        for at, (name, role) in enumerate(zip(named, (each.get("sender") for each in messages), strict=True))
-    ]
-    leaves = set(range(len(messages))).difference(parents) or {len(messages) - 1}
-    at = places.get(str(current), max(leaves, key=lambda leaf: (str(messages[leaf].get("created_at") or ""), leaf)))
-    path: set[int] = set()
-    while at >= 0 and at not in path:
-        path.add(at)
-        at = parents[at]
-    return path
+    """The places of its messages. Older exports have no links, and the first message's parent is never there."""
+    ids = {str(message["uuid"]): str(at) for at, message in enumerate(messages) if message.get("uuid")}
+    links = [(str(message.get("parent_message_uuid", "")), message.get("sender")) for message in messages]
+    parents = {
+        str(at): ids.get(link[0], None if link[0] and link == links[0] else "unknown") for at, link in enumerate(links)
+    }
+    times = {str(at): str(message.get("created_at") or "") for at, message in enumerate(messages)}
+    return set(map(int, branch(parents, ids.get(str(current)), times)))
 
 
 def _claude_words(message: Object) -> str:
     """`text` repeats the blocks, with reasoning and placeholders for tools, so it counts only if no block is known."""
-    blocks = list(map(_object, _list(message.get("content"))))
+    blocks = list(map(as_object, as_list(message.get("content"))))
     texts = [block.get("text") for block in blocks if block.get("type") in ("text", "voice_note")]
     working = any(block.get("type") in ("thinking", "tool_use", "tool_result") for block in blocks)
     if not any(texts) and not working:

@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, date, datetime
 
+from msgspec.structs import replace
+
 from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.text.lists import word_entries
 from orbitwell_importing import values
-from orbitwell_importing.building import memory_items, turn_items
+from orbitwell_importing.building import memory_items, title_metadata, turn_items
 from orbitwell_importing.fields import COLUMNS, Record, bare, memory_fields
 from orbitwell_importing.files import File
+from orbitwell_importing.formats.conversations import NOT_TYPED
 from orbitwell_importing.frontmatter import as_yaml
 from orbitwell_importing.items import Item, LeftOut
 from orbitwell_importing.labels import take_project
@@ -24,6 +27,7 @@ from orbitwell_speech.transcript import text_of
 
 _ROLES = {word: role for role, words in word_entries("orbitwell_importing", "roles") for word in words.split()}
 _VECTORS = ("embedding", "vector")
+_TITLE = "conversation_title"
 
 
 class Rows:
@@ -75,7 +79,7 @@ class Rows:
     def _conversation(self, record: Record, messages: list[object]) -> Iterator[Item]:
         id = record.word("conversation") or record.word("id") or derived_id(json.dumps(messages))
         shared = {"conversation_id": id, "create_time": record.peek("at") or record.peek("created")}
-        shared["project"] = record.peek("project")
+        shared |= {"project": record.peek("project"), _TITLE: record.peek("title")}
         for number, message in enumerate(messages, 1):
             given = message if isinstance(message, dict) else {}
             place = f"{record.place}, message {number}"
@@ -96,7 +100,7 @@ class Rows:
         speaker = record.word("speaker") or said_by
         named = record.word("ref") or self._ref(conversation, record.word("id"), role, marked(written), _stated(record))
         if written and not text:
-            yield LeftOut("messages that a client or another agent wrote")
+            yield LeftOut(NOT_TYPED, record.place)
             return
         metadata = record.peek("metadata")
         fields = {
@@ -109,7 +113,10 @@ class Rows:
             "metadata": _kept(metadata, record),
         }
         source = record.word("source") or self._source
-        yield from turn_items(record.place, conversation, source, fields, take_project(record))
+        # A ref that the file states may be no more than the row's number.
+        unnamed = not record.word("conversation") and not record.word("ref")
+        for item in turn_items(record.place, conversation, source, fields, take_project(record)):
+            yield replace(item, unnamed=unnamed)
 
     def _ref(self, conversation: str, id: str, role: str, text: str, at: date | None) -> str:
         """It holds the text, since two files may both number their rows from 1.
@@ -161,4 +168,5 @@ def _kept(metadata: object, record: Record) -> dict[str, str] | None:
     """Under the names by which the compatible search route returns them."""
     written = metadata if isinstance(metadata, str) else json.dumps(metadata or {}, ensure_ascii=False)
     kept = {"raw_metadata": written, "source_event_id": record.word("source_event_id"), "client": record.word("client")}
+    kept |= title_metadata(record.peek(_TITLE)) or {}
     return {name: value for name, value in kept.items() if value not in ("", "{}")} or None

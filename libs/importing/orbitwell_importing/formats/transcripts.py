@@ -1,17 +1,17 @@
 """A Claude Code or Codex transcript. Its turns are named as the hooks name them, so what they recorded is no news."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 
-from orbitwell_common.domain.errors import Invalid, OrbitwellError
-from orbitwell_importing.building import turn_items
+from orbitwell_common.domain.errors import Invalid
+from orbitwell_importing.building import title_metadata, turn_items
+from orbitwell_importing.fields import Fields
 from orbitwell_importing.files import File
-from orbitwell_importing.formats.folders import Folders, cwd_in
-from orbitwell_importing.items import Item, LeftOut, Skip
-from orbitwell_importing.objects import Object, objects
+from orbitwell_importing.formats.conversations import NOT_SPEECH, REWOUND, rewound
+from orbitwell_importing.formats.folders import Folders, first_cwd, project_in
+from orbitwell_importing.items import Item, LeftOut
+from orbitwell_importing.objects import Object, glance
 from orbitwell_importing.reading import Reading
 from orbitwell_importing.times import Times
 from orbitwell_speech import transcript
@@ -23,8 +23,6 @@ _BOOKKEEPING = ("file-history-snapshot", "queue-operation")
 _WORKINGS = frozenset(("tool-results", "subagents", "workflows"))
 # The folder outlasts a transcript that has been cleared away.
 _SESSION = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-# A session names its folder in its first few lines.
-_OPENING_LINES = 30
 
 
 def is_line(found: Object) -> bool:
@@ -52,49 +50,30 @@ def notes_projects(sessions: Sequence[File], notes: Sequence[File], reading: Rea
     homes = {note.name: folder.parent for note in notes for folder in note.pure.parents if folder.name == "memory"}
     wanted, found = set(homes.values()), {}
     for file in sessions:
-        if file.pure.parent in wanted and (project := _first_project(file, reading)):
+        if file.pure.parent in wanted and (cwd := first_cwd(file, reading)) and (project := project_in(cwd)):
             found[file.pure.parent] = project
             wanted.remove(file.pure.parent)
     return {name: found[home] for name, home in homes.items() if home in found}
 
 
-def _first_project(file: File, reading: Reading) -> str | None:
-    folders = Folders()
-    with suppress(OrbitwellError):  # its own reader reports it
-        for found in islice(objects(file, Reading(reading.options)), _OPENING_LINES):
-            if not isinstance(found, Skip) and cwd_in(found[1]):
-                folders.read(found[1])
-                break
-    return folders.project
+class _Outline:
+    """What has to be known of the whole file before its first turn."""
 
-
-def _rewound(file: File, reading: Reading) -> set[str]:
-    """The ids of the lines that a rewind took back.
-
-    Links also fork at tool calls and break at compactions, so only this is certain: a second prompt was typed where
-    another had been, and the first one's branch did not go on after that.
-    """
-    children: defaultdict[str, list[str]] = defaultdict(list)
-    prompts: defaultdict[str, list[str]] = defaultdict(list)
-    lines: dict[str, int] = {}
-    with suppress(OrbitwellError):  # the second pass reports it
-        for found in objects(file, Reading(reading.options)):
-            match found:
-                case (_, {"uuid": str(id), "parentUuid": str(parent)} as line) if id not in lines:
-                    lines[id] = len(lines)
-                    children[parent].append(id)
+    def __init__(self, file: File, reading: Reading) -> None:
+        parents, prompts, titles = dict[str, str](), set[str](), dict[str, str]()
+        self.has_prompt_events = False
+        for line in glance(file, reading):
+            match line:
+                case {"uuid": str(id), "parentUuid": str(parent)} if id not in parents:
+                    parents[id] = parent
                     if line.get("type") == "user" and transcript.speech(line):
-                        prompts[parent].append(id)
-    latest = dict(lines)
-    for id in reversed(lines):
-        latest[id] = max([lines[id], *(latest[child] for child in children[id])])
-    taken_back = [id for *earlier, last in prompts.values() for id in earlier if latest[id] < lines[last]]
-    rewound: set[str] = set()
-    while taken_back:
-        if (id := taken_back.pop()) not in rewound:
-            rewound.add(id)
-            taken_back += children[id]
-    return rewound
+                        prompts.add(id)
+                case {"type": "custom-title", "customTitle": str(title)} | {"type": "ai-title", "aiTitle": str(title)}:
+                    titles[line["type"]] = title
+                case {"type": "event_msg"} if not self.has_prompt_events and (message := transcript.message_in(line)):
+                    self.has_prompt_events = message.role == "user"
+        self.rewound = rewound(parents, prompts)
+        self.metadata = title_metadata(titles.get("custom-title") or titles.get("ai-title"))
 
 
 class Session:
@@ -104,7 +83,7 @@ class Session:
         self._named = self._subagent = False
         self._refs = Refs()
         self._folders = Folders()
-        self._rewound = _rewound(file, reading)
+        self._outline = _Outline(file, reading)
         self._at: str | None = None
 
     @property
@@ -122,16 +101,17 @@ class Session:
             case {"payload": _}:
                 self._client = "codex"
         self._folders.read(found)
-        message = transcript.message_in(found)
+        message = transcript.message_in(found, prompt_items=not self._outline.has_prompt_events)
         ref = message and self._refs.of(message)
         if self._subagent:
             yield LeftOut("lines of a subagent's transcript")
         elif message is None or not message.text:
-            yield LeftOut("lines of a transcript that are not speech, such as tool calls")
-        elif message.ref in self._rewound:
-            yield LeftOut("messages that a rewind took back")
+            yield LeftOut(NOT_SPEECH)
+        elif message.ref in self._outline.rewound:
+            yield LeftOut(REWOUND, place)
         elif ref:
             with suppress(Invalid):
                 self._at = self._times.read(message.at, place) if message.at else self._at
-            fields = {"role": message.role, "text": message.text, "at": self._at, "ref": ref}
+            fields: Fields = {"role": message.role, "text": message.text, "at": self._at, "ref": ref}
+            fields["metadata"] = self._outline.metadata
             yield from turn_items(place, self.conversation, self._client, fields, self._folders.project)

@@ -36,6 +36,7 @@ def receipt(written: writes.Written) -> writes.Written:
 async def add_memory(space: UnrestrictedSpace, request: writes.Remember) -> writes.Written:
     """The true outcome, for the gateway's own use."""
     _check(request)
+    request = _only_adding(request)
     first = await space.ask(replace(request, restore=False))
     return await space.ask(request) if await _said_anew(space, [request], [first]) else await _flagged(request, first)
 
@@ -45,6 +46,11 @@ async def _flagged(request: writes.Remember, written: writes.Written) -> writes.
     if written.left_out != "erased":
         return written
     return replace(written, secret=await holds_secret(request.text) or await holds_secret(request.title or ""))
+
+
+def _only_adding(request: writes.Remember) -> writes.Remember:
+    """A new version of a note would change a memory, so it is stored as one more."""
+    return replace(request, version=None) if request.version else request
 
 
 def _check(request: writes.Remember) -> None:
@@ -74,6 +80,7 @@ async def _remember(space: UnrestrictedSpace, request: writes.Remember) -> write
 async def _remember_many(space: UnrestrictedSpace, request: writes.RememberMany) -> writes.WrittenItems:
     for each in request.memories:
         _check(each)
+    request = replace(request, memories=await asyncio.to_thread(lambda: tuple(map(_only_adding, request.memories))))
     cautious = await asyncio.to_thread(lambda: tuple(replace(each, restore=False) for each in request.memories))
     items = list((await space.ask(replace(request, memories=cautious))).items)
     if again := await _said_anew(space, request.memories, items):
