@@ -16,6 +16,8 @@ from orbitwell_common.text.decoding import decode_text
 from orbitwell_common.text.yaml_settings import TreeReader, compose
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+DEFAULT_REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+"""Logs name the default without its commit, so other weights would need another name."""
 
 _SECTIONS = ("gateway",)
 
@@ -44,6 +46,8 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     embedder: str = DEFAULT_EMBEDDER
     """A hub model or a folder; with `embedder_url`, the model to ask for."""
+    embedder_revision: Annotated[str, Meta(pattern=r"\A(?:[0-9a-f]{40})?\Z")] = ""
+    """The commit of a hub model. Without one, the log keeps the commit that was fetched first."""
     embedder_url: HttpUrl | None = None
     embedder_key: str | None = None
     query_prefix: str = ""

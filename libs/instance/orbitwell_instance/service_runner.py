@@ -91,7 +91,7 @@ class _Embedders:
     @asynccontextmanager
     async def use(self, settings: Settings) -> AsyncIterator[Embedder]:
         async with self._opening:
-            if (generation := settings.generation) not in self._open:
+            if (generation := f"{settings.generation} {settings.embedder_revision}") not in self._open:
                 stack = AsyncExitStack()
                 self._open[generation] = await stack.enter_async_context(wiring.open_embedder(settings)), stack
             self._users[generation] += 1

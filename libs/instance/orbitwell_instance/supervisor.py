@@ -39,7 +39,7 @@ def run(settings: Settings, launch: Launch | None = None, *, unattended: bool = 
         if settings.embedder_url is None:
             from orbitwell_common.models.prepare import prepared
 
-            prepared(settings.embedder, settings.model_cache)
+            prepared(settings.embedder, settings.model_cache, revision=settings.embedder_revision)
         stopping = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: stopping.set())

@@ -35,6 +35,7 @@ class Model(Struct, frozen=True):
     embedder: str
     query_prefix: str = ""
     passage_prefix: str = ""
+    embedder_revision: str = ""
 
 
 class GenerationActivated(Event, frozen=True):

@@ -41,6 +41,8 @@ class Card(Struct, frozen=True, kw_only=True):
     """How many of them are kept, if not all."""
     query_prompt: str = ""
     passage_prompt: str = ""
+    revision: str = ""
+    """The commit that it was made from, if it is from the hub."""
 
 
 class _Module(Struct):

@@ -18,10 +18,17 @@ WEIGHTS = "model.safetensors"
 PUBLISHED_GRAPH = "onnx/model.onnx"
 
 
-def fetch(name: str, wanted: list[str]) -> Path:
-    """The folder that holds a model's small files and those of `wanted` that it has."""
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder
+def is_folder(name: str) -> bool:
+    return Path(name).expanduser().is_dir()
+
+
+def fetch(name: str, wanted: list[str], revision: str = "") -> Path:
+    """The folder that holds a model's small files and those of `wanted` that it has.
+
+    That of a hub model is named for its commit, which is the latest unless `revision` gives one.
+    """
+    if is_folder(name):
+        return Path(name).expanduser()
     import huggingface_hub  # slow to import, and not needed once the model is prepared
     from huggingface_hub import errors
     from huggingface_hub.utils.tqdm import disable_progress_bars
@@ -32,9 +39,12 @@ def fetch(name: str, wanted: list[str]) -> Path:
         # A snapshot's bars count files, so each large file is fetched first, with a bar that counts its bytes.
         for file in wanted:
             with suppress(errors.EntryNotFoundError):
-                huggingface_hub.hf_hub_download(name, file)
+                huggingface_hub.hf_hub_download(name, file, revision=revision or None)
         with disable_progress_bars():
-            folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=_SMALL_FILES + wanted))
+            patterns = _SMALL_FILES + wanted
+            folder = Path(huggingface_hub.snapshot_download(name, revision=revision or None, allow_patterns=patterns))
+    except errors.RevisionNotFoundError:
+        raise CannotStart(f"The model {name} has no commit {revision}. Check ORBITWELL_EMBEDDER_REVISION.") from None
     except (errors.RepositoryNotFoundError, errors.HFValidationError):
         raise CannotStart(f"The model {name} is neither a folder nor a public model on the Hugging Face Hub.") from None
     except Exception as error:  # the hub's client lets its HTTP library's errors through

@@ -17,7 +17,7 @@ _BYTES_AT_ONCE = 4096
 
 class LocalEmbedder:
     def __init__(self, settings: Settings) -> None:
-        self._encoder = Encoder(prepared(settings.embedder, settings.model_cache))
+        self._encoder = Encoder(prepared(settings.embedder, settings.model_cache, revision=settings.embedder_revision))
         card = self._encoder.card
         self._passage_prefix = settings.passage_prefix or card.passage_prompt
         self._query_prefix = settings.query_prefix or card.query_prompt

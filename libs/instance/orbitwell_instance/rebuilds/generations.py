@@ -45,7 +45,7 @@ async def change_plan(host: Host, change: Callable[[Plan], Plan]) -> None:
 
 
 def model_of(settings: Settings) -> Model:
-    return Model(settings.embedder, settings.query_prefix, settings.passage_prefix)
+    return Model(settings.embedder, settings.query_prefix, settings.passage_prefix, settings.embedder_revision)
 
 
 def under(settings: Settings, model: Model) -> Settings:
@@ -64,7 +64,10 @@ async def active(host: Host) -> tuple[int, GenerationActivated | None]:
 async def in_force(host: Host) -> Settings:
     """The settings, with the embedder that the log names in place of their own."""
     _, event = await active(host)
-    return under(host.settings, event.model or Model(event.generation)) if event else host.settings
+    if event is None:
+        return host.settings
+    settings = under(host.settings, model := event.model or Model(event.generation))
+    return replace(settings, embedder_revision=model.embedder_revision or settings.embedder_revision)
 
 
 async def activate(host: Host, settings: Settings, earlier: tuple[str, ...] = (), after: int | None = None) -> None:
@@ -82,7 +85,8 @@ async def begin(host: Host) -> None:
 def yields_to(settings: Settings, event: GenerationActivated) -> bool:
     """They name an embedder that the log has moved on from, or its own without the prefixes."""
     return settings.generation in event.earlier or (
-        event.model is not None and model_of(settings) == Model(event.model.embedder)
+        event.model is not None
+        and model_of(settings) == Model(event.model.embedder, embedder_revision=settings.embedder_revision)
     )
 
 
@@ -97,7 +101,16 @@ async def require(host: Host) -> None:
     """Refuse an embedder that the log has nothing to do with."""
     await require_whole(host)
     settings, (_, event), plan = host.settings, await active(host), await read_plan(host)
-    if event is None or event.generation == settings.generation:
+    if event is None:
+        return
+    if event.generation == settings.generation:
+        pinned = event.model.embedder_revision if event.model else ""
+        if pinned and settings.embedder_revision not in ("", pinned):
+            raise CannotStart(
+                f"This log was embedded with commit {pinned} of {settings.embedder}. "
+                "Unset ORBITWELL_EMBEDDER_REVISION. "
+                "To use other weights, save them in a folder and run `orbitwell reindex --model FOLDER`."
+            )
         return
     if yields_to(settings, event):
         structlog.get_logger().info(
