@@ -9,7 +9,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from tests.chat import rules, wire
+from tests.chat import models, rules, wire
 from tests.chat.wire import Say
 
 
@@ -33,6 +33,8 @@ class Provider(ThreadingHTTPServer):
 
     def reset(self):
         self.script, self.seen, self.refusals = deque(), [], []
+        self.declined = []
+        """What one of `models` refused, which is no fault of the gateway's."""
         self.strict = True
         self.go_on = threading.Event()
 
@@ -68,6 +70,9 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if provider.strict:
                 self._check(path, headers, body, key)
+        except models.Declined as error:
+            provider.declined.append(error.body)
+            return self._whole(error.status, json.dumps(error.body).encode())
         except (rules.Refused, KeyError, TypeError) as error:
             provider.refusals.append(repr(error))
             refusal = {"type": "error", "error": {"type": "invalid_request_error", "message": str(error)}}
@@ -86,6 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _check(self, path, headers, body, key):
         rules.require(key, "No API key")
+        models.check(body)
         if path == "chat/completions":
             rules.check_completions(body, reasons=body["model"] == "reasoner")
         elif path == "responses":

@@ -39,7 +39,7 @@ def only(fields, known):
 
 def check_completions(body, reasons):
     """`reasons` is a model that, like DeepSeek's, wants its reasoning back with each tool call."""
-    only(body, COMPLETION_FIELDS | ({"reasoning"} if reasons else set()))
+    only(body, COMPLETION_FIELDS)
     require(body["messages"], "messages: empty array")
     require(body.get("stream") or "stream_options" not in body, "stream_options is only allowed when stream is enabled")
     require(body.get("tools") or "tool_choice" not in body, "tool_choice is only allowed when tools are specified")
@@ -107,6 +107,10 @@ def check_messages(body, *, counting=False):
         require(body.get("tool_choice", {}).get("type") not in ("any", "tool"), "thinking may not force a tool")
     for tool in body.get("tools", ()):
         require(tool["input_schema"]["type"] == "object", "input_schema.type: must be object")
+        require(not {"oneOf", "allOf", "anyOf"} & set(tool["input_schema"]), "input_schema: no anyOf at the top level")
+    require(not {"temperature", "top_p"} <= set(body), "`temperature` and `top_p` cannot both be specified")
+    if wanted := body.get("output_config", {}).get("format"):
+        _check_schema(wanted["schema"])
     require(body["messages"] and body["messages"][0]["role"] == "user", "the first message must be the user's")
     waiting, seen = set(), set()
     for index, message in enumerate(body["messages"]):
@@ -120,6 +124,18 @@ def check_messages(body, *, counting=False):
             _check_block(block, body, index, seen)
         waiting = {block["id"] for block in content if block["type"] == "tool_use"}
     _check_markers(body)
+
+
+def _check_schema(schema):
+    """Structured output takes part of JSON Schema."""
+    limits = {"minimum", "maximum", "multipleOf", "minLength", "maxLength", "maxItems", "oneOf"} & set(schema)
+    require(not limits, f"output_config.format.schema: {limits} is not supported")
+    require(schema.get("minItems", 0) <= 1, "'minItems' values other than 0 or 1 are not supported")
+    closed = schema.get("type") != "object" or schema.get("additionalProperties") is False
+    require(closed, "For 'object' type, 'additionalProperties' must be explicitly set to false")
+    named = [*schema.get("properties", {}).values(), *schema.get("$defs", {}).values()]
+    for inner in (*named, *schema.get("anyOf", ()), *filter(None, [schema.get("items")])):
+        _check_schema(inner)
 
 
 def _check_block(block, body, index, seen):

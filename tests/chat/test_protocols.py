@@ -45,7 +45,7 @@ def test_options_are_translated_for_messages(chat, provider):
     window.say("Hello.")
     sent = rules.unmarked(provider.last)
     assert sent["system"] == [{"type": "text", "text": "Be brief."}]
-    assert (sent["stop_sequences"], sent["max_tokens"], sent["temperature"]) == (["END"], 1024, 1)
+    assert (sent["stop_sequences"], sent["max_tokens"], sent["temperature"]) == (["END"], 16_384, 1)
     assert (sent["tools"], sent["tool_choice"]) == (
         [{"name": "look", "input_schema": SCHEMA}],
         {"type": "tool", "name": "look"},
@@ -61,7 +61,7 @@ def test_options_are_translated_for_completions(chat, provider):
     chat.window("anthropic", "reasoner", tools=True, **options).say("Hello.")
     sent = provider.last
     assert sent["messages"] == [{"role": "system", "content": "Be brief."}, *HELLO]
-    assert (sent["stop"], sent["tool_choice"], sent["reasoning"]) == (["END"], "required", {"max_tokens": 1500})
+    assert (sent["stop"], sent["tool_choice"], sent["reasoning_effort"]) == (["END"], "required", "low")
 
 
 @pytest.mark.parametrize(("path", "model"), [("chat/completions", "gpt"), ("messages", "claude")])

@@ -13,7 +13,7 @@ from orbitwell_gateway.chat.conversation.history import read_history
 from orbitwell_gateway.chat.protocols.completions import COMPLETIONS
 from orbitwell_gateway.chat.protocols.messages import MESSAGES
 from orbitwell_gateway.chat.protocols.responses import RESPONSES
-from orbitwell_gateway.chat.reasoning import mend
+from orbitwell_gateway.chat.reasoning import unsign_all
 from orbitwell_gateway.chat.translation.translator import Translator
 from tests.chat import rules
 from tests.chat.windows import AnthropicWindow, OpenAIWindow
@@ -77,7 +77,7 @@ def test_a_wrong_value_anywhere_in_a_body_passes_or_is_refused_and_crashes_nothi
                             client.lacks(items[answer.index], ["reasoning_content"])
                     sent = Translator(client=client, provider=provider, streamed=True).request(body)
                     ask_to_cache(sent, upstream(provider.provider, strategy), "session")
-                    mend(provider, sent, "thinking signature")
+                    unsign_all(provider, sent)
                     passed += 1
     assert passed
 

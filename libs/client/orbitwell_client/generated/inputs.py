@@ -40,11 +40,20 @@ class Past(TypedDict):
     comments: NotRequired[Sequence[PastComment]]
 
 
+class NoteVersion(TypedDict):
+    """Where a note is kept, when it was saved, and the memory that it is a version `of` if none came from there."""
+
+    place: NotRequired[str | None]
+    saved: NotRequired[dt.date | str | None]
+    of: NotRequired[str | None]
+
+
 class Remember(TypedDict):
     """Store one memory. The same text, `ref` and `project` again is a duplicate, and with `restore` brings it back.
 
     A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it. Without
-    `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased."""
+    `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased. With `version`, a
+    changed note updates the memory that has its `ref` and `project`."""
 
     text: str
     ref: NotRequired[str | None]
@@ -89,6 +98,7 @@ class Remember(TypedDict):
     past: NotRequired[Past | None]
     restore: NotRequired[bool]
     origin: NotRequired[str | None]
+    version: NotRequired[NoteVersion | None]
     project: NotRequired[str | None]
 
 

@@ -55,22 +55,24 @@ class Methods(Calls):
         past: inputs.Past | None = None,
         restore: bool = True,
         origin: str | None = None,
+        version: inputs.NoteVersion | None = None,
         project: str | None = None,
     ) -> replies.Written:
         """Store one memory. The same text, `ref` and `project` again is a duplicate, and with `restore` brings it
         back.
 
         A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
-        Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased."""
+        Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased. With
+        `version`, a changed note updates the memory that has its `ref` and `project`."""
         return self._call("POST", "/spaces/{space}/memories", replies.Written, locals())
 
     def remember_many(
-        self, memories: Sequence[inputs.Remember], *, heard: dt.datetime | None = None
+        self, memories: Sequence[inputs.Remember], *, heard: dt.datetime | None = None, trial: bool = False
     ) -> replies.WrittenItems:
         """Store up to 1,000 memories. The batch is checked whole before any is written, and a retry completes it.
 
         Memories that have waited give the time when they were `heard`, and are left out if the space has been erased
-        since."""
+        since. A `trial` gives the same reply, and stores nothing."""
         return self._call("POST", "/spaces/{space}/memories/batch", replies.WrittenItems, locals())
 
     def merge(self, ids: Sequence[str], *, keep: str | None = None, restore: bool = True) -> replies.Merged:
@@ -84,6 +86,8 @@ class Methods(Calls):
         self,
         *,
         q: str | None = None,
+        by: Literal["meaning", "words"] = "words",
+        ids: Sequence[str] = (),
         project: str | None = None,
         tag: Sequence[str] = (),
         domain: str | None = None,
@@ -117,10 +121,12 @@ class Methods(Calls):
         limit: int = 50,
         offset: int = 0,
     ) -> replies.MemoryPage:
-        """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words.
+        """List memories, newest first. Every filter that is given must hold.
 
-        The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With `unasked`, the
-        list has only what may be told of without being asked for."""
+        `q` asks for all of its words, or words that begin so, in the text, the title or the tags. `by` meaning, it
+        leaves nothing out and orders the list instead: first what has all the words, and then the rest, each the
+        nearest first. The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With
+        `unasked`, the list has only what may be told of without being asked for."""
         return self._call("GET", "/spaces/{space}/memories", replies.MemoryPage, locals())
 
     def get_memory(self, id: str, *, now: dt.date | str | None = None) -> replies.MemoryView:
@@ -233,13 +239,17 @@ class Methods(Calls):
         restore: bool = False,
         heard: dt.datetime | None = None,
         project: str | None = None,
+        unnamed: bool = False,
+        trial: bool = False,
     ) -> replies.WrittenItems:
         """Store turns of a conversation.
 
         A turn is a duplicate if its `ref` is known in this conversation; without one, if its position, role, text
         and stated time are. Positions count from `start`. Secrets are masked, and what is marked private is taken
         out. A turn whose `ref` has been erased is left out, unless told to `restore` it. Turns that have waited give
-        the time when they were `heard`, and are left out if their conversation or space has been erased since."""
+        the time when they were `heard`, and are left out if their conversation or space has been erased since. With
+        `unnamed`, the conversation may be stored under another id, and its turns are known by their refs there too.
+        A `trial` gives the same reply, and stores nothing."""
         return self._call("POST", "/spaces/{space}/turns", replies.WrittenItems, locals())
 
     def search_turns(
@@ -256,6 +266,7 @@ class Methods(Calls):
         since: dt.date | str | None = None,
         until: dt.date | str | None = None,
         order: Literal["newest", "oldest"] = "newest",
+        around: str | None = None,
         unasked: bool = False,
         limit: int = 50,
         offset: int = 0,
@@ -263,7 +274,8 @@ class Methods(Calls):
         """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its
         letters.
 
-        With `unasked`, the list has only what may be told of without being asked for."""
+        With `around`, the page is the one that holds that turn, if it is found. With `unasked`, the list has only
+        what may be told of without being asked for."""
         return self._call("GET", "/spaces/{space}/turns", replies.TurnPage, locals())
 
     def get_turn(self, id: str) -> replies.Turn:
@@ -409,11 +421,12 @@ class Methods(Calls):
         used: Sequence[str] | None = None,
         wrong: Sequence[str] | None = None,
         weak: bool = False,
+        undo: Sequence[str] | None = None,
     ) -> replies.Done:
         """Say which memories or turns answered a query, and which were wrong for it. They need not have been hits.
 
         `weak` is for a use that was inferred rather than confirmed. The same feedback on one `recall_id` counts
-        once."""
+        once. `undo` takes back what was said of these for the query, whether that was `used` or `wrong`."""
         return self._call("POST", "/spaces/{space}/feedback", replies.Done, locals())
 
     def reset_all_learning(self) -> replies.Done:
@@ -424,7 +437,7 @@ class Methods(Calls):
         """Drop the mass, displacement, cues and ties of one memory or turn."""
         return self._call("DELETE", "/spaces/{space}/learning/{id}", replies.Done, locals())
 
-    def why(self, id: str, *, limit: int = 50) -> replies.History:
+    def why(self, id: str, *, limit: int = 50, offset: int = 0) -> replies.History:
         """Read the history of a memory or turn from the log, with the recalls and the feedback that moved it."""
         return self._call("GET", "/spaces/{space}/why/{id}", replies.History, locals())
 
@@ -599,6 +612,10 @@ class Methods(Calls):
         """List the memories that daily reflection suggests, oldest first."""
         return self._call("GET", "/spaces/{space}/proposals", replies.Proposals, locals())
 
+    def decide_proposals(self, ids: Sequence[str], decision: Literal["confirm", "reject", "reopen"]) -> replies.Decided:
+        """Confirm or reject several waiting proposals as they are, or reopen several rejected ones."""
+        return self._call("POST", "/spaces/{space}/proposals/decide", replies.Decided, locals())
+
     def confirm_proposal(
         self,
         id: str,
@@ -668,6 +685,10 @@ class Methods(Calls):
         """Write a portrait's `text`, go back to the revision `roll_back_to`, or lock it against background
         changes."""
         return self._call("PATCH", "/spaces/{space}/portraits/{subject}", replies.Portrait, locals())
+
+    def erase_portrait(self, subject: Literal["relationship", "self", "user"]) -> replies.Done:
+        """Destroy a portrait with all its revisions."""
+        return self._call("DELETE", "/spaces/{space}/portraits/{subject}", replies.Done, locals())
 
     def get_persona(self, *, session_id: str | None = None, now: dt.date | str | None = None) -> replies.Persona:
         """Read who the agent is, and its mood in one session."""
@@ -921,7 +942,7 @@ class Methods(Calls):
         return self._call("GET", "/spaces/{space}/events", replies.EventPage, locals())
 
     def get_census(self) -> replies.Census:
-        """Count what the space holds: in all, by tag, by source and by day. What is forgotten is left out."""
+        """Count what the space holds: in all, by tag, by source and by day. Of memories, only the live count."""
         return self._call("GET", "/spaces/{space}/census", replies.Census, locals())
 
     def get_field_map(self, *, turns: bool = False) -> replies.FieldMap:

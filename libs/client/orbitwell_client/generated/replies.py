@@ -11,13 +11,16 @@ class Written(Struct, frozen=True, kw_only=True):
 
     `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
     `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is
-    `private`."""
+    `private`. `revision` says what became of a changed note: it was `stored` as a new version; it was not, being
+    `older` than the last or its memory `forgotten`; or it was stored `apart`, because the memory's text has been
+    edited too."""
 
     id: str
     duplicate: bool
     indexed: bool
     secret: bool = False
     left_out: str | None = None
+    revision: str | None = None
 
 
 class WrittenItems(Struct, frozen=True, kw_only=True):
@@ -147,6 +150,7 @@ class TurnPage(Struct, frozen=True, kw_only=True):
     items: tuple[Turn, ...]
     total: int
     next_offset: int | None
+    offset: int
 
 
 class ConversationErased(Struct, frozen=True, kw_only=True):
@@ -267,7 +271,7 @@ class Happening(Struct, frozen=True, kw_only=True):
     """One thing that happened to a memory or turn.
 
     A recall or feedback has the `mass` that it left, and as `pull` the share of the way moved towards its `query`.
-    `text` is the wording that it was remembered with, or edited to."""
+    `text`, `title` and `tags` are those that it was remembered with, or edited to."""
 
     time: dt.datetime
     what: str
@@ -276,13 +280,17 @@ class Happening(Struct, frozen=True, kw_only=True):
     mass: float | None
     pull: float | None
     text: str | None
+    title: str | None
+    tags: tuple[str, ...] | None
 
 
 class History(Struct, frozen=True, kw_only=True):
-    """Oldest first. Past the limit, only the first and the latest are listed."""
+    """Oldest first. The first is always listed. Past the limit, recalls and feedback give way to changes, and the
+    older to the newer. Pass `next_offset` as `offset` for what was left out."""
 
     items: tuple[Happening, ...]
     total: int
+    next_offset: int | None
 
 
 class Glimpse(Struct, frozen=True, kw_only=True):
@@ -492,6 +500,14 @@ class Proposals(Struct, frozen=True, kw_only=True):
     items: tuple[Proposal, ...]
     total: int
     left_out: tuple[Unproposed, ...]
+
+
+class Decided(Struct, frozen=True, kw_only=True):
+    """`items` are the `decided` proposals. The `skipped` ones had been decided or erased meanwhile."""
+
+    items: tuple[Proposal, ...]
+    decided: int
+    skipped: int
 
 
 class Writing(Struct, frozen=True, kw_only=True):
@@ -869,7 +885,8 @@ class MapLink(Struct, frozen=True, kw_only=True):
 class FieldMap(Struct, frozen=True, kw_only=True):
     """`steps` gives the time of each step. The first `memories` points are memories, and the others turns.
 
-    `unplaced` counts what has no vector, and so no point."""
+    A point is born when it happened, which for an import is long before it was stored. `unplaced` counts what has no
+    vector, and so no point."""
 
     points: MapPoints
     memories: int
@@ -1024,6 +1041,8 @@ class ProviderUse(Struct, frozen=True, kw_only=True):
 
 
 class CacheUse(Struct, frozen=True, kw_only=True):
+    """`provider_prompt` counts tokens, and the others count lookups."""
+
     name: str
     hits: int
     misses: int
@@ -1032,7 +1051,8 @@ class CacheUse(Struct, frozen=True, kw_only=True):
 class SystemReport(Struct, frozen=True, kw_only=True):
     """Each process counts from its own start, and `since` is the earliest. Lists and maps have the commonest first.
 
-    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without."""
+    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without.
+    `providers` alone outlasts restarts, and counts from `providers_since`."""
 
     since: dt.datetime
     services: tuple[ServiceState, ...]
@@ -1042,6 +1062,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     cards: dict[str, int]
     omissions: dict[str, int]
     providers: tuple[ProviderUse, ...]
+    providers_since: dt.datetime
     caches: tuple[CacheUse, ...]
 
 

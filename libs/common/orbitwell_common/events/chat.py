@@ -28,7 +28,7 @@ class Unpacking(Struct, frozen=True, kw_only=True):
 
 
 class ChatRequest(Event, frozen=True, kw_only=True):
-    """`omitted` names what the request had to go without, and why."""
+    """`omitted` names what the request had to go without, and why. `adapted` is what was changed for its provider."""
 
     streams = ("observations",)
 
@@ -39,6 +39,7 @@ class ChatRequest(Event, frozen=True, kw_only=True):
     model: str
     route: str
     omitted: tuple[str, ...]
+    adapted: tuple[str, ...] = ()
 
 
 class RoundCompleted(ChatRequest, frozen=True, kw_only=True):

@@ -18,7 +18,7 @@ from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.models import completing
 from orbitwell_common.models.completing import Completion, Question
 from orbitwell_common.models.completing import ModelAccess as ModelAccess
-from orbitwell_common.models.refusals import Refusals, retry_after
+from orbitwell_common.models.refusals import Fitting, Refusals, retry_after
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.telemetry import metrics
 from orbitwell_common.text.masked import masked_texts
@@ -152,7 +152,7 @@ class LanguageModel:
         return completion
 
     async def _post(self, request: completing.Request) -> httpx.Response:
-        fitting = self._refusals.fit(request.url, request.body, request.remedies)
+        fitting = Fitting(request.body, request.remedies, self._refusals.of(request.url))
         with telemetry.stage(_UPSTREAM, "complete"):
             async with asyncio.timeout(self._settings.llm_seconds):
                 return await fitting.post(self._http, request.url, request.headers)

@@ -45,37 +45,32 @@ class Remedy:
 ALWAYS = ""
 """As a pattern, it matches every refusal."""
 
-_Lessons = dict[str, tuple[int, ...]]
+Lessons = dict[str, tuple[int, ...]]
+"""The remedies that one model needs, by name and in the order in which they were learnt, with their figures."""
 
 
 class Refusals:
     """What this process has learnt. A key names a provider and a model."""
 
     def __init__(self) -> None:
-        self._learnt: TTLCache[Hashable, _Lessons] = TTLCache(_MODELS, _REMEMBERED_SECONDS)
+        self._learnt: TTLCache[Hashable, Lessons] = TTLCache(_MODELS, _REMEMBERED_SECONDS)
 
-    def fit(self, key: Hashable, body: Json, remedies: Sequence[Remedy]) -> "Fitting":
-        """`body` is changed in place, now and after each refusal."""
-
-        def learn(lessons: _Lessons) -> None:
-            self._learnt[key] = self._learnt.get(key, {}) | lessons
-
-        return Fitting(body, remedies, self._learnt.get(key, {}), learn)
+    def of(self, key: Hashable) -> Lessons:
+        lessons: Lessons = self._learnt.setdefault(key, {})
+        return lessons
 
 
 class Fitting:
-    """One request, on its way to a form that the provider takes."""
+    """One request, on its way to a form that the provider takes. `body` is changed in place."""
 
-    def __init__(
-        self, body: Json, remedies: Sequence[Remedy], known: _Lessons, learn: Callable[[_Lessons], None]
-    ) -> None:
+    def __init__(self, body: Json, remedies: Sequence[Remedy], known: Lessons) -> None:
         self.body = body
         self.changes: list[str] = []
         self._untried = list(remedies)
-        self._lessons: _Lessons = {}
-        self._learn = learn
+        self._known = known
+        self._lessons: Lessons = {}
         by_name = {remedy.name: remedy for remedy in remedies}
-        for name, figures in known.items():
+        for name, figures in list(known.items()):
             if name in by_name and by_name[name].edit(body, *figures):
                 self.changes.append(f"{name.format(*figures)} (remembered)")
 
@@ -98,8 +93,7 @@ class Fitting:
 
     def accepted(self) -> None:
         """Only now is it known that the remedies helped."""
-        if self._lessons:
-            self._learn(self._lessons)
+        self._known.update(self._lessons)
 
     async def post(self, http: httpx.AsyncClient, url: str, headers: dict[str, str] | None = None) -> httpx.Response:
         """The first response that calls for no remedy."""

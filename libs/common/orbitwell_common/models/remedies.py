@@ -14,7 +14,8 @@ _LIMIT = r"max_?(?:completion_?|output_?|new_?)?tokens"
 # DeepSeek and Qwen give a range, Anthropic a comparison, and OpenAI and Groq say it in words.
 _MOST = (
     rf"{_LIMIT}.{{0,80}}?"
-    r"(?:\[1, ?(\d{1,9})\]|: \d+ > (\d{1,9})|(?:at most|less than or equal to|<=|maximum (?:value )?(?:is|of)) `?(\d{1,9}))"
+    r"(?:\[1, ?(\d{1,9})\]|: \d+ > (\d{1,9})"
+    r"|(?:at most|less than or equal to|<=|maximum (?:value )?(?:is|of)) `?(\d{1,9}))"
 )
 _OUT_OF_RANGE = r"\brange\b|between|(?:greater|less) than|(?:above|below) m"
 _OF_ONE_SCHEMA = r"invalid schema|\.schema\b|response_schema|too (?:complex|large|many)|recursi"

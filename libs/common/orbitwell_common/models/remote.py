@@ -11,7 +11,7 @@ import numpy as np
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.models.names import bare_name
 from orbitwell_common.models.port import Vectors, unit
-from orbitwell_common.models.refusals import Json, Refusals, Remedy, retry_after
+from orbitwell_common.models.refusals import Fitting, Json, Refusals, Remedy, retry_after
 from orbitwell_common.settings import Settings
 
 T = TypeVar("T")
@@ -39,7 +39,7 @@ class Endpoint:
         if self._not_before and datetime.now(UTC) < self._not_before:
             raise Unavailable(f"The {self._name} at {self._http.base_url.host} has asked for a pause.")
         try:
-            response = await self._refusals.fit(path, body, remedies).post(self._http, path)
+            response = await Fitting(body, remedies, self._refusals.of(path)).post(self._http, path)
             if not response.is_success:
                 until = retry_after(response, now := datetime.now(UTC))
                 self._not_before = until and min(until, now + _LONGEST_PAUSE)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from orbitwell_common.domain.ids import derived_id
 from orbitwell_gateway.chat.config import Upstream
-from orbitwell_gateway.chat.protocols.base import Json
+from orbitwell_gateway.chat.protocols.base import Added, Json
 from orbitwell_gateway.chat.protocols.completions import json_text
 from orbitwell_gateway.chat.protocols.messages import THINKING, as_blocks
 from orbitwell_gateway.chat.protocols.usage import estimate_tokens
@@ -16,20 +16,32 @@ _PREFIX_TOKENS, _SONNET_PREFIX_TOKENS = 4096, 2048
 _PICTURE_TOKENS = 1500
 
 
-def ask_to_cache(body: Json, upstream: Upstream, session: str) -> None:
-    retention = upstream.prompt_cache_retention
+def ask_to_cache(body: Json, upstream: Upstream, session: str) -> Added:
     if upstream.prompt_cache == "openai":
         fits = len(session.encode()) <= _KEY_CHARACTERS
-        body.setdefault("prompt_cache_key", session if fits else derived_id(session))
-        if retention:
-            body.setdefault("prompt_cache_retention", retention)
-    elif upstream.prompt_cache == "anthropic":
-        places = list(_places(body))
-        # This marker lands on the last block, which must not have one of its own.
-        if len(places) < 2 or not places[-2].get("cache_control"):
-            _mark(places, body, retention)
-    elif upstream.prompt_cache == "anthropic_explicit":
-        _mark_explicitly(body, retention)
+        wanted = {
+            "prompt_cache_key": session if fits else derived_id(session),
+            "prompt_cache_retention": upstream.prompt_cache_retention,
+        }
+        body.update(added := {name: value for name, value in wanted.items() if value and name not in body})
+        return [(body, name) for name in added]
+    if not upstream.prompt_cache:
+        return []
+    own = {id(place) for place, _ in markers(body)}
+    mark = _mark_whole if upstream.prompt_cache == "anthropic" else _mark_explicitly
+    mark(body, upstream.prompt_cache_retention)
+    return [(place, name) for place, name in markers(body) if id(place) not in own]
+
+
+def markers(body: Json) -> Added:
+    return [(place, "cache_control") for place in _places(body) if place.get("cache_control")]
+
+
+def _mark_whole(body: Json, retention: str) -> None:
+    places = list(_places(body))
+    # This marker lands on the last block, which must not have one of its own.
+    if len(places) < 2 or not places[-2].get("cache_control"):
+        _mark(places, body, retention)
 
 
 def _mark_explicitly(body: Json, retention: str) -> None:

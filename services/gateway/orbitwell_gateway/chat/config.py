@@ -109,8 +109,8 @@ class ChatConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     total_tokens: Annotated[int, Meta(ge=120, le=20_000)] = 1800
     """For all that is added to one turn. What Operit sent is paid for first."""
     key_cooldown_seconds: Annotated[float, Meta(ge=0, le=1e6)] = 300.0
-    default_max_tokens: Annotated[int, Meta(ge=1, le=10**7)] = 1024
-    """For a translated request that sets none, since Messages demands one."""
+    default_max_tokens: Annotated[int, Meta(ge=1, le=10**7)] = 16_384
+    """For a translated request that sets none, since Messages demands one. Thinking counts against it."""
     reasoning_days: Positive = 30.0
     operit_context_rewrite_enabled: bool = False
     housekeeping_phrases: tuple[Label, ...] = ()

@@ -13,7 +13,7 @@ from orbitwell_gateway.chat.conversation.history import History
 from orbitwell_gateway.chat.conversation.operit import Unpacked
 from orbitwell_gateway.chat.conversation.steps import Lineage, Step
 from orbitwell_gateway.chat.deadline import Budget
-from orbitwell_gateway.chat.protocols.base import Json, Protocol
+from orbitwell_gateway.chat.protocols.base import Added, Json, Protocol
 from orbitwell_gateway.chat.window import Window
 
 DEFAULT_SESSION = "main"
@@ -54,6 +54,8 @@ class Exchange:
     explain: bool
     favourite: bool
     budget: Budget
+    adapted: list[str] = field(default_factory=list)
+    """What was changed because the provider refuses it."""
 
     @property
     def scope(self) -> str | None:
@@ -84,3 +86,4 @@ class Prepared:
     injections: dict[str, Injection] = field(default_factory=dict)
     """By the id of the step: all that the model is shown, the new one too."""
     view: str = ""
+    refilled: Added = field(default_factory=list)

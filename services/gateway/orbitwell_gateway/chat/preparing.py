@@ -208,7 +208,7 @@ def _rewrite(exchange: Exchange, prepared: Prepared, recollections: Mapping[int,
     if not (injected or recollections or unpacked.cleaned):
         return
     items = protocol.items(body)
-    reasoning.restore(protocol, items, recollections, views, exchange.model_mark)
+    prepared.refilled = reasoning.restore(protocol, items, recollections, views, exchange.model_mark)
     emptied = {index for index in unpacked.cleaned if not operit.clean(items[index])}
     for index, step in steps.items():
         block = prepared.injections[step.id].block if index in injected else ""

@@ -11,6 +11,7 @@ from starlette.responses import Response
 
 from orbitwell_common.domain import limits
 from orbitwell_common.domain.errors import Malformed, Unavailable
+from orbitwell_common.models.refusals import Fitting, Refusals
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.waiting_writes import flushing
 from orbitwell_common.runtime.worker import background
@@ -33,6 +34,7 @@ from orbitwell_gateway.chat.providers import Providers, choose
 from orbitwell_gateway.chat.reasoning import Thoughts
 from orbitwell_gateway.chat.recording import Recorder, Recording
 from orbitwell_gateway.chat.relay import Relay, failure
+from orbitwell_gateway.chat.remedies import remedies_for
 from orbitwell_gateway.chat.spool import Spool
 from orbitwell_gateway.chat.stored_content import StoredContent
 from orbitwell_gateway.chat.translation.translator import Translator
@@ -51,6 +53,7 @@ class Proxy:
         self._host = host
         self._tokens = tokens
         self.providers = Providers()
+        self._refusals = Refusals()
         self.settings = LiveConfig(host.kv, host.settings)
         self.stored = StoredContent(host)
         self.outbox = Outbox(Spool(host.settings.log_folder), Writer(host, self.stored).write)
@@ -116,11 +119,13 @@ class Proxy:
         )
         exchange, prepared = await self._preparer.prepare(exchange)
 
-        def for_provider() -> Json:
-            outgoing = translator.request(body)
+        lessons = self._refusals.of((upstream.base_url, provider.path, body["model"]))
+
+        def for_provider() -> Fitting:
+            outgoing, added = translator.request(body), list(prepared.refilled)
             if protocol is not TOKEN_COUNT:
-                ask_to_cache(outgoing, upstream, exchange.session or prepared.step.conversation)
-            return outgoing
+                added += ask_to_cache(outgoing, upstream, exchange.session or prepared.step.conversation)
+            return Fitting(outgoing, remedies_for(exchange, translator, outgoing, added), lessons)
 
         outgoing = await off_the_loop(exchange.size, for_provider)
         recording = None if protocol is TOKEN_COUNT else Recording(self._recorder, exchange, prepared)

@@ -14,7 +14,7 @@ from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.chat.conversation.history import Answered, History, UserTurn
 from orbitwell_gateway.chat.conversation.screening import Screens, is_clean
 from orbitwell_gateway.chat.conversation.steps import Lineage, Records, Step
-from orbitwell_gateway.chat.protocols.base import Call, Json, Protocol
+from orbitwell_gateway.chat.protocols.base import Added, Call, Json, Protocol
 
 _IN_MEMORY_BYTES, _IN_MEMORY_SECONDS = 32 * 1024 * 1024, 86_400
 _UNSIGNED = {"reasoning_content", "reasoning"}
@@ -143,25 +143,32 @@ class InjectionHashes:
 
 def restore(
     protocol: Protocol, items: list[Json], found: Mapping[int, RestoredReasoning], views: InjectionHashes, model: str
-) -> None:
+) -> Added:
     """Reasoning from before an injection was withdrawn may quote it, and its signature no longer holds."""
+    added: Added = []
     for index, recollection in found.items():
         thought, item = recollection.thought, items[index]
-        same_view = thought.view == views.at(index)
+        same_view, own = thought.view == views.at(index), set(item)
         if not same_view:
             protocol.unsign(item)
-        if thought.key and thought.model == model:
-            protocol.refill(item, recollection.reasoning if same_view else None)
+        kept = recollection.reasoning if same_view else None
+        # Only a provider that writes `reasoning_content` may insist on it, and is then content with an empty one.
+        wanted = kept or "reasoning_content" in thought.fields
+        if thought.key and thought.model == model and wanted and protocol.lacks(item, thought.fields):
+            protocol.refill(item, kept)
+            added += [(item, name) for name in item if name not in own]
+    return added
 
 
-def mend(protocol: Protocol, body: Json, refusal: str) -> bool:
-    """Answer a provider that refuses a history for its reasoning, and say whether that changed anything.
+def unsign_all(protocol: Protocol, body: Json) -> bool:
+    """For when the store could not be read, or a client has itself changed what came before a signature."""
+    return sum(map(protocol.unsign, _replies(protocol, body))) > 0
 
-    This is for when the store could not be read, or a client has itself changed what came before a signature.
-    """
-    replies = [item for item in protocol.items(body) if item.get("role") == "assistant"]
-    if "signature" in refusal and "thinking" in refusal:
-        return sum(map(protocol.unsign, replies)) > 0
-    if "reasoning_content" in refusal:
-        return sum(protocol.refill(item, None) for item in replies if "reasoning_content" not in item) > 0
-    return False
+
+def fill_empty(protocol: Protocol, body: Json) -> bool:
+    """For a provider that insists on reasoning which is lost."""
+    return sum(protocol.refill(item, None) for item in _replies(protocol, body) if "reasoning_content" not in item) > 0
+
+
+def _replies(protocol: Protocol, body: Json) -> list[Json]:
+    return [item for item in protocol.items(body) if item.get("role") == "assistant"]

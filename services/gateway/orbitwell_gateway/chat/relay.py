@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from orbitwell_common import telemetry
 from orbitwell_common.domain.errors import OrbitwellError
-from orbitwell_gateway.chat import reasoning
+from orbitwell_common.models.refusals import Fitting
 from orbitwell_gateway.chat.exchange import Exchange
 from orbitwell_gateway.chat.keys import redacted
 from orbitwell_gateway.chat.protocols.base import Json, Protocol, error_message, error_type
@@ -64,7 +64,7 @@ class Relay(Response):
         providers: Providers,
         exchange: Exchange,
         translator: Translator,
-        outgoing: Json,
+        outgoing: Fitting,
         headers: Mapping[str, str],
         recording: Recording | None,
     ) -> None:
@@ -105,27 +105,25 @@ class Relay(Response):
         if self._recording:
             self._recording.end(outcome, self._stream.reply().usage if self._stream else None)
 
-    async def _call(self, send: Send, *, may_mend: bool = True) -> Response | bytes:
+    async def _call(self, send: Send) -> Response | bytes:
         """The response, or the last bytes of one that has been streamed. The provider's is closed by then."""
         exchange, translator = self._exchange, self._translator
-        body = await off_the_loop(exchange.size, partial(msgspec.json.encode, self._outgoing))
+        exchange.adapted[:] = self._outgoing.changes
+        body = await off_the_loop(exchange.size, partial(msgspec.json.encode, self._outgoing.body))
         calling = self._providers.call(
             exchange.config, exchange.upstream, translator.provider.path, body, self._from_client
         )
         async with calling as answer:
+            if answer.response.is_success:
+                self._outgoing.accepted()
             if answer.response.is_success and translator.streamed and not answer.is_whole:
                 return await self._relay(answer, send)
             raw = await answer.read()
         if answer.response.is_success:
             return await self._whole(answer, raw)
         status = answer.response.status_code
-        if (
-            may_mend
-            and status == 400
-            and reasoning.mend(translator.provider, self._outgoing, raw.decode(errors="replace"))
-        ):
-            exchange.budget.omit("reasoning", "refused")
-            return await self._call(send, may_mend=False)
+        if await off_the_loop(exchange.size, partial(self._outgoing.mend, status, raw)):
+            return await self._call(send)
         self._note(f"status_{status}")
         return refusal(translator.client, answer, raw, translated=translator.translates)
 

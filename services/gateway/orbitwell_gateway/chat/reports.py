@@ -70,6 +70,7 @@ def _shared(exchange: Exchange, prepared: Prepared) -> dict[str, Any]:
         "model": exchange.public_model,
         "route": exchange.route,
         "omitted": tuple(exchange.budget.omitted),
+        "adapted": tuple(exchange.adapted),
     }
 
 

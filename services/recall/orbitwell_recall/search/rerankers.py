@@ -67,8 +67,6 @@ def _for_tei(body: Json) -> bool:
 
 _FOR_TEI = Remedy("documents: sent as texts", r"\btexts\b", _for_tei)
 _REPLY: Any = _Results | list[_Rank]
-# TEI's default limit.
-_BATCH = 32
 
 
 class RemoteReranker:
@@ -81,9 +79,7 @@ class RemoteReranker:
     async def score(self, pairs: Pairs) -> list[float]:
         scores: list[float] = []
         for query, group in groupby(pairs, key=lambda pair: pair[0]):
-            documents = [text for _, text in group]
-            for start in range(0, len(documents), _BATCH):
-                scores += await self._score(query, documents[start : start + _BATCH])
+            scores += await self._score(query, [text for _, text in group])
         if all(0 <= score <= 1 for score in scores):
             scores = [math.log((score + 1e-4) / (1 - score + 1e-4)) for score in scores]
         return [min(max(score, -12.0), 12.0) for score in scores]

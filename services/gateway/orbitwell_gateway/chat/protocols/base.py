@@ -15,6 +15,8 @@ from orbitwell_gateway.chat.protocols.sse import Event
 
 T = TypeVar("T")
 Json = dict[str, Any]
+Added = list[tuple[Json, str]]
+"""Fields that the gateway has put into a request, each with the object that holds it."""
 
 OWN_SIGNATURE = "orbitwell1:"
 """Starts the signature of a thinking block that was translated from a provider which signs nothing."""

@@ -9,10 +9,10 @@ from orbitwell_common.domain.errors import Malformed
 from orbitwell_gateway.chat.protocols.base import Json, joined, shaped
 from orbitwell_gateway.chat.protocols.completions import json_text
 from orbitwell_gateway.chat.protocols.messages import THINKING, Block, Item, blocks_of, text_of
+from orbitwell_gateway.chat.translation.efforts import effort_of
 from orbitwell_gateway.chat.translation.thoughts import Provenance, provenance_of
 
 _OPENAI_STOPS = 4
-_EFFORT_BELOW = ((4096, "low"), (16_384, "medium"))
 
 
 class _Tool(Struct):
@@ -28,6 +28,7 @@ class _ToolChoice(Struct):
 
 
 class _Thinking(Struct):
+    type: str = "enabled"
     budget_tokens: int | None = None
 
 
@@ -91,21 +92,21 @@ def to_completions_request(body: Json, *, official: bool) -> Json:
         "top_p": request.top_p,
         "stop": (request.stop_sequences or [])[: _OPENAI_STOPS if official else None] or None,
         **_tools(request),
-        **_reasoning(request, official),
+        "reasoning_effort": _effort(request),
     }
     if wanted := request.output_config.format:
         out["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": wanted.schema}}
     return {name: value for name, value in out.items() if value is not None}
 
 
-def _reasoning(request: _Request, official: bool) -> Json:
-    budget = request.thinking and request.thinking.budget_tokens
-    if budget and not official:
-        return {"reasoning": {"max_tokens": budget}}
-    if budget:
-        return {"reasoning_effort": next((effort for below, effort in _EFFORT_BELOW if budget < below), "high")}
+def _effort(request: _Request) -> str | None:
+    """Without thinking, Anthropic's effort is about the length of the reply, which nothing here stands for."""
+    if request.thinking is None or request.thinking.type == "disabled":
+        return None
+    if budget := request.thinking.budget_tokens:
+        return effort_of(budget)
     effort = request.output_config.effort
-    return {"reasoning_effort": "high" if effort in ("xhigh", "max") else effort}
+    return "high" if effort in ("xhigh", "max") else effort
 
 
 def _tools(request: _Request) -> Json:

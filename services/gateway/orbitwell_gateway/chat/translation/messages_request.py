@@ -8,11 +8,13 @@ import msgspec
 from msgspec import Struct
 
 from orbitwell_common.domain.errors import Malformed
+from orbitwell_common.models.remedies import ONE_OBJECT, schema_in_words
 from orbitwell_gateway.chat.protocols.base import Json, shaped
 from orbitwell_gateway.chat.protocols.completions import Item, Part
+from orbitwell_gateway.chat.translation import schemas
+from orbitwell_gateway.chat.translation.efforts import LEAST_BUDGET, budget_of
 from orbitwell_gateway.chat.translation.thoughts import as_thinking
 
-_LEAST_BUDGET = 1024
 _DATA_URL = re.compile(r"data:([^;,]{1,255}+)[^,]{0,1000};base64,", re.IGNORECASE)
 _CHOICES = {"auto": "auto", "required": "any", "none": "none"}
 
@@ -31,6 +33,12 @@ class _Tool(Struct):
 class _Reasoning(Struct):
     max_tokens: int | None = None
     effort: str | None = None
+
+
+class _Thinking(Struct, omit_defaults=True):
+    type: str
+    budget_tokens: int | None = None
+    display: str | None = None
 
 
 class _Schema(Struct):
@@ -68,7 +76,7 @@ class _Request(Struct):
     response_format: _Format | None = None
     reasoning: _Reasoning | None = None
     reasoning_effort: str | None = None
-    thinking: Json | None = None
+    thinking: _Thinking | None = None
     cache_control: Any = None
 
 
@@ -81,7 +89,7 @@ def to_messages_request(body: Json, default_max_tokens: int) -> Json:
     system, messages = _history(request.messages)
     wanted = request.response_format or _Format("text")
     if wanted.type == "json_object":
-        system.append({"type": "text", "text": "Reply with one JSON object and nothing else."})
+        system.append({"type": "text", "text": ONE_OBJECT})
     stops = [request.stop] if isinstance(request.stop, str) else request.stop or []
     out: Json = {
         "model": request.model,
@@ -96,8 +104,10 @@ def to_messages_request(body: Json, default_max_tokens: int) -> Json:
         "cache_control": request.cache_control,
         "output_config": {},
     }
-    if wanted.json_schema:
-        out["output_config"]["format"] = {"type": "json_schema", "schema": wanted.json_schema.schema}
+    if wanted.json_schema and (schema := schemas.closed(wanted.json_schema.schema)):
+        out["output_config"]["format"] = {"type": "json_schema", "schema": schema}
+    elif wanted.json_schema:
+        system.append({"type": "text", "text": schema_in_words(wanted.json_schema.schema)})
     _add_thinking(request, out)
     out = {name: value for name, value in out.items() if value}
     # Thinking allows neither, and recent models refuse the two together.
@@ -114,21 +124,25 @@ def _add_thinking(request: _Request, out: Json) -> None:
     effort = request.reasoning_effort or reasoning.effort
     if out["tool_choice"] and out["tool_choice"]["type"] in ("any", "tool"):
         return  # the provider refuses to think when a call is forced
-    if request.thinking:
-        out["thinking"] = request.thinking
-    elif reasoning.max_tokens:
-        out["thinking"] = {"type": "enabled", "budget_tokens": max(reasoning.max_tokens, _LEAST_BUDGET)}
+    thinking = request.thinking
+    if thinking and thinking.type != "enabled":
+        out["thinking"] = msgspec.to_builtins(thinking)
+    elif thinking or reasoning.max_tokens:
+        # DeepSeek's clients switch thinking on without a budget.
+        budget = max((thinking and thinking.budget_tokens) or reasoning.max_tokens or budget_of(effort), LEAST_BUDGET)
+        out["thinking"] = msgspec.to_builtins(thinking or _Thinking("enabled")) | {"budget_tokens": budget}
+        # The budget is part of the limit, and our own default is for the reply alone.
+        if out["max_tokens"] <= budget or not (request.max_completion_tokens or request.max_tokens):
+            out["max_tokens"] += budget
     elif effort not in (None, "none"):
         out["thinking"] = {"type": "adaptive"}
+    if out.get("thinking", {}).get("type") == "adaptive" and effort not in (None, "none"):
         out["output_config"]["effort"] = "low" if effort == "minimal" else effort
-    budget = out.get("thinking", {}).get("budget_tokens")
-    if isinstance(budget, int) and out["max_tokens"] <= budget:
-        out["max_tokens"] += budget
 
 
 def _tool(tool: _Tool) -> Json:
     function = tool.function
-    schema: Json = {"type": "object"} | (function.parameters or {"properties": {}})
+    schema = schemas.one_object(function.parameters or {"properties": {}})
     optional = {"description": function.description, "cache_control": tool.cache_control}
     return {"name": function.name, "input_schema": schema} | {name: value for name, value in optional.items() if value}
 

@@ -31,7 +31,7 @@ class Translator:
     client_wants_usage: bool = False
     ask_for_usage: bool = True
     official: bool = False
-    default_max_tokens: int = 1024
+    default_max_tokens: int = 16_384
     created: int = 0
 
     @property
@@ -39,7 +39,7 @@ class Translator:
         return self.client is not self.provider
 
     @property
-    def _adds_usage(self) -> bool:
+    def adds_usage(self) -> bool:
         """A Chat Completions stream has no token counts unless they are asked for."""
         return self.provider is COMPLETIONS and self.streamed and self.ask_for_usage
 
@@ -50,7 +50,7 @@ class Translator:
             body = to_completions_request(body, official=self.official)
         elif self.provider.provider == "anthropic":
             drop_own_thinking(body)
-        if self._adds_usage:
+        if self.adds_usage:
             body = body | {"stream_options": (body.get("stream_options") or {}) | {"include_usage": True}}
         return body
 
@@ -67,7 +67,7 @@ class Translator:
         elif self.translates and isinstance(source, ChunkAssembler):
             writer = BlockWriter(source)
         else:
-            writer = _Verbatim(source, hide_usage=self._adds_usage and not self.client_wants_usage)
+            writer = _Verbatim(source, hide_usage=self.adds_usage and not self.client_wants_usage)
         return Stream(self.client, source, writer, self.client.assembler() if self.translates else None)
 
 
