@@ -22,7 +22,7 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.site import Site
 from orbitwell_gateway.auth.tokens import Tokens
-from orbitwell_gateway.dashboard import assets, projects, zones
+from orbitwell_gateway.dashboard import assets, first_run, projects, zones
 from orbitwell_gateway.dashboard.pages import MENU, PAGES
 from orbitwell_gateway.dashboard.rendering import HEADERS, render
 from orbitwell_gateway.dashboard.uploads import Uploads
@@ -50,6 +50,7 @@ class Dashboard:
             ("GET", "/dashboard/login", self._as_html(self._login)),
             ("POST", "/dashboard/upload", self._upload),
             ("POST", "/dashboard/zone", self._adopt_zone),
+            ("POST", "/dashboard/setup/leave", self._leave_setup),
             ("GET", "/dashboard/", self._as_html(self._page)),
             ("GET", "/dashboard/{page}", self._as_html(self._page)),
             ("POST", "/dashboard/{page}", self._as_html(self._page)),
@@ -89,6 +90,10 @@ class Dashboard:
         frame |= await self._frame(visit, name)
         if (page := PAGES.get(name)) is None:
             raise NotFound("The dashboard has no such page.")
+        # Only the bare address in a browser: the menu's link to the overview names a space.
+        bare = not name and not http.query_params and http.scope.get(callers.LOGGED_IN)
+        if bare and await first_run.is_due(visit):
+            return RedirectResponse(visit.url("setup"), 303, HEADERS)
         reply = render(visit, name or "overview", frame | await page(visit))
         reply.set_cookie(_SPACE_COOKIE, quote(visit.space), 365 * 86_400, httponly=True, samesite="strict")
         return reply
@@ -129,6 +134,10 @@ class Dashboard:
 
     async def _adopt_zone(self, http: HttpRequest) -> Response:
         await zones.adopt(await self._owners_visit(http))
+        return json_reply(Done())
+
+    async def _leave_setup(self, http: HttpRequest) -> Response:
+        await first_run.leave(await self._owners_visit(http))
         return json_reply(Done())
 
     async def _owners_visit(self, http: HttpRequest) -> Visit:

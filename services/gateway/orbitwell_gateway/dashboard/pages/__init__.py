@@ -1,18 +1,24 @@
 """The table of pages. Each gathers what its template shows, and changes nothing."""
 
-from orbitwell_gateway.dashboard.pages import continuity, erasing, facts, gate, instance, memories
+from orbitwell_gateway.dashboard.pages import chat, continuity, erasing, facts, gate, instance, memories, setup
 from orbitwell_gateway.dashboard.visit import Page
 
+# The first group is always in view, and the others are folded away.
 _GROUPS: dict[str, dict[str, Page]] = {
-    "memory": {
-        "": memories.overview,
+    "leading": {
+        "chat": chat.chat,
         "facts": facts.facts,
         "memories": memories.listing,
         "conversations": memories.conversations,
-        "field": memories.field,
-        "review": continuity.review,
+        "injections": gate.injections,
+        "setup": setup.setup,
     },
-    "recall": {"playground": gate.playground, "injections": gate.injections},
+    "memory": {
+        "": memories.overview,
+        "review": continuity.review,
+        "playground": gate.playground,
+        "field": memories.field,
+    },
     "companion": {
         "portraits": continuity.portraits,
         "impressions": continuity.impressions,
