@@ -38,3 +38,8 @@ def life(without_a_model):
 @pytest.fixture
 def modelled(with_a_model):
     return fresh(with_a_model)
+
+
+@pytest.fixture(params=["life", "modelled"])
+def either(request):
+    return request.getfixturevalue(request.param)

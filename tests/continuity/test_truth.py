@@ -27,11 +27,6 @@ def night(life):
     life.space.call("POST", "jobs/portraits")
 
 
-@pytest.fixture(params=["life", "modelled"])
-def either(request):
-    return request.getfixturevalue(request.param)
-
-
 def test_a_role_play_and_a_hypothetical_reach_no_derived_text_and_no_model(either, monkeypatch):
     life = either
     life.script.given.clear()

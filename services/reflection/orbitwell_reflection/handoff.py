@@ -24,6 +24,8 @@ from orbitwell_reflection.schedule import Occasion
 MOST_TOKENS, _FLASH_TOKENS = 1600, 200
 # In tokens, of a memory that is only pointed to.
 _GIST = 30
+# Shares of the room: the least for what was written or locked for this purpose, and that of what gives way first.
+_CHOSEN, _EXTRA = 200, 40
 _BY = {"model": "a model's interpretation", "extraction": "by extraction", "person": "as a person wrote it"}
 _REPEATS = 0.7
 
@@ -51,7 +53,7 @@ def status_section(status: Status | None, now: datetime) -> Section:
     if status is None:
         return Section("", [], 0)
     heading = f"STATUS ({_age(status.updated, now)})"
-    return Section(heading, list(_status_lines(status)), 120, "status", shortest=SHORTEST_LINE)
+    return Section(heading, list(_status_lines(status)), _CHOSEN, "status", shortest=SHORTEST_LINE)
 
 
 def _status_lines(status: Status) -> Iterable[str]:
@@ -101,7 +103,8 @@ async def handoff(context: Context, portraits: Portraits, space: str, request: H
         # One that was extracted is extracted afresh, unless someone wants it as it is.
         if not (revision and drawn.text) or (revision.method == "extraction" and not (drawn.locked or revision.omits)):
             return [extracted]
-        written = Section(f"{heading} ({_BY[revision.method]})", drawn.text.splitlines(), tokens, subject)
+        share = max(tokens, _CHOSEN) if drawn.locked or revision.method == "person" else tokens
+        written = Section(f"{heading} ({_BY[revision.method]})", drawn.text.splitlines(), share, subject)
         if subject != "user" or drawn.locked:
             return [written]
         # A model may leave out an allergy, and no portrait knows of what has been said since.
@@ -118,7 +121,9 @@ async def handoff(context: Context, portraits: Portraits, space: str, request: H
     ]
     shown = {each.id for each in (*briefing.about_the_user[:5], *briefing.work, *briefing.anchors)}
     sections = [
-        Section("Self (fixed)", briefing.self_anchor.text.splitlines() if briefing.self_anchor else [], 110, "anchor"),
+        Section(
+            "Self (fixed)", briefing.self_anchor.text.splitlines() if briefing.self_anchor else [], _CHOSEN, "anchor"
+        ),
         *await portrait("self", "Present self", 70),
         status_section(status, now),
         *await portrait("user", "The user", 520),
@@ -127,10 +132,14 @@ async def handoff(context: Context, portraits: Portraits, space: str, request: H
         Section("Recent days", [line.text for line in recent], 520, "days"),
         Section("Due reminders", [reminders.worded(each) for each in due], 180, "reminders"),
         Section("Anchors", anchors, 90, "anchors"),
-        Section("Important, and unused for a while", _dated(briefing.to_rehearse, shown, 2, settings), 80, "older"),
-        Section("From this time of the week", _dated(briefing.primed, shown, 3, settings), 80, "older"),
+        Section("Important, and unused for a while", _dated(briefing.to_rehearse, shown, 2, settings), _EXTRA, "older"),
+        Section("From this time of the week", _dated(briefing.primed, shown, 3, settings), _EXTRA, "older"),
         Section(
-            "FLASH digest (keywords to search for; not evidence)", _digest(flash.text), _FLASH_TOKENS + 20, "flash"
+            "FLASH digest (keywords to search for; not evidence)",
+            _digest(flash.text),
+            _EXTRA,
+            "flash",
+            flash.left_out > 0,
         ),
     ]
     return await asyncio.to_thread(fitted, "handoff", sections, min(request.max_tokens, MOST_TOKENS))
