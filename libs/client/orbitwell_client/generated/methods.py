@@ -55,22 +55,24 @@ class Methods(Calls):
         past: inputs.Past | None = None,
         restore: bool = True,
         origin: str | None = None,
+        version: inputs.NoteVersion | None = None,
         project: str | None = None,
     ) -> replies.Written:
         """Store one memory. The same text, `ref` and `project` again is a duplicate, and with `restore` brings it
         back.
 
         A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
-        Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased."""
+        Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased. With
+        `version`, a changed note updates the memory that has its `ref` and `project`."""
         return self._call("POST", "/spaces/{space}/memories", replies.Written, locals())
 
     def remember_many(
-        self, memories: Sequence[inputs.Remember], *, heard: dt.datetime | None = None
+        self, memories: Sequence[inputs.Remember], *, heard: dt.datetime | None = None, trial: bool = False
     ) -> replies.WrittenItems:
         """Store up to 1,000 memories. The batch is checked whole before any is written, and a retry completes it.
 
         Memories that have waited give the time when they were `heard`, and are left out if the space has been erased
-        since."""
+        since. A `trial` gives the same reply, and stores nothing."""
         return self._call("POST", "/spaces/{space}/memories/batch", replies.WrittenItems, locals())
 
     def merge(self, ids: Sequence[str], *, keep: str | None = None, restore: bool = True) -> replies.Merged:
@@ -84,6 +86,8 @@ class Methods(Calls):
         self,
         *,
         q: str | None = None,
+        by: Literal["meaning", "words"] = "words",
+        ids: Sequence[str] = (),
         project: str | None = None,
         tag: Sequence[str] = (),
         domain: str | None = None,
@@ -117,10 +121,12 @@ class Methods(Calls):
         limit: int = 50,
         offset: int = 0,
     ) -> replies.MemoryPage:
-        """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words.
+        """List memories, newest first. Every filter that is given must hold.
 
-        The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With `unasked`, the
-        list has only what may be told of without being asked for."""
+        `q` asks for all of its words, or words that begin so, in the text, the title or the tags. `by` meaning, it
+        leaves nothing out and orders the list instead: first what has all the words, and then the rest, each the
+        nearest first. The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With
+        `unasked`, the list has only what may be told of without being asked for."""
         return self._call("GET", "/spaces/{space}/memories", replies.MemoryPage, locals())
 
     def get_memory(self, id: str, *, now: dt.date | str | None = None) -> replies.MemoryView:
@@ -233,13 +239,17 @@ class Methods(Calls):
         restore: bool = False,
         heard: dt.datetime | None = None,
         project: str | None = None,
+        unnamed: bool = False,
+        trial: bool = False,
     ) -> replies.WrittenItems:
         """Store turns of a conversation.
 
         A turn is a duplicate if its `ref` is known in this conversation; without one, if its position, role, text
         and stated time are. Positions count from `start`. Secrets are masked, and what is marked private is taken
         out. A turn whose `ref` has been erased is left out, unless told to `restore` it. Turns that have waited give
-        the time when they were `heard`, and are left out if their conversation or space has been erased since."""
+        the time when they were `heard`, and are left out if their conversation or space has been erased since. With
+        `unnamed`, the conversation may be stored under another id, and its turns are known by their refs there too.
+        A `trial` gives the same reply, and stores nothing."""
         return self._call("POST", "/spaces/{space}/turns", replies.WrittenItems, locals())
 
     def search_turns(
@@ -256,6 +266,7 @@ class Methods(Calls):
         since: dt.date | str | None = None,
         until: dt.date | str | None = None,
         order: Literal["newest", "oldest"] = "newest",
+        around: str | None = None,
         unasked: bool = False,
         limit: int = 50,
         offset: int = 0,
@@ -263,7 +274,8 @@ class Methods(Calls):
         """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its
         letters.
 
-        With `unasked`, the list has only what may be told of without being asked for."""
+        With `around`, the page is the one that holds that turn, if it is found. With `unasked`, the list has only
+        what may be told of without being asked for."""
         return self._call("GET", "/spaces/{space}/turns", replies.TurnPage, locals())
 
     def get_turn(self, id: str) -> replies.Turn:
@@ -409,11 +421,12 @@ class Methods(Calls):
         used: Sequence[str] | None = None,
         wrong: Sequence[str] | None = None,
         weak: bool = False,
+        undo: Sequence[str] | None = None,
     ) -> replies.Done:
         """Say which memories or turns answered a query, and which were wrong for it. They need not have been hits.
 
         `weak` is for a use that was inferred rather than confirmed. The same feedback on one `recall_id` counts
-        once."""
+        once. `undo` takes back what was said of these for the query, whether that was `used` or `wrong`."""
         return self._call("POST", "/spaces/{space}/feedback", replies.Done, locals())
 
     def reset_all_learning(self) -> replies.Done:
@@ -424,7 +437,7 @@ class Methods(Calls):
         """Drop the mass, displacement, cues and ties of one memory or turn."""
         return self._call("DELETE", "/spaces/{space}/learning/{id}", replies.Done, locals())
 
-    def why(self, id: str, *, limit: int = 50) -> replies.History:
+    def why(self, id: str, *, limit: int = 50, offset: int = 0) -> replies.History:
         """Read the history of a memory or turn from the log, with the recalls and the feedback that moved it."""
         return self._call("GET", "/spaces/{space}/why/{id}", replies.History, locals())
 
@@ -580,11 +593,13 @@ class Methods(Calls):
         *,
         date: dt.date | str | None = None,
         without_model: bool = False,
+        subject: Literal["relationship", "self", "user"] | None = None,
     ) -> replies.JobState:
         """Reflect on a `date` (yesterday by default), write its impression, redraw the portraits, or word facts,
         now.
 
-        Portraits are kept up daily only once this has drawn the first."""
+        Portraits are kept up daily only once this has drawn the first. One that a person wrote is kept, unless it is
+        named as the `subject`, which draws that one afresh."""
         return self._call("POST", "/spaces/{space}/jobs/{name}", replies.JobState, locals())
 
     def list_proposals(
@@ -596,6 +611,10 @@ class Methods(Calls):
     ) -> replies.Proposals:
         """List the memories that daily reflection suggests, oldest first."""
         return self._call("GET", "/spaces/{space}/proposals", replies.Proposals, locals())
+
+    def decide_proposals(self, ids: Sequence[str], decision: Literal["confirm", "reject", "reopen"]) -> replies.Decided:
+        """Confirm or reject several waiting proposals as they are, or reopen several rejected ones."""
+        return self._call("POST", "/spaces/{space}/proposals/decide", replies.Decided, locals())
 
     def confirm_proposal(
         self,
@@ -647,7 +666,8 @@ class Methods(Calls):
         return self._call("GET", "/spaces/{space}/journal/{kind}", replies.Writings, locals())
 
     def erase_reflection(self, id: str) -> replies.Done:
-        """Destroy a proposal, a diary, a summary, an impression or a revision of a portrait."""
+        """Destroy a proposal, a diary or a revision of a portrait; or a summary or impression with its earlier
+        versions."""
         return self._call("DELETE", "/spaces/{space}/reflections/{id}", replies.Done, locals())
 
     def get_portrait(self, subject: Literal["relationship", "self", "user"], *, limit: int = 10) -> replies.Portrait:
@@ -665,6 +685,10 @@ class Methods(Calls):
         """Write a portrait's `text`, go back to the revision `roll_back_to`, or lock it against background
         changes."""
         return self._call("PATCH", "/spaces/{space}/portraits/{subject}", replies.Portrait, locals())
+
+    def erase_portrait(self, subject: Literal["relationship", "self", "user"]) -> replies.Done:
+        """Destroy a portrait with all its revisions."""
+        return self._call("DELETE", "/spaces/{space}/portraits/{subject}", replies.Done, locals())
 
     def get_persona(self, *, session_id: str | None = None, now: dt.date | str | None = None) -> replies.Persona:
         """Read who the agent is, and its mood in one session."""
@@ -746,8 +770,9 @@ class Methods(Calls):
         *,
         status: Literal["active", "archived", "done"] | UnsetType = UNSET,
         snooze_minutes: int | UnsetType = UNSET,
+        snoozed_until: dt.date | str | UnsetType | None = UNSET,
         title: str | UnsetType = UNSET,
-        content: str | UnsetType = UNSET,
+        content: str | UnsetType | None = UNSET,
         trigger: str | UnsetType | None = UNSET,
         repeat_rule: Literal["daily", "every_n_rounds", "morning_evening", "none", "once"] | UnsetType = UNSET,
         daily_limit: int | UnsetType = UNSET,
@@ -755,7 +780,10 @@ class Methods(Calls):
         next_due_at: dt.date | str | UnsetType | None = UNSET,
         end_at: dt.date | str | UnsetType | None = UNSET,
     ) -> replies.ReminderView:
-        """Change the fields that are given. `snooze_minutes` puts off when it is next due."""
+        """Change the fields that are given; null clears one. The `status` active starts one that is over anew.
+
+        `snooze_minutes` puts it off from when it is due, or from now if that has passed, and `snoozed_until` to a
+        time. A null `snoozed_until` or a new `next_due_at` undoes either."""
         return self._call("PATCH", "/spaces/{space}/reminders/{id}", replies.ReminderView, locals())
 
     def erase_reminder(self, id: str) -> replies.Done:
@@ -914,7 +942,7 @@ class Methods(Calls):
         return self._call("GET", "/spaces/{space}/events", replies.EventPage, locals())
 
     def get_census(self) -> replies.Census:
-        """Count what the space holds: in all, by tag, by source and by day. What is forgotten is left out."""
+        """Count what the space holds: in all, by tag, by source and by day. Of memories, only the live count."""
         return self._call("GET", "/spaces/{space}/census", replies.Census, locals())
 
     def get_field_map(self, *, turns: bool = False) -> replies.FieldMap:
@@ -968,6 +996,37 @@ class Methods(Calls):
         """Report on every service and replica: lag, latency, the gate's rates, providers and caches. Only the owner
         may."""
         return self._call("GET", "/system", replies.SystemReport, locals())
+
+    def get_provider(self) -> replies.ProviderSetup:
+        """Say which chat provider is set, and how. Only the owner may."""
+        return self._call("GET", "/provider", replies.ProviderSetup, locals())
+
+    def set_provider(
+        self,
+        base_url: str,
+        *,
+        protocol: Literal["anthropic", "openai"] = "openai",
+        preset: str = "",
+        key: str = "",
+        anyway: bool = False,
+    ) -> replies.ProviderTrial:
+        """Test a provider, and save it if it lists its models, or with `anyway` whatever it answers. Only the owner
+        may.
+
+        Without a `key`, the stored one is kept if the address is the same, and is destroyed if it is not."""
+        return self._call("POST", "/provider", replies.ProviderTrial, locals())
+
+    def remove_provider(self) -> replies.Done:
+        """Remove the saved provider, and destroy its key. Only the owner may."""
+        return self._call("DELETE", "/provider", replies.Done, locals())
+
+    def try_provider(self) -> replies.ProviderTrial:
+        """Ask the saved provider for its models. Only the owner may."""
+        return self._call("POST", "/provider/test", replies.ProviderTrial, locals())
+
+    def set_background_model(self, model: str | None) -> replies.Done:
+        """Have background work use this `model` of the saved provider, or with null use none. Only the owner may."""
+        return self._call("POST", "/provider/background", replies.Done, locals())
 
     def create_token(
         self, *, name: str = "unnamed", space: str | None = None, access: Literal["full", "read", "write"] = "full"

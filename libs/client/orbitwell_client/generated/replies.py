@@ -11,13 +11,16 @@ class Written(Struct, frozen=True, kw_only=True):
 
     `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
     `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is
-    `private`."""
+    `private`. `revision` says what became of a changed note: it was `stored` as a new version; it was not, being
+    `older` than the last or its memory `forgotten`; or it was stored `apart`, because the memory's text has been
+    edited too."""
 
     id: str
     duplicate: bool
     indexed: bool
     secret: bool = False
     left_out: str | None = None
+    revision: str | None = None
 
 
 class WrittenItems(Struct, frozen=True, kw_only=True):
@@ -147,6 +150,7 @@ class TurnPage(Struct, frozen=True, kw_only=True):
     items: tuple[Turn, ...]
     total: int
     next_offset: int | None
+    offset: int
 
 
 class ConversationErased(Struct, frozen=True, kw_only=True):
@@ -267,7 +271,7 @@ class Happening(Struct, frozen=True, kw_only=True):
     """One thing that happened to a memory or turn.
 
     A recall or feedback has the `mass` that it left, and as `pull` the share of the way moved towards its `query`.
-    `text` is the wording that it was remembered with, or edited to."""
+    `text`, `title` and `tags` are those that it was remembered with, or edited to."""
 
     time: dt.datetime
     what: str
@@ -276,13 +280,17 @@ class Happening(Struct, frozen=True, kw_only=True):
     mass: float | None
     pull: float | None
     text: str | None
+    title: str | None
+    tags: tuple[str, ...] | None
 
 
 class History(Struct, frozen=True, kw_only=True):
-    """Oldest first. Past the limit, only the first and the latest are listed."""
+    """Oldest first. The first is always listed. Past the limit, recalls and feedback give way to changes, and the
+    older to the newer. Pass `next_offset` as `offset` for what was left out."""
 
     items: tuple[Happening, ...]
     total: int
+    next_offset: int | None
 
 
 class Glimpse(Struct, frozen=True, kw_only=True):
@@ -384,8 +392,19 @@ class Suggestions(Struct, frozen=True, kw_only=True):
     candidates: tuple[Suggestion, ...]
 
 
+class Cut(Struct, frozen=True, kw_only=True):
+    """So many `lines` of a section had no room, and so many others are `shortened`."""
+
+    section: str
+    lines: int
+    shortened: int
+
+
 class HandedOff(Struct, frozen=True, kw_only=True):
+    """`left_out` is what the budget had no room for. The text says so too."""
+
     text: str
+    left_out: tuple[Cut, ...]
 
 
 class ProjectView(Struct, frozen=True, kw_only=True):
@@ -469,9 +488,26 @@ class Proposal(Struct, frozen=True, kw_only=True):
     memory_id: str | None
 
 
+class Unproposed(Struct, frozen=True, kw_only=True):
+    day: dt.date
+    count: int
+
+
 class Proposals(Struct, frozen=True, kw_only=True):
+    """`left_out` has the days on which more was found than is proposed at once. Reflect on one again for the
+    next."""
+
     items: tuple[Proposal, ...]
     total: int
+    left_out: tuple[Unproposed, ...]
+
+
+class Decided(Struct, frozen=True, kw_only=True):
+    """`items` are the `decided` proposals. The `skipped` ones had been decided or erased meanwhile."""
+
+    items: tuple[Proposal, ...]
+    decided: int
+    skipped: int
 
 
 class Writing(Struct, frozen=True, kw_only=True):
@@ -505,15 +541,19 @@ class Revision(Struct, frozen=True, kw_only=True):
     lines: tuple[Line, ...]
     method: str
     created: dt.datetime
+    omits: tuple[str, ...]
 
 
 class Portrait(Struct, frozen=True, kw_only=True):
-    """`revisions` has the current one first, and none of the lines whose sources are forgotten."""
+    """`revisions` has the current one first, and none of the lines whose sources are forgotten.
+
+    `total` counts the revisions, whether or not they are listed."""
 
     subject: str
     text: str
     locked: bool
     revisions: tuple[Revision, ...]
+    total: int
 
 
 class Relationship(Struct, frozen=True, kw_only=True):
@@ -534,7 +574,9 @@ class Affect(Struct, frozen=True, kw_only=True):
 
 
 class Persona(Struct, frozen=True, kw_only=True):
-    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks."""
+    """`convictions` are the stated values and intentions, and `work` the open commitments and tasks.
+
+    `longer` names either of the two if there is more of it than is listed."""
 
     enabled: bool
     relationship: Relationship
@@ -545,6 +587,7 @@ class Persona(Struct, frozen=True, kw_only=True):
     self_anchor: Snippet | None
     convictions: tuple[Snippet, ...]
     work: tuple[Snippet, ...]
+    longer: tuple[str, ...]
 
 
 class NewerFact(Struct, frozen=True, kw_only=True):
@@ -621,6 +664,7 @@ class ReminderView(Struct, frozen=True, kw_only=True):
     channel: str | None
     session_id: str | None
     sources: tuple[str, ...]
+    shown_before: int
     shown: int
     last_shown: dt.datetime | None
 
@@ -841,7 +885,8 @@ class MapLink(Struct, frozen=True, kw_only=True):
 class FieldMap(Struct, frozen=True, kw_only=True):
     """`steps` gives the time of each step. The first `memories` points are memories, and the others turns.
 
-    `unplaced` counts what has no vector, and so no point."""
+    A point is born when it happened, which for an import is long before it was stored. `unplaced` counts what has no
+    vector, and so no point."""
 
     points: MapPoints
     memories: int
@@ -996,6 +1041,8 @@ class ProviderUse(Struct, frozen=True, kw_only=True):
 
 
 class CacheUse(Struct, frozen=True, kw_only=True):
+    """`provider_prompt` counts tokens, and the others count lookups."""
+
     name: str
     hits: int
     misses: int
@@ -1004,7 +1051,8 @@ class CacheUse(Struct, frozen=True, kw_only=True):
 class SystemReport(Struct, frozen=True, kw_only=True):
     """Each process counts from its own start, and `since` is the earliest. Lists and maps have the commonest first.
 
-    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without."""
+    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without.
+    `providers` alone outlasts restarts, and counts from `providers_since`."""
 
     since: dt.datetime
     services: tuple[ServiceState, ...]
@@ -1014,7 +1062,34 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     cards: dict[str, int]
     omissions: dict[str, int]
     providers: tuple[ProviderUse, ...]
+    providers_since: dt.datetime
     caches: tuple[CacheUse, ...]
+
+
+class SavedProvider(Struct, frozen=True, kw_only=True):
+    """`key` is `missing` after a restore. `background_model` is null while background work does not use it."""
+
+    preset: str
+    base_url: str
+    protocol: str
+    key: str
+    background_model: str | None
+
+
+class ProviderSetup(Struct, frozen=True, kw_only=True):
+    """`configured` has the address of each upstream that the settings name. While it has any, chats go to those."""
+
+    saved: SavedProvider | None
+    configured: dict[str, str]
+
+
+class ProviderTrial(Struct, frozen=True, kw_only=True):
+    """What came of asking for the models. `detail` is the provider's own words, or with `needs_v1` the address."""
+
+    finding: str
+    models: tuple[str, ...]
+    detail: str
+    saved: bool
 
 
 class NewToken(Struct, frozen=True, kw_only=True):
@@ -1025,17 +1100,21 @@ class NewToken(Struct, frozen=True, kw_only=True):
     created: dt.datetime
     space: str | None
     access: str
+    first_used: dt.datetime | None
     token: str
 
 
 class Token(Struct, frozen=True, kw_only=True):
-    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding."""
+    """With a `space`, the token reaches that one alone. `access` can limit it to reading or to adding.
+
+    `first_used` is null until a request has come with it."""
 
     id: str
     name: str
     created: dt.datetime
     space: str | None
     access: str
+    first_used: dt.datetime | None
 
 
 class TokenList(Struct, frozen=True, kw_only=True):

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import httpx
 import msgspec
@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.records import Label
+from orbitwell_common.kv.provider import Secret, StoredProvider
 from orbitwell_common.settings import Positive
 
 HeaderValue = Annotated[str, Meta(pattern=r"\A[ -~]*\Z")]
@@ -46,7 +47,7 @@ class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Whether a translated request is for OpenAI's own API. `auto` goes by the host."""
 
     def __post_init__(self) -> None:
-        _check_url(self.base_url)
+        check_url(self.base_url)
         for variable in self.key_variables:
             if not _VARIABLE.fullmatch(variable):
                 raise ValueError("`api_key_env` takes the name of a variable, in capitals, and never the key itself")
@@ -78,6 +79,23 @@ class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return httpx.URL(self.base_url).host.endswith(("api.openai.com", ".openai.azure.com"))
 
 
+class StoredUpstream(Upstream, frozen=True, kw_only=True):
+    """The provider that was set up in the dashboard. Settings cannot describe one, since its key is no variable."""
+
+    key: Secret | None
+    key_missing: bool
+
+    @classmethod
+    def of(cls, provider: StoredProvider) -> Self:
+        return cls(
+            name="default",
+            base_url=provider.base_url,
+            protocol=provider.protocol,
+            key=provider.key,
+            key_missing=provider.key_missing,
+        )
+
+
 class ChatConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     upstreams: tuple[Upstream, ...] = ()
     inject: bool = True
@@ -91,8 +109,8 @@ class ChatConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     total_tokens: Annotated[int, Meta(ge=120, le=20_000)] = 1800
     """For all that is added to one turn. What Operit sent is paid for first."""
     key_cooldown_seconds: Annotated[float, Meta(ge=0, le=1e6)] = 300.0
-    default_max_tokens: Annotated[int, Meta(ge=1, le=10**7)] = 1024
-    """For a translated request that sets none, since Messages demands one."""
+    default_max_tokens: Annotated[int, Meta(ge=1, le=10**7)] = 16_384
+    """For a translated request that sets none, since Messages demands one. Thinking counts against it."""
     reasoning_days: Positive = 30.0
     operit_context_rewrite_enabled: bool = False
     housekeeping_phrases: tuple[Label, ...] = ()
@@ -108,7 +126,7 @@ class ChatConfig(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             )
 
 
-def _check_url(text: str) -> None:
+def check_url(text: str) -> None:
     try:
         url = httpx.URL(text)
     except httpx.InvalidURL:

@@ -27,6 +27,7 @@ from orbitwell_common.messages import (
 from orbitwell_common.messages.base import Request
 from orbitwell_gateway.admin import feed, system
 from orbitwell_gateway.auth import tokens
+from orbitwell_gateway.setup import messages as setup
 
 API = "/api/v1"
 SPACE = API + "/spaces/{space}"
@@ -99,6 +100,7 @@ ROUTES = (
     Route("GET", SPACE + "/jobs", jobs.ListJobs),
     Route("POST", SPACE + "/jobs/{name}", jobs.RunJob),
     Route("GET", SPACE + "/proposals", reflection.ListProposals),
+    Route("POST", SPACE + "/proposals/decide", reflection.DecideProposals),
     Route("POST", SPACE + "/proposals/{id}/confirm", reflection.ConfirmProposal),
     Route("POST", SPACE + "/proposals/{id}/reject", reflection.RejectProposal),
     Route("POST", SPACE + "/proposals/{id}/reopen", reflection.ReopenProposal),
@@ -107,6 +109,7 @@ ROUTES = (
     Route("DELETE", SPACE + "/reflections/{id}", reflection.EraseReflection),
     Route("GET", SPACE + "/portraits/{subject}", reflection.GetPortrait),
     Route("PATCH", SPACE + "/portraits/{subject}", reflection.ChangePortrait),
+    Route("DELETE", SPACE + "/portraits/{subject}", reflection.ErasePortrait),
     Route("GET", SPACE + "/persona", reflection.GetPersona),
     Route("GET", SPACE + "/facts", facts.ListFacts),
     Route("PATCH", SPACE + "/facts/{id}", facts.RuleOnFact),
@@ -146,6 +149,11 @@ ROUTES = (
     Route("POST", API + "/reindex", rebuilding.Reindex),
     Route("GET", API + "/diagnosis", diagnosis.GetDiagnosis),
     Route("GET", API + "/system", system.GetSystem),
+    Route("GET", API + "/provider", setup.GetProvider),
+    Route("POST", API + "/provider", setup.SetProvider),
+    Route("DELETE", API + "/provider", setup.RemoveProvider),
+    Route("POST", API + "/provider/test", setup.TryProvider),
+    Route("POST", API + "/provider/background", setup.SetBackgroundModel),
     Route("POST", API + "/tokens", tokens.CreateToken),
     Route("GET", API + "/tokens", tokens.ListTokens),
     Route("DELETE", API + "/tokens/{id}", tokens.RevokeToken),
