@@ -47,7 +47,9 @@ class MemoryDraft:
     revises: str | None = None
 
 
-def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = "") -> MemoryDraft | None:
+def draft_memory(
+    request: Remember, now: datetime, zone: ZoneInfo, place: str = "", *, bulk: bool = False
+) -> MemoryDraft | None:
     """None if all of it is private. `place` says where in a batch the request stands, for error messages."""
     stated = _without_private({name: value for name, value in given(request).items() if value is not None})
     if not stated["text"].strip():
@@ -68,7 +70,7 @@ def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = 
     memory, later = _with_past(memory, past, zone, place + "past.") if past else (memory, ())
     origin = derived_id(request.origin) if request.origin else None
     version = request.version and _version(request.version, memory, zone, place + "version.")
-    event = MemoryRemembered(memory, split_moments(memory.text), origin, _is_timed(request.at), version)
+    event = MemoryRemembered(memory, split_moments(memory.text), origin, _is_timed(request.at), version, bulk)
     secret = holds_secret(memory.text, memory.title)
     return MemoryDraft(event, links, request.restore, secret, later, request.version.of if request.version else None)
 

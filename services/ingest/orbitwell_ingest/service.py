@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -17,19 +18,23 @@ from orbitwell_common.events import Event, decode
 from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
 from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import Done
+from orbitwell_common.messages.indexing import CountUnread, GetIndexing, Indexing
 from orbitwell_common.messages.reads import GetMemory, Live
 from orbitwell_common.messages.upkeep import CatchUp
 from orbitwell_common.models.port import Embedder
+from orbitwell_common.runtime.foreground import paced
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
-from orbitwell_common.runtime.worker import spawn
+from orbitwell_common.runtime.worker import Worker, spawn
 from orbitwell_common.text.secrets import without_private
 from orbitwell_ingest import decisions, drafts, embedding, turns, versions
 from orbitwell_ingest.erasure import Eraser
 from orbitwell_ingest.forgetting import Forgetting
 from orbitwell_ingest.state import EMBED, ROWS, IngestState
+
+T = TypeVar("T")
 
 NAME = "ingest"
 
@@ -60,6 +65,7 @@ class Ingest:
             EMBED, node.store, partial(embedding.embed, node, embedder), embedding.STEP, embeds=True
         )
         self.eraser = Eraser(node)
+        self.importing = Worker("importing")
         self._now = node.host.clock
 
     def handlers(self) -> Handlers:
@@ -80,6 +86,7 @@ class Ingest:
             writes.ChangeSettings: self.change_settings,
             writes.GetSettings: self.settings,
             Live: self.live,
+            GetIndexing: self.indexing,
             **Forgetting(self.node, self.eraser).handlers(),
         }
 
@@ -90,14 +97,24 @@ class Ingest:
 
     async def remember_many(self, space: str, request: writes.RememberMany) -> writes.WrittenItems:
         placed = {f"memories[{index}].": item for index, item in enumerate(request.memories)}
-        return writes.WrittenItems(await self._remember(space, placed, request.heard, trial=request.trial))
+        return writes.WrittenItems(
+            await self._remember(space, placed, request.heard, request.embed, trial=request.trial)
+        )
 
     async def _remember(
-        self, space: str, requests: dict[str, writes.Remember], heard: datetime | None = None, *, trial: bool = False
+        self,
+        space: str,
+        requests: dict[str, writes.Remember],
+        heard: datetime | None = None,
+        embed: writes.Embedding = "now",
+        *,
+        trial: bool = False,
     ) -> tuple[writes.Written, ...]:
         now, zone = self._now(), (await self.node.view(space)).settings.zone
-        new = await asyncio.to_thread(
-            lambda: [drafts.draft_memory(request, now, zone, place) for place, request in requests.items()]
+        bulk = embed == "later"
+        placed = paced(requests.items()) if bulk else requests.items()
+        new = await self._drafted(
+            embed, lambda: [drafts.draft_memory(request, now, zone, place, bulk=bulk) for place, request in placed]
         )
         retagged = versions.to_be_retagged(await self.node.store.space(space), new)
         tags = {id: (await self.node.host.bus.ask(space, GetMemory(id))).tags for id in retagged}
@@ -105,7 +122,7 @@ class Ingest:
         if trial:
             outcomes = await self._tried(space, decide)
         else:
-            outcomes = await self._indexed(space, await self.node.commit(space, decide))
+            outcomes = await self._indexed(space, await self.node.commit(space, decide), embed)
         pairs = zip(outcomes, new, strict=True)
         return tuple(replace(written, secret=bool(written.id and draft and draft.secret)) for written, draft in pairs)
 
@@ -113,7 +130,9 @@ class Ingest:
         state = await self.node.view(space)
         refs = [turn.ref for turn in request.turns if turn.ref and not request.restore]
         erased = set(turns.erased_refs(state, request.conversation_id, refs))
-        new = await asyncio.to_thread(turns.draft, request, erased, self._now(), state.settings.zone)
+        new = await self._drafted(
+            request.embed, partial(turns.draft, request, erased, self._now(), state.settings.zone)
+        )
         decide = partial(turns.record, request=request, drafts=new)
         if request.trial:
             return writes.WrittenItems(await self._tried(space, decide))
@@ -122,7 +141,16 @@ class Ingest:
             choose = partial(turns.choose_branch, id=tips[-1])
             if choose(await self.node.store.space(space))[0]:
                 await self.node.commit(space, choose)
-        return writes.WrittenItems(await self._indexed(space, stored))
+        return writes.WrittenItems(await self._indexed(space, stored, request.embed))
+
+    async def _drafted(self, embed: writes.Embedding, draft: Callable[[], T]) -> T:
+        """Imports share one thread, and so leave the others to live requests."""
+        return await (self.importing.run(draft) if embed == "later" else asyncio.to_thread(draft))
+
+    async def indexing(self, space: str, _request: GetIndexing) -> Indexing:
+        unembedded = len((await self.node.view(space)).tables.owed.of(EMBED))
+        unread = await self.node.host.bus.ask(space, CountUnread())
+        return Indexing(unembedded, unread, self.embedding.problem if unembedded else None)
 
     async def erased_refs(self, space: str, request: erasing.ErasedRefs) -> tuple[str, ...]:
         return turns.erased_refs(await self.node.view(space), request.conversation_id, request.refs)
@@ -144,16 +172,19 @@ class Ingest:
     ) -> tuple[writes.Written, ...]:
         return tuple(each.written(indexed=False) for each in decide(await self.node.view(space))[1])
 
-    async def _indexed(self, space: str, stored: decisions.Stored) -> tuple[writes.Written, ...]:
+    async def _indexed(
+        self, space: str, stored: decisions.Stored, embed: writes.Embedding = "now"
+    ) -> tuple[writes.Written, ...]:
         """The write is already safe. Give the embedder and recall their chance, and say how far they got."""
         ids = {kept.id for kept in stored if kept.id}
-        work = spawn(self.embedding.drain(space, ids))
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_EMBEDDING_SECONDS):
-                steps = -1
-                while not work.done() and steps < self.embedding.steps:
-                    steps = self.embedding.steps
-                    await asyncio.wait([work], timeout=_EMBEDDING_STALL_SECONDS)
+        if embed != "later":
+            work = spawn(self.embedding.drain(space, ids))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_EMBEDDING_SECONDS):
+                    steps = -1
+                    while embed == "now" and not work.done() and steps < self.embedding.steps:
+                        steps = self.embedding.steps
+                        await asyncio.wait([work], timeout=_EMBEDDING_STALL_SECONDS)
         try:
             await self.node.host.bus.ask(space, CatchUp(), "recall")
             owed = (await self.node.store.space(space)).owed

@@ -23,6 +23,8 @@ from orbitwell_ingest import origins
 
 EMBED, ERASE = "embed", "erase"
 
+_BEYOND_ANY_TIME = 1e12
+
 
 class Item(Struct, frozen=True, kw_only=True):
     """A memory or a turn."""
@@ -57,6 +59,8 @@ class Item(Struct, frozen=True, kw_only=True):
     discarded: bool = False
     project: str | None = None
     """A memory's."""
+    rank: float = 0.0
+    """Its place among those that wait for vectors."""
     version: events.ImportedVersion | None = None
     imported_key: str | None = None
     """The key of its note's latest version, once that has changed."""
@@ -158,6 +162,11 @@ def comment_key(memory_id: str, author: str | None, text: str) -> str:
 
 def link_id(source: str, target: str, type: str) -> str:
     return derived_id(source, target, type)
+
+
+def _rank(at: datetime, role: Role) -> float:
+    """Behind all that is live: first the user's words and then the rest, each with the newest first."""
+    return (1 if role == "user" else 2) * _BEYOND_ANY_TIME - at.timestamp()
 
 
 class IngestState:
@@ -287,12 +296,14 @@ class IngestState:
                         pinned=memory.pinned,
                         protected=memory.protected,
                         origin=memory_origin(event),
+                        rank=_rank(memory.at, "user") if event.bulk else 0.0,
                         project=memory.project,
                         version=event.imported,
                     )
                 )
             case events.TurnRecorded(turn, moments, key, follows):
                 item = Item(id=turn.id, layer="turn", key=key, text_seq=seq, moments=len(moments), role=turn.role)
+                item = replace(item, rank=_rank(turn.at, turn.role)) if event.bulk else item
                 place = derived_id(turn.conversation_id)
                 origin = key if turn.ref else None
                 item = replace(item, ref_hash=ref_hash(turn.ref) if turn.ref else "")
@@ -347,7 +358,7 @@ class IngestState:
             self._by_earlier_key[first_key := item.first_key or item.key] = item.id
             item = replace(item, key=key, first_key=first_key)
         if changes.text is not UNSET:
-            item = replace(item, text_seq=seq, moments=len(edit.moments or ()), embedded=0)
+            item = replace(item, text_seq=seq, moments=len(edit.moments or ()), embedded=0, rank=0.0)
         if edit.imported and changes.text is not UNSET:
             self._by_earlier_key.pop(item.imported_key or "", None)
             # With the project that it came with, whichever it has been given since.
@@ -385,7 +396,7 @@ class IngestState:
         self.items.put(item)
         self._index(item)
         if KINDS[item.kind].evidence and item.embedded < item.moments:
-            self.owed.put(Owed(item.id, EMBED, item.text_seq))
+            self.owed.put(Owed(item.id, EMBED, item.text_seq, rank=item.rank))
 
     def _remove(self, id: str) -> None:
         if item := self.items.pop(id):

@@ -16,6 +16,7 @@ from orbitwell_common.domain.records import Turn
 from orbitwell_common.events import Event
 from orbitwell_common.events.memories import BranchChosen, TurnRecorded
 from orbitwell_common.messages.writes import START, RecordTurns
+from orbitwell_common.runtime.foreground import paced
 from orbitwell_common.text.masked import masked_texts
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.screen import Screen
@@ -47,7 +48,7 @@ def erased_refs(state: IngestState, conversation_id: str, refs: Collection[str])
 def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: ZoneInfo) -> list[TurnDraft]:
     """A reply must not bring back an `erased` turn, which the caller may still hold."""
     drafts, screen, conversation = [], Screen(), request.conversation_id
-    for index, new in enumerate(request.turns):
+    for index, new in enumerate(paced(request.turns) if request.embed == "later" else request.turns):
         at = None if new.at is None else read_time(new.at, zone, f"turns[{index}].at")
         if new.role == "user" and new.ref in erased:
             screen.withhold(new.text)
@@ -64,7 +65,9 @@ def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: Zo
         stated: dict[str, Any] = {"text": text, "at": at or now, "metadata": masked_texts(new.metadata)}
         stated = shared_fields(new, Turn) | stated | {"project": request.project}
         turn = Turn(id=new_id(), conversation_id=conversation, source=request.source, created=now, **stated)
-        event = TurnRecorded(turn, split_moments(text), key, timed=not (new.at and is_bare_date(new.at)))
+        event = TurnRecorded(
+            turn, split_moments(text), key, timed=not (new.at and is_bare_date(new.at)), bulk=request.embed == "later"
+        )
         drafts.append(TurnDraft(event, tuple(turn_key(conversation, ref) for ref in new.follows), unmasked_key))
     return drafts
 

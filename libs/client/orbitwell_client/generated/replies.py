@@ -150,7 +150,6 @@ class TurnPage(Struct, frozen=True, kw_only=True):
     items: tuple[Turn, ...]
     total: int
     next_offset: int | None
-    offset: int
 
 
 class ConversationErased(Struct, frozen=True, kw_only=True):
@@ -271,7 +270,7 @@ class Happening(Struct, frozen=True, kw_only=True):
     """One thing that happened to a memory or turn.
 
     A recall or feedback has the `mass` that it left, and as `pull` the share of the way moved towards its `query`.
-    `text`, `title` and `tags` are those that it was remembered with, or edited to."""
+    `text` is the wording that it was remembered with, or edited to."""
 
     time: dt.datetime
     what: str
@@ -280,17 +279,13 @@ class Happening(Struct, frozen=True, kw_only=True):
     mass: float | None
     pull: float | None
     text: str | None
-    title: str | None
-    tags: tuple[str, ...] | None
 
 
 class History(Struct, frozen=True, kw_only=True):
-    """Oldest first. The first is always listed. Past the limit, recalls and feedback give way to changes, and the
-    older to the newer. Pass `next_offset` as `offset` for what was left out."""
+    """Oldest first. Past the limit, only the first and the latest are listed."""
 
     items: tuple[Happening, ...]
     total: int
-    next_offset: int | None
 
 
 class Glimpse(Struct, frozen=True, kw_only=True):
@@ -809,6 +804,17 @@ class State(Struct, frozen=True, kw_only=True):
     digest: str
 
 
+class Indexing(Struct, frozen=True, kw_only=True):
+    """`unembedded` texts can be found by their words only. `unread` ones may hold standing facts that are not known
+    yet.
+
+    `problem` says why the embedder is not getting on."""
+
+    unembedded: int
+    unread: int
+    problem: str | None
+
+
 class LoggedEvent(Struct, frozen=True, kw_only=True):
     """`about` names what a content event belongs to. Its `data` is null unless content was asked for.
 
@@ -885,8 +891,7 @@ class MapLink(Struct, frozen=True, kw_only=True):
 class FieldMap(Struct, frozen=True, kw_only=True):
     """`steps` gives the time of each step. The first `memories` points are memories, and the others turns.
 
-    A point is born when it happened, which for an import is long before it was stored. `unplaced` counts what has no
-    vector, and so no point."""
+    `unplaced` counts what has no vector, and so no point."""
 
     points: MapPoints
     memories: int
@@ -1041,8 +1046,6 @@ class ProviderUse(Struct, frozen=True, kw_only=True):
 
 
 class CacheUse(Struct, frozen=True, kw_only=True):
-    """`provider_prompt` counts tokens, and the others count lookups."""
-
     name: str
     hits: int
     misses: int
@@ -1051,8 +1054,7 @@ class CacheUse(Struct, frozen=True, kw_only=True):
 class SystemReport(Struct, frozen=True, kw_only=True):
     """Each process counts from its own start, and `since` is the earliest. Lists and maps have the commonest first.
 
-    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without.
-    `providers` alone outlasts restarts, and counts from `providers_since`."""
+    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without."""
 
     since: dt.datetime
     services: tuple[ServiceState, ...]
@@ -1062,7 +1064,6 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     cards: dict[str, int]
     omissions: dict[str, int]
     providers: tuple[ProviderUse, ...]
-    providers_since: dt.datetime
     caches: tuple[CacheUse, ...]
 
 

@@ -125,6 +125,7 @@ def responder(service: str, handlers: Handlers, limit: int | None = None) -> Res
         question = msgspec.msgpack.decode(body, type=_Question)
         # Each answer has a task of its own, which in one process inherits the asker's outside request.
         overload.outside_request.set(None)
+        foreground.unhurried.set(None)
         if question.trace is None:  # a probe, which would start a trace every few seconds
             answered = await answer(question)
         else:

@@ -27,6 +27,8 @@ class MemoryRemembered(Event, frozen=True):
     origin: str | None = None
     timed: bool = False
     imported: ImportedVersion | None = None
+    bulk: bool = False
+    """It came with many others, and is embedded and read behind live work."""
 
     def content_of(self) -> tuple[str, ...]:
         return (self.memory.id,)
@@ -99,6 +101,7 @@ class TurnRecorded(Event, frozen=True):
     key: str
     follows: str | None = None
     timed: bool = False
+    bulk: bool = False
 
     def content_of(self) -> tuple[str, ...]:
         return (self.turn.id,)

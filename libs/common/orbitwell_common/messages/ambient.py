@@ -85,6 +85,7 @@ class Ambient(Request[Reminded], frozen=True, kw_only=True):
     """
 
     service = "gate"
+    urgent = True
 
     prompt: str
     session_id: Label | None = None

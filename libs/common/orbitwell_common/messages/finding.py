@@ -193,6 +193,7 @@ class Find(Request[Findings], frozen=True, kw_only=True):
     """Rank as a passive recall does, and give the evidence for each of the best few."""
 
     service = "recall"
+    urgent = True
 
     query: str
     now: datetime
@@ -225,6 +226,7 @@ class Consider(Request[Standing], frozen=True, kw_only=True):
     """What `Find` offers besides evidence and bearing facts, for a prompt that needs no search."""
 
     service = "recall"
+    urgent = True
 
     query: str
     now: datetime
@@ -243,6 +245,7 @@ class Browse(Request[Findings], frozen=True, kw_only=True):
     """
 
     service = "recall"
+    urgent = True
 
     query: str
     now: datetime

@@ -165,6 +165,7 @@ class Recall(Request[Recalled], frozen=True, kw_only=True):
     """
 
     service, patience = "recall", 60.0
+    urgent = True
 
     query: str
     k: Annotated[int, Meta(ge=1, le=limits.HITS)] = 5

@@ -182,6 +182,7 @@ class BeginRound(Request[Aside], frozen=True, kw_only=True):
     """
 
     service, writes = "reflection", True
+    urgent = True
     reveals = True
 
     prompt: str

@@ -105,6 +105,7 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     """
 
     service, writes, patience = "ingest", True, 120.0
+    urgent = True
 
     text: str
     ref: Ref | None = None
@@ -144,6 +145,15 @@ class Remember(Request[Written], frozen=True, kw_only=True):
             raise Invalid("Give `expires_at` or `ttl_seconds`, not both")
 
 
+Embedding = Annotated[
+    Literal["now", "soon", "later"],
+    Meta(
+        description="When the texts are embedded. `now`: before the reply. `soon`: right after it. `later`: behind "
+        "live work, the user's words and the newest first, as suits an import. Words find them at once in any case."
+    ),
+]
+
+
 class RememberMany(Request[WrittenItems], frozen=True):
     """Store up to 1,000 memories. The batch is checked whole before any is written, and a retry completes it.
 
@@ -156,6 +166,7 @@ class RememberMany(Request[WrittenItems], frozen=True):
     memories: tuple[Remember, ...]
     heard: Annotated[datetime, Meta(tz=True)] | None = None
     trial: bool = False
+    embed: Embedding = "now"
 
     def __post_init__(self) -> None:
         limits.check_batch(self.memories)
@@ -313,6 +324,7 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
     heard: Annotated[datetime, Meta(tz=True)] | None = None
     project: Project | None = None
     unnamed: bool = False
+    embed: Embedding = "now"
     trial: bool = False
 
     def __post_init__(self) -> None:

@@ -9,10 +9,11 @@ from orbitwell_common.models.card import refusal
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import Vectors, unit
 from orbitwell_common.models.prepare import prepared
+from orbitwell_common.runtime import foreground
 from orbitwell_common.runtime.worker import Worker
 from orbitwell_common.settings import Settings
 
-_BYTES_AT_ONCE = 4096
+_BYTES_AT_ONCE = 2048
 
 
 class LocalEmbedder:
@@ -23,7 +24,8 @@ class LocalEmbedder:
         self._query_prefix = settings.query_prefix or card.query_prompt
         if not card.pools_prompt and (self._passage_prefix or self._query_prefix):
             raise refusal(settings.embedder, "leaves its prompt out of the pooling (`include_prompt`)")
-        # Two threads, so that a query never queues behind an import.
+        # So that a query never queues behind a write, nor a write behind an import.
+        self._backlog = Worker("embed-backlog")
         self._passages = Worker("embed-passages")
         self._queries = Worker("embed-queries")
 
@@ -34,7 +36,10 @@ class LocalEmbedder:
         ends = dict(zip(order, accumulate(len(text.encode()) for text in order), strict=True))
         for _, group in groupby(order, lambda text: ends[text] // _BYTES_AT_ONCE):
             some = list(group)
-            embedded = await self._passages.run(self._embed, [self._passage_prefix + text for text in some])
+            if unhurried := foreground.unhurried.get() is not None:
+                await foreground.pause()
+            worker = self._backlog if unhurried else self._passages
+            embedded = await worker.run(self._embed, [self._passage_prefix + text for text in some])
             vectors.update(zip(some, embedded, strict=True))
         return np.stack([vectors[text] for text in texts])
 

@@ -2,9 +2,14 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from orbitwell_common.domain.ids import PARTITIONS
+
+T = TypeVar("T")
 
 SLICE_SECONDS = 0.002
 """How long bulk work may keep the event loop."""
@@ -13,7 +18,10 @@ SLICE_SECONDS = 0.002
 _LONGEST_WAIT_SECONDS = 0.1
 _LOOK_SECONDS = 0.003
 
-_awaited = Counter[int]()
+_awaited = [0] * PARTITIONS
+
+unhurried: ContextVar[int | None] = ContextVar("unhurried", default=None)
+"""In a reactor's step that nobody has asked for, its partition."""
 
 
 @contextmanager
@@ -25,9 +33,30 @@ def serving(partition: int) -> Iterator[None]:
         _awaited[partition] -= 1
 
 
-async def give_way(partition: int | None = None) -> None:
+def _is_in_the_way(partition: int | None, since: float) -> bool:
     """Work on a partition goes on if a request is for that very one, since the request may be waiting for it."""
-    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    awaited = partition is not None and _awaited[partition]
+    return any(_awaited) and not awaited and time.monotonic() - since < _LONGEST_WAIT_SECONDS
+
+
+async def give_way(partition: int) -> None:
+    since = time.monotonic()
     await asyncio.sleep(0)
-    while _awaited.total() and (partition is None or not _awaited[partition]) and time.monotonic() < deadline:  # noqa: ASYNC110
+    while _is_in_the_way(partition, since):  # noqa: ASYNC110
         await asyncio.sleep(_LOOK_SECONDS)
+
+
+async def pause() -> None:
+    """Between the parts of a reactor's step. One that was asked for only lets the event loop turn."""
+    await (asyncio.sleep(0) if (partition := unhurried.get()) is None else give_way(partition))
+
+
+def paced(items: Iterable[T]) -> Iterator[T]:
+    """For a thread. While it runs Python, the event loop waits 5 ms for the interpreter after each call that blocks."""
+    began = time.monotonic()
+    for item in items:
+        if (since := time.monotonic()) - began > SLICE_SECONDS:
+            while _is_in_the_way(unhurried.get(), since):
+                time.sleep(_LOOK_SECONDS)
+            began = time.monotonic()
+        yield item

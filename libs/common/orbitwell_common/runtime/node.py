@@ -163,6 +163,7 @@ class Node(Generic[F]):
                     if not await reactor.has_work(space):
                         await self.store.rest(space)
                     elif await self._has_caught_up(partition := partition_of(space)):
+                        foreground.unhurried.set(partition)
                         await foreground.give_way(partition)
                         busy |= await reactor.attempt(space)
             if not busy:

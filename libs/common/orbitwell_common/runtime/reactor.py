@@ -102,6 +102,9 @@ class Reactor:
                 del self._backlogs[space]
 
     async def has_work(self, space: str) -> bool:
+        """Not while a request is doing some of it, which goes first."""
+        if space in self._backlogs and self._backlogs[space].users:
+            return False
         causes, now = (await self._store.space(space)).tables.owed.of(self.job), self._store.clock().timestamp()
         return any(cause.due <= now for cause in causes)
 

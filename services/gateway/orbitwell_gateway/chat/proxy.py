@@ -11,7 +11,9 @@ from starlette.responses import Response
 
 from orbitwell_common.domain import limits
 from orbitwell_common.domain.errors import Malformed, Unavailable
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.models.refusals import Fitting, Refusals
+from orbitwell_common.runtime import foreground
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.waiting_writes import flushing
 from orbitwell_common.runtime.worker import background
@@ -117,7 +119,8 @@ class Proxy:
             default_max_tokens=exchange.config.default_max_tokens,
             created=int(self._host.clock().timestamp()),
         )
-        exchange, prepared = await self._preparer.prepare(exchange)
+        with foreground.serving(partition_of(exchange.space)):
+            exchange, prepared = await self._preparer.prepare(exchange)
 
         lessons = self._refusals.of((upstream.base_url, provider.path, body["model"]))
 

@@ -77,6 +77,7 @@ class Turns:
             conversation_id=self._step.conversation,
             turns=turns,
             source="chat",
+            embed="soon",
             heard=self._prepared.heard,
             project=self._exchange.project,
         )

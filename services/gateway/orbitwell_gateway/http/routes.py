@@ -25,6 +25,7 @@ from orbitwell_common.messages import (
     writes,
 )
 from orbitwell_common.messages.base import Request
+from orbitwell_common.messages.indexing import GetIndexing
 from orbitwell_gateway.admin import feed, system
 from orbitwell_gateway.auth import tokens
 from orbitwell_gateway.setup import messages as setup
@@ -137,6 +138,7 @@ ROUTES = (
     Route("GET", SPACE + "/settings", writes.GetSettings),
     Route("PATCH", SPACE + "/settings", writes.ChangeSettings),
     Route("GET", SPACE + "/state", reads.GetState),
+    Route("GET", SPACE + "/indexing", GetIndexing),
     Route("GET", SPACE + "/events", feed.ReadEvents),
     Route("GET", SPACE + "/census", surveys.GetCensus),
     Route("GET", SPACE + "/map", surveys.GetFieldMap),

@@ -15,9 +15,12 @@ from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_recall.facts.table import FactTable
 
 READ, EMBED = "find facts", "embed facts"
+# An import is embedded newest first, but has to be read in order: a role-play, or a "forget that", reaches back.
+# So its texts are held until the last of them has its vectors. No reactor answers these two.
+UNEMBEDDED, HELD = "await vectors", "await the rest"
 
 # A text is read once it has its vectors. If they have not come by now, what it tells memory to do is done without.
-_PATIENCE = timedelta(seconds=5)
+PATIENCE = timedelta(seconds=5)
 
 
 class Reading(Struct, frozen=True):
@@ -78,7 +81,7 @@ class Known:
         self.anywhere: set[str] = set()
         self.unfinished: set[str] = set()
         self.standing, self.details = FactTable(), FactTable()
-        self._owed = tables[Owed]
+        self._owed = tables.owed
         self._generation = generation
         self._newer: defaultdict[str, dict[str, Change | None]] = defaultdict(dict)
         for reading in self.readings:
@@ -115,7 +118,22 @@ class Known:
 
     def owe(self, source: str, seq: int, since: datetime | None = None) -> None:
         """At once, or with `since` after a wait for its vectors."""
-        self._owed.put(Owed(cause_of(READ, source), READ, seq, (since + _PATIENCE).timestamp() if since else 0.0))
+        self._owed.put(Owed(cause_of(READ, source), READ, seq, (since + PATIENCE).timestamp() if since else 0.0))
+
+    def hold(self, source: str, seq: int) -> None:
+        self._owed.put(Owed(cause_of(READ, source), UNEMBEDDED, seq, rank=1))
+
+    def has_vectors(self, source: str, seq: int) -> None:
+        cause = self._owed.get(cause_of(READ, source))
+        self._owed.put(replace(cause, job=HELD)) if cause and cause.job == UNEMBEDDED else self.owe(source, seq)
+
+    def release(self) -> None:
+        for cause in () if self._owed.of(UNEMBEDDED) else list(self._owed.of(HELD)):
+            self._owed.put(replace(cause, job=READ))
+
+    @property
+    def unread(self) -> int:
+        return sum(len(self._owed.of(job)) for job in (READ, UNEMBEDDED, HELD))
 
     def settle(self, source: str) -> bool:
         """Whether its reading stands."""

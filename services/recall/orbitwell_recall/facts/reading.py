@@ -12,6 +12,7 @@ from orbitwell_common.domain.facts import Fact, Frame
 from orbitwell_common.domain.records import Memory, Span, Turn
 from orbitwell_common.events.facts import FactsFound, HushAsked, HushLifted
 from orbitwell_common.models.port import Embedder, Vectors, pack, unpack
+from orbitwell_common.runtime import foreground
 from orbitwell_recall.facts import commands, finding
 from orbitwell_recall.facts.commands import Command
 from orbitwell_recall.facts.comparing import Comparing
@@ -103,7 +104,7 @@ class Reader:
                 )
                 if isinstance(item, Turn)
                 else (finding.promising(item, heads, asked=False), None, [])
-                for item in items
+                for item in (items if foreground.unhurried.get() is None else foreground.paced(items))
             ]
 
         glances = await asyncio.to_thread(by_words)
@@ -116,7 +117,7 @@ class Reader:
             [text for item, glance in zip(items, glances, strict=True) for text in _texts(item, glance[0])]
         )
         for item, (pieces, whole, sentences) in zip(items, glances, strict=True):
-            await asyncio.sleep(0)
+            await foreground.pause()
             if item.id not in self._state.entries:
                 continue
             if not isinstance(item, Turn) or whole is None:
@@ -218,7 +219,7 @@ class Reader:
         comparing, found = Comparing(self._state, self._heads, self._scale), self.outcome.found
         sources = [each.source for each in found.values() if each.facts]
         for start in range(0, len(sources), _COMPARED_AT_ONCE):
-            await asyncio.sleep(0)
+            await foreground.pause()
             if some := [found[id] for id in sources[start : start + _COMPARED_AT_ONCE] if id in self._state.entries]:
                 facts = [(each.source, fact) for each in some for fact in each.facts]
                 vectors = np.concatenate([unpack(each.vectors, len(each.facts)) for each in some])

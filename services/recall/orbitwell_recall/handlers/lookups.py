@@ -8,6 +8,7 @@ from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.records import Turn
 from orbitwell_common.folds.erased import Erased
 from orbitwell_common.messages import reads
+from orbitwell_common.messages.indexing import CountUnread
 from orbitwell_recall.handlers.base import BaseHandlers
 from orbitwell_recall.privacy.visibility import Visibility
 from orbitwell_recall.views import browsing, word_map
@@ -25,7 +26,11 @@ class Lookups(BaseHandlers):
             reads.SearchTurns: self.search_turns,
             reads.GetState: self.state,
             reads.OwnTerms: self.own_terms,
+            CountUnread: self.unread,
         }
+
+    async def unread(self, space: str, _request: CountUnread) -> int:
+        return (await self.node.view(space)).known.unread
 
     async def live(self, space: str, request: reads.Live) -> tuple[str, ...]:
         state = await self.node.view(space)

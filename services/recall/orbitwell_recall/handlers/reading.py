@@ -1,9 +1,10 @@
 """The reactors that find standing facts in what is written, and that keep their vectors."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 
 from orbitwell_common.domain.records import Turn
 from orbitwell_common.events.facts import FactRuled, FactsEmbedded, TextsRead
@@ -15,7 +16,7 @@ from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.tables import Owed
 from orbitwell_common.runtime.worker import spawn
-from orbitwell_recall.facts.known import EMBED, READ, cause_of, checksum, source_of
+from orbitwell_recall.facts.known import EMBED, PATIENCE, READ, cause_of, checksum, source_of
 from orbitwell_recall.facts.reading import Outcome, Reader
 from orbitwell_recall.handlers.base import BaseHandlers
 from orbitwell_recall.projection.state import RecallState
@@ -25,6 +26,7 @@ from orbitwell_recall.search.models import Models
 _BATCH = 96
 # A read waits for the facts in the few texts written just before it, for a share of its time for the embedder.
 _FEW, _SHARE_OF_THE_DEADLINE = 16, 0.15
+_EMBEDDING_SECONDS = 0.4
 _TITLE = 200
 
 
@@ -60,16 +62,29 @@ class Reading(BaseHandlers):
 
     async def catch_up(self, space: str, state: RecallState, seconds: float = 0.0) -> None:
         """So that "I have moved" holds for the very next prompt. An import is left to the background."""
-        owed = state.tables[Owed]
-        if 0 < len(owed) <= _FEW and any(each.job == READ and not each.due for each in owed):
-            await self.wait(space, seconds or _SHARE_OF_THE_DEADLINE * self._host.settings.query_embedding_seconds)
+        latest = [cause.id for cause in islice(reversed(state.tables.owed.of(READ)), _FEW + 1) if not cause.rank]
+        if 0 < len(latest) <= _FEW:
+            patience = seconds or _SHARE_OF_THE_DEADLINE * self._host.settings.query_embedding_seconds
+            await self.wait(space, patience, latest)
 
-    async def wait(self, space: str, seconds: float) -> None:
-        """For the space's unread texts. The reading goes on after the wait is over."""
+    async def wait(self, space: str, seconds: float, causes: Sequence[str] | None = None) -> None:
+        """For the space's unread texts, or these. The reading goes on after the wait is over."""
         if self.node.on_duty:
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    await asyncio.shield(spawn(self.finding.drain(space)))
+                    await self._await_vectors(space, causes or ())
+                    await asyncio.shield(spawn(self.finding.drain(space, causes)))
+
+    async def _await_vectors(self, space: str, causes: Sequence[str]) -> None:
+        """A chat's turn is recorded before it is embedded. One that has waited longer meets an embedder that is down."""
+        while True:
+            advanced, owed = self.node.following.advanced.next(), (await self._store.space(space)).tables.owed
+            recently = (self._host.clock() + PATIENCE).timestamp() - _EMBEDDING_SECONDS
+            if not any(cause.due > recently for cause in filter(None, map(owed.get, causes))):
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_EMBEDDING_SECONDS / 4):
+                    await advanced.wait()
 
     async def reader(self, space: str) -> tuple[RecallState, Reader]:
         search, generation = await self._search(space), self._host.settings.generation

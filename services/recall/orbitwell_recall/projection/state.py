@@ -159,10 +159,14 @@ class RecallState:
                 self._draw(memory)
                 self._add(seq, memory, moments, timed=timed)
                 self.hidden.changed([memory.id] if memory.tags else [])
+                if envelope.event.bulk and moments and may_hold_facts(memory):
+                    self.known.hold(memory.id, seq)
             case events.TurnRecorded(turn, moments, timed=timed):
                 self._add(seq, turn, moments, timed=timed)
                 self._speakers.update([turn.speaker] if turn.speaker else [])
-                if may_hold_facts(turn):
+                if may_hold_facts(turn) and envelope.event.bulk:
+                    self.known.hold(turn.id, seq)
+                elif may_hold_facts(turn):
                     self.known.owe(turn.id, seq, since=envelope.time)
             case events.MemoryEdited(id) as edit if id in self.memories:
                 self._edit(edit, envelope.time)
@@ -227,6 +231,7 @@ class RecallState:
                 self.learned.erase(ids)
             case _:
                 self._apply_to_facts(seq, envelope)
+        self.known.release()
 
     def _apply_to_facts(self, seq: int, envelope: Envelope) -> None:
         match envelope.event:
@@ -264,7 +269,7 @@ class RecallState:
             self.known.drop(id)
             self.entries.put(replace(entry, read=False))
         elif entry.embedded >= len(entry.moments) and not entry.read:
-            self.known.owe(id, seq)
+            self.known.has_vectors(id, seq)
 
     def _draw(self, memory: Memory) -> None:
         for id in memory.sources:

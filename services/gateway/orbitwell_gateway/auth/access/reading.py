@@ -33,6 +33,7 @@ from orbitwell_common.messages import (
     writes,
 )
 from orbitwell_common.messages.base import Request
+from orbitwell_common.messages.indexing import GetIndexing
 from orbitwell_gateway.admin import feed
 from orbitwell_gateway.auth.access.masking import masked
 from orbitwell_gateway.auth.access.unrestricted import Rule, UnrestrictedSpace
@@ -174,7 +175,7 @@ async def _decision(space: UnrestrictedSpace, request: decisions.GetDecision) ->
 
 
 _STANDING: tuple[type[Request[Any]], ...] = (
-    *(reads.GetMemory, reads.GetState, writes.GetSettings),
+    *(reads.GetMemory, reads.GetState, GetIndexing, writes.GetSettings),
     *(surveys.GetCensus, briefs.GetFlash, candidates.SaveCandidates, jobs.ListJobs),
     *(reflection.Handoff, reflection.GetPersona, reminders.ListReminders, reminders.GetStatus),
     *(dreams.ListDreams, dreams.ListRooms, dreams.ReadDraft, projects.ListProjects, projects.OpenProject),
