@@ -20,6 +20,8 @@ from orbitwell_common.kv.port import CONTENT, Entry
 
 _KEY = re.compile(r"[\w/=-]+(\.[\w/=-]+)*", re.ASCII)
 _LISTING_ATTEMPTS = 20
+# The server syncs each in turn. More would run out of time in its queue, and hold up the leases.
+_PUTS_AT_ONCE = 32
 
 
 class JetStreamKeyValue:
@@ -27,6 +29,7 @@ class JetStreamKeyValue:
         self._client = client
         self._js = client.jetstream(timeout=5)
         self._prefix = prefix
+        self._writing = asyncio.Semaphore(_PUTS_AT_ONCE)
 
     @classmethod
     async def open(cls, client: Client, prefix: str, replicas: int = 1) -> "JetStreamKeyValue":
@@ -69,8 +72,9 @@ class JetStreamKeyValue:
         return {key: entry.value for key, entry in zip(keys, entries, strict=True) if entry}
 
     async def put(self, key: str, value: bytes) -> None:
-        with reaching(self._client):
-            await self._bucket(key).put(key, value)
+        async with self._writing:
+            with reaching(self._client):
+                await self._bucket(key).put(key, value)
 
     async def put_many(self, values: Mapping[str, bytes]) -> None:
         await asyncio.gather(*(self.put(key, value) for key, value in values.items()))

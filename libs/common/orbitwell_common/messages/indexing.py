@@ -6,7 +6,7 @@ from orbitwell_common.messages.base import Request
 
 
 class Indexing(Struct, frozen=True):
-    """`unembedded` texts can be found by their words only. `unread` ones may hold standing facts that are not known yet.
+    """`unembedded` texts are found by their words only. `unread` ones may hold standing facts that are not known yet.
 
     `problem` says why the embedder is not getting on.
     """

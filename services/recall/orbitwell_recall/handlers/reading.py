@@ -76,7 +76,7 @@ class Reading(BaseHandlers):
                     await asyncio.shield(spawn(self.finding.drain(space, causes)))
 
     async def _await_vectors(self, space: str, causes: Sequence[str]) -> None:
-        """A chat's turn is recorded before it is embedded. One that has waited longer meets an embedder that is down."""
+        """A chat's turn is recorded before it is embedded. If that takes long, the embedder is down or busy."""
         while True:
             advanced, owed = self.node.following.advanced.next(), (await self._store.space(space)).tables.owed
             recently = (self._host.clock() + PATIENCE).timestamp() - _EMBEDDING_SECONDS
