@@ -67,15 +67,16 @@ def test_the_system_report_adds_up_a_chat(watched, space):
     def figures():
         report = watched.http.get("/api/v1/system").json()
         use = next((each for each in report["providers"] if each["upstream"] != "llm"), {"calls": {}})
-        hits = sum(each["hits"] for each in report["caches"] if each["name"] == "provider_prompt")
+        cache = next((each for each in report["caches"] if each["name"] == "provider_prompt"), {})
+        shares = [cache.get("hits", 0), cache.get("misses", 0)]
         tokens = [use.get(f"{kind}_tokens", 0) for kind in ("prompt", "cached", "completion")]
-        return report, [report["gate"].get("admitted", 0), use["calls"].get("completed", 0), hits, *tokens]
+        return report, [report["gate"].get("admitted", 0), use["calls"].get("completed", 0), *shares, *tokens]
 
     space.remember("My cat is called Komugi.")
     _, before = figures()
     assert watched.chat(space, "What is my cat called?").is_success
     report, after = figures()
-    assert [new - old for old, new in zip(before, after, strict=True)] == [1, 1, 1, 30, 20, 7]
+    assert [new - old for old, new in zip(before, after, strict=True)] == [1, 1, 20, 10, 30, 20, 7]
     assert {each["name"]: len(each["replicas"]) for each in report["services"]} == dict.fromkeys(SERVICES, 1)
     chats = next(each for each in report["routes"] if each["name"] == "POST /v1/chat/completions")
     assert 0 < chats["p50_ms"] <= chats["p95_ms"]

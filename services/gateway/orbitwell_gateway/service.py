@@ -9,6 +9,7 @@ import uvicorn
 
 from orbitwell_common.runtime import roster
 from orbitwell_common.runtime.host import Host
+from orbitwell_gateway.admin import usage
 from orbitwell_gateway.auth.tokens import Tokens
 from orbitwell_gateway.chat.proxy import Proxy
 from orbitwell_gateway.http.app import build_app
@@ -38,7 +39,7 @@ async def running(host: Host, listener: socket.socket, owner_token: str) -> Asyn
         timeout_graceful_shutdown=3,
     )
     server = _Server(config)
-    async with proxy.running(), roster.enrolled(host, "gateway"), vault.running(host):
+    async with usage.kept(host), proxy.running(), roster.enrolled(host, "gateway"), vault.running(host):
         serving = asyncio.create_task(server.serve([listener]))
         try:
             yield

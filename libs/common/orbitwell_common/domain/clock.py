@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import UTC, date, datetime, timedelta
 from functools import cache
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from tzlocal import get_localzone_name
 
@@ -24,6 +24,16 @@ def system_clock() -> datetime:
 @cache
 def machine_zone() -> str:
     return get_localzone_name().removeprefix("Etc/") or "UTC"
+
+
+@cache
+def _zones() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def zone_named(typed: str) -> str | None:
+    """The IANA name, which people type in any case, and with spaces for its underscores."""
+    return _zones().get("_".join(typed.lower().split()))
 
 
 def is_bare_date(text: str) -> bool:

@@ -1,6 +1,6 @@
 """The instance's figures at a glance, for people who run no Prometheus."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -13,6 +13,7 @@ from orbitwell_common.runtime.roster import Replica, gather_reports
 from orbitwell_common.telemetry import metrics
 from orbitwell_common.telemetry.readings import quantile
 from orbitwell_common.telemetry.vitals import Report
+from orbitwell_gateway.admin import usage
 
 
 class ReplicaState(Struct, frozen=True, kw_only=True):
@@ -59,6 +60,8 @@ class ProviderUse(Struct, frozen=True, kw_only=True):
 
 
 class CacheUse(Struct, frozen=True, kw_only=True):
+    """`provider_prompt` counts tokens, and the others count lookups."""
+
     name: str
     hits: int
     misses: int
@@ -68,6 +71,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     """Each process counts from its own start, and `since` is the earliest. Lists and maps have the commonest first.
 
     `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without.
+    `providers` alone outlasts restarts, and counts from `providers_since`.
     """
 
     since: datetime
@@ -78,6 +82,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     cards: dict[str, int]
     omissions: dict[str, int]
     providers: tuple[ProviderUse, ...]
+    providers_since: datetime
     caches: tuple[CacheUse, ...]
 
 
@@ -90,7 +95,8 @@ async def report_system(host: Host, _space: str, _request: GetSystem) -> SystemR
     reports = [each.report for each in replicas if each.report]
     totals = _Totals(reports)
     lookups = totals.counts(metrics.CACHE_LOOKUPS, "cache")
-    upstreams = totals.counts(metrics.PROVIDER_CALLS, "upstream")
+    used = await usage.tally(host, replicas)
+    providers = (_provider(upstream, used.total) for upstream in used.total.calls)
     return SystemReport(
         since=datetime.fromtimestamp(min(report.started for report in reports), UTC),
         services=tuple(_service(name, replicas, totals) for name in ("gateway", *STORES)),
@@ -99,7 +105,8 @@ async def report_system(host: Host, _space: str, _request: GetSystem) -> SystemR
         gate=totals.counts(metrics.DECISIONS, "reason"),
         cards=totals.counts(metrics.CARDS, "slot"),
         omissions=totals.counts(metrics.OMISSIONS, "step", "cause"),
-        providers=tuple(_provider(upstream, totals) for upstream in upstreams),
+        providers=tuple(sorted(providers, key=lambda each: -sum(each.calls.values()))),
+        providers_since=used.since,
         caches=tuple(_cache(name, totals) for name in lookups),
     )
 
@@ -179,11 +186,11 @@ def _replica(service: str, replica: Replica) -> ReplicaState | None:
     )
 
 
-def _provider(upstream: str, totals: _Totals) -> ProviderUse:
-    tokens = totals.counts(metrics.PROVIDER_TOKENS, "kind", upstream=upstream)
+def _provider(upstream: str, use: usage.Use) -> ProviderUse:
+    tokens = use.tokens.get(upstream, {})
     return ProviderUse(
         upstream=upstream,
-        calls=totals.counts(metrics.PROVIDER_CALLS, "outcome", upstream=upstream),
+        calls=dict(Counter(use.calls[upstream]).most_common()),
         prompt_tokens=tokens.get("prompt", 0),
         cached_tokens=tokens.get("cached", 0),
         completion_tokens=tokens.get("completion", 0),

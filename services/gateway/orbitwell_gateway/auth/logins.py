@@ -29,6 +29,8 @@ FORM_BYTES = 1 << 20
 _COOKIE = "orbitwell_login"
 _CSRF = "X-CSRF-Token"
 _LIFETIME = timedelta(days=7)
+# A link takes the owner's token to make, which may also set the password. A browser left open does not keep that right.
+_RESET_WITHIN = timedelta(hours=1)
 
 
 class _Setup(Struct, frozen=True, forbid_unknown_fields=True):
@@ -47,11 +49,12 @@ class _Credentials(Struct, frozen=True, forbid_unknown_fields=True):
 class _Login(Struct, frozen=True):
     expires: datetime
     password_revision: int | None
+    may_reset_until: datetime | None = None
 
 
 class Logins:
     def __init__(self, host: Host, tokens: Tokens, site: Site, password: Password) -> None:
-        self._kv, self._clock = host.kv, host.clock
+        self._host, self._kv, self._clock = host, host.kv, host.clock
         self._tokens = tokens
         self._site = site
         self._password = password
@@ -70,11 +73,12 @@ class Logins:
         """Being local proves nothing behind a proxy, or on a machine that others use.
 
         The owner's token may always set it. A logged-in browser may set the first, and change one that it knows.
+        One that has just come in by a link need not know it.
         """
         self._site.check(http)
         (await callers.identify(self._tokens, http)).require_owner()
         setup, by_browser = await _body(http, _Setup), not callers.secret_of(http)
-        if by_browser and setup.replace:
+        if by_browser and setup.replace and (setup.current or not await may_reset_password(self._host, http)):
             await self._password.verify(setup.current, address_of(http))
         await self._password.set(setup.password, replace=setup.replace)
         return await self._admit(http, await self._password.revision()) if by_browser else json_reply(Done())
@@ -91,15 +95,18 @@ class Logins:
                 return await self._admit(http, await self._password.verify(password, address_of(http)))
             case _Credentials(None, str(key)):
                 await self._links.spend(key, from_this_machine=_is_local(http))
-                return await self._admit(http, await self._password.revision())
+                return await self._admit(http, await self._password.revision(), self._clock() + _RESET_WITHIN)
         raise Invalid("Give the `password`, or the `key` of a one-time link.")
 
-    async def _admit(self, http: HttpRequest, revision: int | None) -> Response:
+    async def _admit(
+        self, http: HttpRequest, revision: int | None, may_reset_until: datetime | None = None
+    ) -> Response:
         for key, value in (await self._kv.get_many(await self._kv.keys("logins"))).items():
             if not self._holds(value, revision):
                 await self._kv.delete(key)
         secret = new_secret()
-        await self._kv.put(_key(secret), msgspec.json.encode(_Login(self._clock() + _LIFETIME, revision)))
+        login = _Login(self._clock() + _LIFETIME, revision, may_reset_until)
+        await self._kv.put(_key(secret), msgspec.json.encode(login))
         reply = json_reply({"ok": True, "csrf_token": _csrf_token(secret)})
         secure = self._site.base_url(http).startswith("https:")
         reply.set_cookie(
@@ -153,6 +160,13 @@ class NoteLogin:
                 if not proven and not callers.secret_of(http) and http.url.path.startswith(("/api/", "/dashboard")):
                     answer = error_reply(Forbidden(f"The {_CSRF} is missing or another login's. Reload the page."))
         await answer(scope, receive, send)
+
+
+async def may_reset_password(host: Host, http: HttpRequest) -> bool:
+    """Whether this browser, whose login holds, may replace the password without giving it."""
+    entry = await host.kv.get(_key(http.cookies.get(_COOKIE, "")))
+    until = msgspec.json.decode(entry.value, type=_Login).may_reset_until if entry else None
+    return until is not None and until > host.clock()
 
 
 def csrf_token(http: HttpRequest) -> str:

@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 
-from orbitwell_common.domain.errors import Malformed, NotFound
+from orbitwell_common.domain.errors import Malformed, NotFound, OrbitwellError
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.auth.clients import Clients
-from orbitwell_gateway.auth.consent import ask_owner
+from orbitwell_gateway.auth.consent import ask_owner, tell_owner
 from orbitwell_gateway.auth.grants import SCOPES, Grants
 from orbitwell_gateway.auth.logins import FORM_BYTES
 from orbitwell_gateway.auth.password import Password
@@ -67,9 +67,19 @@ class OAuth:
         )
 
     async def authorize(self, http: HttpRequest) -> Response:
-        http, provider = await self._begin(http, allow_cors=False)
-        refusal = await AuthorizationHandler(provider).handle(http)
-        return await ask_owner(http, *provider.asked, self._password, self._grants) if provider.asked else refusal
+        by_browser = "text/html" in http.headers.get("accept", "")
+        try:
+            http, provider = await self._begin(http, allow_cors=False)
+            refusal = await AuthorizationHandler(provider).handle(http)
+            if provider.asked:
+                return await ask_owner(http, *provider.asked, self._password, self._grants)
+            if by_browser and refusal.status_code >= 400:
+                raise Malformed("The connector is not known, or its request is not valid.")
+        except OrbitwellError as error:
+            if not by_browser:
+                raise
+            return tell_owner(http, error)
+        return refusal
 
     async def register(self, http: HttpRequest) -> Response:
         http, provider = await self._begin(http)

@@ -15,6 +15,8 @@ from orbitwell_common.domain.clock import Clock
 from orbitwell_common.domain.errors import Conflict, Invalid, OrbitwellError, Unauthorised
 from orbitwell_common.kv.port import KeyValue
 
+NO_PASSWORD = "No password has been set. Run `orbitwell password` where Orbitwell runs."
+
 _KEY = "auth.password"
 _SHORTEST, _LONGEST = 8, 1024
 # Wrong tries in a minute that each gateway takes: from one address, and from all together.
@@ -65,7 +67,7 @@ class Password:
     async def verify(self, password: str, address: str) -> int:
         """Returns the password's revision."""
         if (entry := await self._kv.get(_KEY)) is None:
-            raise Conflict("No password has been set. Run `orbitwell password` where Orbitwell runs.")
+            raise Conflict(NO_PASSWORD)
         attempt = self._count(address)
         # Normalising takes quadratic time on combining marks, and other threads wait. Decomposed, a password is longer.
         if len(password) > 4 * _LONGEST:

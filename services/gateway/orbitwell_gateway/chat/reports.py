@@ -57,8 +57,8 @@ def _count(upstream: str, outcome: str, tokens: Counts) -> None:
     metrics.PROVIDER_CALLS.labels(upstream, outcome).inc()
     for kind, count in tokens._asdict().items():
         metrics.PROVIDER_TOKENS.labels(upstream, kind).inc(count)
-    if tokens.prompt:
-        metrics.looked_up("provider_prompt", hit=bool(tokens.cached))
+    metrics.CACHE_LOOKUPS.labels("provider_prompt", "hit").inc(tokens.cached)
+    metrics.CACHE_LOOKUPS.labels("provider_prompt", "miss").inc(max(0, tokens.prompt - tokens.cached))
 
 
 def _shared(exchange: Exchange, prepared: Prepared) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from orbitwell_gateway.dashboard.pages import MENU, PAGES
 from orbitwell_gateway.dashboard.rendering import HEADERS, render
 from orbitwell_gateway.dashboard.uploads import Uploads
 from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
-from orbitwell_gateway.dashboard.words import choose_language, words_of
+from orbitwell_gateway.dashboard.words import words_for, words_of
 from orbitwell_gateway.http import callers
 from orbitwell_gateway.http.replies import json_reply
 
@@ -60,8 +60,7 @@ class Dashboard:
         """An error becomes a page too, inside as much of the frame as is known by then."""
 
         async def endpoint(http: HttpRequest) -> Response:
-            language = choose_language(http.cookies.get("orbitwell_language"), http.headers.get("accept-language", ""))
-            visit, frame = Visit(self._host, http, self._ask, "default", words_of(language)), Context()
+            visit, frame = Visit(self._host, http, self._ask, "default", words_for(http)), Context()
             try:
                 self._site.check(http)
                 await asyncio.to_thread(zones.names)  # the first call reads hundreds of files

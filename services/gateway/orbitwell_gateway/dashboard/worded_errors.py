@@ -17,12 +17,14 @@ class WordErrors:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or not (language := Headers(scope=scope).get(_LANGUAGE)):
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         held: list[Message] = []
 
         async def sending(message: Message) -> None:
             if not (held or _starts_an_error(message)):
-                return await send(message)
+                await send(message)
+                return
             held.append(message)
             if message["type"] == "http.response.body" and not message.get("more_body"):
                 start, *parts = held

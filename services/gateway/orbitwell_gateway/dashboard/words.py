@@ -6,6 +6,8 @@ from datetime import date
 from functools import cache
 from importlib.resources import files
 
+from starlette.requests import HTTPConnection
+
 from orbitwell_common.text.lists import LANGUAGES
 from orbitwell_gateway.dashboard.explaining import explained
 
@@ -54,6 +56,10 @@ class Words:
 @cache
 def words_of(language: str) -> Words:
     return Words(language)
+
+
+def words_for(http: HTTPConnection) -> Words:
+    return words_of(choose_language(http.cookies.get("orbitwell_language"), http.headers.get("accept-language", "")))
 
 
 def choose_language(chosen: str | None, accepted: str) -> str:

@@ -8,6 +8,7 @@ from orbitwell_common.log.port import Stream
 from orbitwell_common.log.reading import newest_first
 from orbitwell_common.messages.rebuilding import GetRebuilding
 from orbitwell_gateway.admin.system import GetSystem
+from orbitwell_gateway.auth.logins import may_reset_password
 from orbitwell_gateway.auth.password import Password
 from orbitwell_gateway.auth.tokens import ListTokens
 from orbitwell_gateway.dashboard import zones
@@ -23,7 +24,11 @@ async def importing(_visit: Visit) -> Context:
 
 async def settings(visit: Visit) -> Context:
     has_password = await Password(visit.host.kv, visit.host.clock).revision() is not None
-    return {"zones": await asyncio.to_thread(zones.names), "has_password": has_password}
+    return {
+        "zones": await asyncio.to_thread(zones.names),
+        "has_password": has_password,
+        "needs_current": has_password and not await may_reset_password(visit.host, visit.http),
+    }
 
 
 async def tokens(visit: Visit) -> Context:

@@ -34,8 +34,10 @@ function confirmed(button) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue), { once: true }));
 }
 
-/** A job tells its outcome in English, at times with a number first. */
-function translated(outcome) {
+/** A job tells its outcome in English, at times with a number first. One that is postponed tells the model's failure. */
+function outcomeOfJob({ stage, outcome }) {
+  if (!stage) return "";
+  outcome = stage === "postponed" ? "postponed for now" : (outcome ?? stage);
   const [, count, rest] = outcome.match(/^(\d*)(.*)/s);
   const said = JSON.parse(words.outcomes)[count ? `N${rest}` : rest] ?? outcome;
   return count ? said.replace("N", count) : said;
@@ -44,7 +46,7 @@ function translated(outcome) {
 function outcomeOf(source, reply) {
   const special = Object.entries(JSON.parse(source.dataset.doneIf ?? "{}")).find(([field]) => reply[field]);
   const done = special?.[1] ?? source.dataset.done;
-  return done === undefined ? translated(reply.stage ? (reply.outcome ?? reply.stage) : "") : filled(done, reply);
+  return done === undefined ? outcomeOfJob(reply) : filled(done, reply);
 }
 
 async function conclude(source, reply) {

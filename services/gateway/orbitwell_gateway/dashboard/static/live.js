@@ -1,11 +1,12 @@
 // The system page: figures that keep themselves fresh, and the space's events as they come. Their content is not asked for.
 
-import { Refusal, call, element } from "./api.js";
+import { Refusal, call, describe, element, filled, words } from "./api.js";
 import { redraw } from "./regions.js";
 import { clockIn } from "./zone.js";
 
 const KEPT = 200;
 const FIGURES_MILLISECONDS = 5000;
+const PATIENCE_MILLISECONDS = 15_000;
 const list = document.getElementById("events");
 const pause = document.getElementById("pause");
 const clock = clockIn(list.dataset.zone);
@@ -21,8 +22,36 @@ async function repeat(work, rest) {
       await work();
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
+      // Or the dialog that was just cancelled would come back.
+      if (error.code === "logged_out") pause.ariaPressed = "true";
       await sleep(FIGURES_MILLISECONDS);
     }
+  }
+}
+
+let answered = new Date();
+
+/** The last verdict is taken away, since nothing is known any more. */
+function showSilence(cause) {
+  const notice = document.getElementById("silent");
+  notice.querySelector("p").textContent = `${cause} ${filled(notice.dataset.words, { time: clock.format(answered) })}`;
+  notice.hidden = false;
+  document.getElementById("verdict")?.remove();
+  for (const pill of document.querySelectorAll("#figures .pill")) pill.replaceWith("?");
+}
+
+async function refreshTheFigures() {
+  // A server that hangs refuses nothing.
+  const waiting = setTimeout(showSilence, PATIENCE_MILLISECONDS, words.offline);
+  try {
+    await redraw(["figures"]);
+    answered = new Date();
+    document.getElementById("silent").hidden = true;
+  } catch (error) {
+    showSilence(describe(error));
+    throw error;
+  } finally {
+    clearTimeout(waiting);
   }
 }
 
@@ -43,5 +72,5 @@ for (let [stream, after] of Object.entries(JSON.parse(list.dataset.from))) {
     after = page.position;
   }, 200);
 }
-repeat(() => redraw(["figures"]), FIGURES_MILLISECONDS);
+repeat(refreshTheFigures, FIGURES_MILLISECONDS);
 pause.addEventListener("click", () => (pause.ariaPressed = pause.ariaPressed !== "true"));

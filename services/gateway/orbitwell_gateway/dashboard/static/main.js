@@ -43,6 +43,13 @@ async function copy(text) {
   tell(copied ? words.copied : words.selected);
 }
 
+/** One that every page has waits in a template, so that its fields are not taken for the page's own. */
+function openDialog(id) {
+  const found = document.getElementById(id);
+  if (found.matches("template")) found.replaceWith(found.content);
+  document.getElementById(id).showModal();
+}
+
 /** Escape only closes a dialog, since it may have been meant for an input method. */
 function cancel(dialog) {
   for (const form of dialog.querySelectorAll("form")) {
@@ -63,7 +70,7 @@ on("click", "[data-erase]", showThePlan);
 onSubmit("form[data-filter]", filter);
 onSubmit("form[data-ask]", ask);
 on("click", "button[data-call]", (button) => perform(button, button));
-on("click", "[data-open]", (button) => document.getElementById(button.dataset.open).showModal());
+on("click", "[data-open]", (button) => openDialog(button.dataset.open));
 on("click", "[data-close]", (button) => cancel(button.closest("dialog")));
 on("click", "[data-copy]", (button) => copy(button.nextElementSibling));
 
