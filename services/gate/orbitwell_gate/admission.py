@@ -37,6 +37,8 @@ class Audience:
     shown: Mapping[str, int] = field(default_factory=dict)
     opened: Collection[str] = ()
     """The standing facts that it was told in its opening."""
+    wrong: Collection[str] = ()
+    """What feedback has rejected for this prompt."""
 
     def novelty(self, id: str) -> float:
         return _NOVELTY ** self.shown.get(id, 0)
@@ -45,6 +47,8 @@ class Audience:
         """Why it may not be shown in any slot, if so."""
         if any_excluded(excerpt.tags, self.excluded_tags):
             return "excluded_tag"
+        if excerpt.id in self.wrong:
+            return "marked_wrong"
         return "dump" if is_dump(excerpt.text) else None
 
     def repeat(self, id: str) -> str | None:

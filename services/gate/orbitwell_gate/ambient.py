@@ -1,4 +1,4 @@
-"""One ambient recall, step by step: route, find, admit, add standing facts, write."""
+"""One ambient recall, step by step: route, find, admit, add standing facts, write, log."""
 
 import asyncio
 from collections import Counter
@@ -6,12 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from orbitwell_common.bus.typed import Bus
+import structlog
+
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.domain.ids import new_id
 from orbitwell_common.domain.records import SpaceSettings
 from orbitwell_common.events.gate import ContextAdmitted, ContextWithheld, GateDecision, Judgement
+from orbitwell_common.events.recalls import RecallPerformed
+from orbitwell_common.log.reading import recall_id
 from orbitwell_common.messages.ambient import Ambient, Explanation, Reminded, Verdict
 from orbitwell_common.messages.finding import Browse, Candidate, Consider, Find, Place, Standing
+from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.block import without_blocks
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_common.text.secrets.nearby import lone_password
@@ -26,6 +31,8 @@ from orbitwell_gate.routing import Plan, route
 from orbitwell_gate.sessions import Session
 from orbitwell_gate.slots import Pick
 
+logger = structlog.get_logger()
+
 # How many turns and memories are read when the time itself is the evidence, and in how many tokens.
 _READ = {"just_now": (8, 0, 620), "day": (8, 4, 900)}
 _SPARE_CANDIDATES = 4
@@ -35,7 +42,6 @@ _LONG_PROMPTS = 20_000
 
 @dataclass(frozen=True)
 class _Outcome:
-    recall_id: str
     weighed: list[Weighed]
     block: Block
     silence: str
@@ -44,7 +50,7 @@ class _Outcome:
 class AmbientRecall:
     def __init__(
         self,
-        bus: Bus,
+        host: Host,
         space: str,
         request: Ambient,
         settings: SpaceSettings,
@@ -52,7 +58,8 @@ class AmbientRecall:
         judge: Judge,
         now: datetime,
     ) -> None:
-        self._bus = bus
+        self._host = host
+        self._bus = host.bus
         self._space = space
         self._request = request
         self._settings = settings
@@ -74,9 +81,9 @@ class AmbientRecall:
         *history, self._prompt = await _reduced((*(self._request.history or ())[-4:], self._request.prompt))
         plan = route(self._prompt, history, self._now, self._settings.zone)
         if not self._request.max_cards:
-            outcome = _Outcome(new_id(), [], Block(), "filler" if plan.route == "filler" else "no_room")
+            outcome = _Outcome([], Block(), "filler" if plan.route == "filler" else "no_room")
         elif plan.route == "filler":
-            outcome = _Outcome(new_id(), [], self._write([], await self._consider()), "filler")
+            outcome = _Outcome([], self._write([], await self._consider()), "filler")
         else:
             outcome = await (self._search(plan) if plan.has_subject else self._read(plan))
         cards = {card.id: card for card in outcome.block.cards}
@@ -86,7 +93,7 @@ class AmbientRecall:
         silence = reason_for_silence(outcome.weighed) if outcome.weighed else outcome.silence
         reason = ADMITTED if outcome.block.text else silence
         reminded = Reminded(
-            recall_id=outcome.recall_id,
+            recall_id=await self._log(outcome),
             block=outcome.block.text,
             cards=outcome.block.cards,
             reason=reason,
@@ -94,7 +101,25 @@ class AmbientRecall:
             explanation=self._explanation(plan, outcome.weighed) if self._request.explain else None,
         )
         decision = ContextAdmitted if outcome.block.text else ContextWithheld
-        return reminded, decision(outcome.recall_id, plan.route, reason, _judgements(outcome), THRESHOLD)
+        return reminded, decision(reminded.recall_id, plan.route, reason, _judgements(outcome), THRESHOLD)
+
+    async def _log(self, outcome: _Outcome) -> str:
+        """The prompt, to be erased with what it was about: its cards, and any that was held back for another reason."""
+        cards = outcome.block.cards
+        about = [card.id for card in cards if card.slot in ("direct", "bearing")]
+        about += [each.excerpt.id for each in outcome.weighed if each.confidence >= THRESHOLD]
+        if not (cards or outcome.weighed):
+            return new_id()
+        query = self._prompt if self._request.record else ""
+        event = RecallPerformed(new_id(), query, tuple(dict.fromkeys(about)), passive=True)
+        try:
+            return recall_id(event, await self._host.observe(Ambient.service, self._space, event))
+        except Unavailable as error:
+            logger.warning("prompt answered but not logged", cause=str(error))
+            return event.id
+
+    def _reject(self, wrong: Sequence[str]) -> None:
+        self._audience = replace(self._audience, wrong={*self._audience.wrong, *wrong})
 
     async def _search(self, plan: Plan) -> _Outcome:
         request = self._request
@@ -112,12 +137,12 @@ class AmbientRecall:
             told_later=plan.told_later,
             exclude_tags=request.exclude_tags,
             walk=request.mode == "graph",
-            record=request.record,
             opening=self._opens,
             acts=request.acts,
             place=self._place,
         )
         findings = await self._bus.ask(self._space, find)
+        self._reject((*findings.wrong, *findings.standing.wrong))
         weighed = [Weighed(each, self._judge.confidence(each, findings.by_meaning)) for each in findings.candidates]
         admitted = admit(weighed, self._audience, request.max_cards)
         # A value that is only weak evidence is shown as what it is.
@@ -126,7 +151,7 @@ class AmbientRecall:
         direct = [Pick("direct", each.excerpt, each.confidence, note=_changed(each.candidate)) for each in admitted]
         picks = slots.fill(direct, findings.related, whispers(weighed), self._audience) if direct else []
         block = self._write(picks, findings.standing, slots.contradicting(findings.related), own=findings.own)
-        return _Outcome(findings.recall_id, weighed, block, "nothing_then" if plan.within else "no_candidates")
+        return _Outcome(weighed, block, "nothing_then" if plan.within else "no_candidates")
 
     async def _read(self, plan: Plan) -> _Outcome:
         assert plan.within
@@ -143,17 +168,17 @@ class AmbientRecall:
             exclude_conversation=self._request.exclude_conversation,
             exclude_since=self._request.exclude_since,
             exclude_tags=self._request.exclude_tags,
-            record=self._request.record,
             place=self._place,
         )
         findings, offered = await asyncio.gather(self._bus.ask(self._space, browse), self._consider())
+        self._reject(findings.wrong)
         # It was asked for by its time, so having been shown lately is no reason to hold it back.
         weighed = [Weighed(each, 1.0, self._audience.bar(each.excerpt) or ADMITTED) for each in findings.candidates]
         picks = [Pick("direct", each.excerpt) for each in weighed if each.reason == ADMITTED]
         block = self._write(
             picks, offered, tokens=tokens + self._opens * self._settings.opening_tokens, own=findings.own
         )
-        return _Outcome(findings.recall_id, weighed, block, "nothing_then")
+        return _Outcome(weighed, block, "nothing_then")
 
     async def _consider(self) -> Standing:
         request = self._request
@@ -169,7 +194,9 @@ class AmbientRecall:
             exclude_tags=request.exclude_tags,
             place=self._place,
         )
-        return await self._bus.ask(self._space, consider)
+        offered = await self._bus.ask(self._space, consider)
+        self._reject(offered.wrong)
+        return offered
 
     def _write(
         self,

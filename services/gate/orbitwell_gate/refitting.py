@@ -10,4 +10,8 @@ _RATE = 0.1
 def refitted(shift: float, verdicts: Iterable[tuple[float, bool]]) -> float:
     """One step up the likelihood of the verdicts, each given with the confidence that the gate had in it."""
     surprise = sum(used - confidence for confidence, used in verdicts)
-    return round(min(max(shift + _RATE * surprise, STRICTEST), LOOSEST), 4)
+    return bounded(shift + _RATE * surprise)
+
+
+def bounded(shift: float) -> float:
+    return round(min(max(shift, STRICTEST), LOOSEST), 4)

@@ -82,7 +82,7 @@ class Gate:
         settings = state.settings
         now = read_now(request.now, settings.zone, self._host.clock)
         session = self._sessions.get(space, request.session_id)
-        recall = AmbientRecall(self._host.bus, space, request, settings, session, await self._judge(state), now)
+        recall = AmbientRecall(self._host, space, request, settings, session, await self._judge(state), now)
         reminded, decision = await recall.run()
         session.note(reminded.cards, now)
         if request.trial:

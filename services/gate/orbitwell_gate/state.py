@@ -6,7 +6,7 @@ from msgspec.structs import asdict, replace
 from orbitwell_common.domain.errors import NotFound
 from orbitwell_common.domain.records import SpaceSettings
 from orbitwell_common.events import Envelope
-from orbitwell_common.events.field import FeedbackGiven, FieldReset
+from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
 from orbitwell_common.events.gate import CandidateJudged, CandidateOffered, GateCalibrated, GateRefitted
 from orbitwell_common.events.memories import ContentErased
 from orbitwell_common.events.spaces import SettingsChanged
@@ -16,6 +16,7 @@ from orbitwell_common.folds.settings import StoredSettings, change_settings, set
 from orbitwell_common.messages.candidates import WriteCandidate
 from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_common.text.secrets import mask
+from orbitwell_gate.refitting import bounded
 
 REFIT, JUDGE = "refit", "judge"
 
@@ -25,7 +26,14 @@ class Refit(Struct, frozen=True):
     shift: float
 
 
-ROWS = (StoredSettings, Calibration, Refit, WriteCandidate, Erased)
+class RefitStep(Struct, frozen=True):
+    """What one feedback added to the shift."""
+
+    id: str
+    change: float
+
+
+ROWS = (StoredSettings, Calibration, Refit, RefitStep, WriteCandidate, Erased)
 
 
 class GateState:
@@ -49,15 +57,23 @@ class GateState:
             raise NotFound(f"This space has no candidate {id!r}.")
 
     def apply(self, seq: int, envelope: Envelope) -> None:
-        owed = self.tables[Owed]
+        owed, steps = self.tables[Owed], self.tables[RefitStep]
         match envelope.event:
             case FeedbackGiven(id, weak=False):
                 owed.put(Owed(id, REFIT, seq))
             case GateRefitted(shift) if envelope.cause:
                 owed.pop(envelope.cause)
+                steps.put(RefitStep(envelope.cause, shift - self.shift))
                 self.tables[Refit].put(Refit(REFIT, shift))
+            case FieldMoved(withdrawn=withdrawn):
+                for each in withdrawn:
+                    owed.pop(each.feedback)
+                    if step := steps.pop(each.feedback):
+                        self.tables[Refit].put(Refit(REFIT, bounded(self.shift - step.change)))
             case FieldReset(None):
                 self.tables[Refit].pop(REFIT)
+                for step in list(steps):
+                    steps.pop(step.id)
                 for cause in [cause for cause in owed if cause.job == REFIT]:
                     owed.pop(cause.id)
             case CandidateOffered(id=id) as offered:

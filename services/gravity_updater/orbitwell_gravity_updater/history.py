@@ -12,6 +12,9 @@ from orbitwell_common.log.port import Log
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages.field import Happening, History, Why
 
+_USES = ("recalled", "used", "weakly_used", "wrong", "undone")
+_WORDING = ("text", "title", "tags")
+
 
 async def history(log: Log, space: str, request: Why) -> History:
     id = request.id
@@ -30,21 +33,32 @@ async def history(log: Log, space: str, request: Why) -> History:
             query = None
             if isinstance(event, Query):
                 places[event.id], query = len(items), event.query
-            items.append(Happening(time=envelope.time, what=told[0], detail=told[1], query=query, text=_wording(event)))
+            elif isinstance(event, FieldMoved):
+                asked = (places.get(each.feedback) for each in event.withdrawn if each.body == id)
+                query = next((items[place].query for place in asked if place is not None), None)
+            items.append(_worded(Happening(time=envelope.time, what=told[0], detail=told[1], query=query), event))
     if not items:
         raise NotFound(f"This space has no memory or turn {id!r}.")
     if [each.what for each in items if each.what in ("forgotten", "restored")][-1:] == ["forgotten"]:
-        items = [replace(each, text=None) for each in items]
-    return History((items[0], *items[max(1, len(items) - request.limit + 1) :]), len(items))
+        items = [replace(each, text=None, title=None, tags=None) for each in items]
+    return _page(items, request)
 
 
-def _wording(event: Event) -> str | None:
+def _page(items: list[Happening], request: Why) -> History:
+    """However often it has been recalled since, an earlier wording is still there to be read."""
+    by_worth = sorted(range(1, len(items)), key=lambda place: (items[place].what in _USES, -place))
+    end = request.offset + request.limit - 1
+    listed = (items[place] for place in (0, *sorted(by_worth[request.offset : end])))
+    return History(tuple(listed), len(items), end if request.offset < end < len(by_worth) else None)
+
+
+def _worded(happening: Happening, event: Event) -> Happening:
     match event:
         case events.MemoryRemembered(memory):
-            return memory.text
-        case events.MemoryEdited(changes=events.MemoryChanges(text=str(text))):
-            return text
-    return None
+            return replace(happening, text=memory.text, title=memory.title, tags=memory.tags or None)
+        case events.MemoryEdited(changes=changes):
+            return replace(happening, **{name: value for name, value in given(changes).items() if name in _WORDING})
+    return happening
 
 
 def _tell(event: Event, id: str, links: dict[str, str]) -> tuple[str, str | None] | None:
@@ -71,6 +85,8 @@ def _tell(event: Event, id: str, links: dict[str, str]) -> tuple[str, str | None
             return "recalled", f"place {hits.index(id) + 1}"
         case FeedbackGiven(used=used, wrong=wrong, weak=weak) if id in (*used, *wrong):
             return "wrong" if id in wrong else "weakly_used" if weak else "used", None
+        case FieldMoved(withdrawn=withdrawn) if any(each.body == id for each in withdrawn):
+            return "undone", None
         case FieldReset(whose) if whose in (id, None):
             return "reset", None if whose else "with the whole space"
     return None

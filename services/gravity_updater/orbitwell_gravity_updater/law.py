@@ -43,6 +43,11 @@ def accrete(mass: float, force: float, law: Law) -> float:
     return mass + law.accretion * force * (1 - mass / law.ceiling)
 
 
+def shed(mass: float, force: float, law: Law) -> float:
+    """The inverse of `accrete`, whatever has been accreted since."""
+    return max(1.0, (mass - law.accretion * force) / (1 - law.accretion * force / law.ceiling))
+
+
 def warm(body: Body, force: float, law: Law) -> tuple[float, float]:
     """The mean force, and the temperature: half the variance of forces."""
     if body.moved is None:

@@ -22,7 +22,7 @@ from orbitwell_gravity_updater import health
 from orbitwell_gravity_updater.history import history
 from orbitwell_gravity_updater.law import Law
 from orbitwell_gravity_updater.state import MOVE, ROWS, UpdaterState
-from orbitwell_gravity_updater.steps import Cause, effects, step
+from orbitwell_gravity_updater.steps import Cause, effects, step, undo
 
 NAME = "gravity-updater"
 
@@ -53,19 +53,28 @@ class Updater:
         return {Feedback: self.feedback, ResetLearning: self.reset, ResetAllLearning: self.reset_all, Why: self.why}
 
     async def feedback(self, space: str, request: Feedback) -> Done:
-        used, wrong = (tuple(dict.fromkeys(ids or ())) for ids in (request.used, request.wrong))
-        if not used and not wrong:
+        used, wrong, undone = (tuple(dict.fromkeys(ids or ())) for ids in (request.used, request.wrong, request.undo))
+        if not (used or wrong or undone):
             return Done()
         recall = await logged_recall(self._host.log, space, request.recall_id) if request.recall_id else None
         if not (query := (request.query or "").strip() or (recall.query if recall else "")):
             raise NotFound(f"The query of the recall {request.recall_id!r} is not in the log. Send the `query` itself.")
-        appraised = await self._host.bus.ask(space, Appraise(query, (*used, *wrong)))
-        key = request.recall_id and derived_id(request.recall_id, sorted(used), sorted(wrong), request.weak)
-        hits = (*used, *wrong)
-        given = FeedbackGiven(new_id(), appraised.query, hits, used, wrong, request.weak, appraised.embedding, key)
-        await self.node.commit(space, lambda state: ([] if key and key in state.heard else [given], None))
-        health.count_feedback(given)
-        await self._catch_up(space)
+        if undone:
+            await self._catch_up(space)
+        appraised = await self._host.bus.ask(space, Appraise(query, (*used, *wrong, *undone)))
+
+        def take_back(state: UpdaterState) -> tuple[list[Caused], None]:
+            moved = undo(state.field, undone, appraised.same, Law())
+            return [Caused(moved, new_id())] if moved.bodies else [], None
+
+        if undone:
+            await self.node.commit(space, take_back)
+        if hits := (*used, *wrong):
+            key = request.recall_id and derived_id(request.recall_id, sorted(used), sorted(wrong), request.weak)
+            given = FeedbackGiven(new_id(), appraised.query, hits, used, wrong, request.weak, appraised.embedding, key)
+            await self.node.commit(space, lambda state: ([] if state.has_heard(given) else [given], None))
+            health.count_feedback(given)
+            await self._catch_up(space)
         return Done()
 
     async def reset(self, space: str, request: ResetLearning) -> Done:

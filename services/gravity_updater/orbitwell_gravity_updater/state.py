@@ -19,6 +19,7 @@ class CountedFeedback(Struct, frozen=True):
     """The key of a feedback that is not to count twice."""
 
     id: str
+    feedback: str
 
 
 ROWS = (*field.ROWS, CountedFeedback)
@@ -38,7 +39,7 @@ class UpdaterState:
             case FeedbackGiven(id, key=key):
                 self.owed.put(Owed(id, MOVE, seq))
                 if key:
-                    self.heard.put(CountedFeedback(key))
+                    self.heard.put(CountedFeedback(key, id))
             case FieldMoved() as moved if envelope.cause:
                 self.owed.pop(envelope.cause)
                 self.field.move(moved)
@@ -48,6 +49,14 @@ class UpdaterState:
                 self.field.erase(ids)
                 for id in ids:
                     self.owed.pop(id)
+
+    def has_heard(self, given: FeedbackGiven) -> bool:
+        """A verdict that has been overruled or undone since can be given again."""
+        if not (heard := self.heard.get(given.key or "")):
+            return False
+        bodies = map(self.field.body, given.hits)
+        stands = all(heard.feedback in (*body.cues, *body.misses) for body in bodies)
+        return given.weak or stands or heard.feedback in self.owed
 
     def sketch(self, ids: Iterable[str]) -> Field:
         """A copy of the part around these bodies, to take several steps on before any is logged."""

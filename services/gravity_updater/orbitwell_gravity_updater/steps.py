@@ -1,17 +1,17 @@
-"""What one active recall or one feedback does to the field."""
+"""What one active recall or one feedback does to the field, and what an undo takes back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import combinations
 
 from msgspec.structs import replace
 
-from orbitwell_common.events.field import Body, FeedbackGiven, FieldMoved, Pull, Tie, tie_id
+from orbitwell_common.events.field import Body, FeedbackGiven, FieldMoved, Pull, Tie, Withdrawal, tie_id
 from orbitwell_common.events.recalls import RecallPerformed
 from orbitwell_common.folds.field import Field, fatigue_at, tie_weight
 from orbitwell_common.models.port import Vectors
-from orbitwell_gravity_updater.law import Impact, Law, accrete, displace, warm
+from orbitwell_gravity_updater.law import Impact, Law, accrete, displace, shed, warm
 
 Cause = RecallPerformed | FeedbackGiven
 
@@ -62,6 +62,22 @@ def step(field: Field, cause: Cause, time: datetime, vectors: Mapping[str, Vecto
             body = _affected(body, effect, cause.id, neighbours, time, vectors, law)
         bodies.append(body)
     return FieldMoved(number, tuple(bodies), _ties(field, {body.id: affected[body.id].bond for body in reached}, time))
+
+
+def undo(field: Field, ids: Sequence[str], queries: Collection[str], law: Law) -> FieldMoved:
+    """Take back the verdicts on these bodies for these logged queries, with the pulls and the mass that they gave."""
+    bodies, withdrawn = [], list[Withdrawal]()
+    for body in map(field.body, ids):
+        used, wrong = ([id for id in judged if id in queries] for judged in (body.cues, body.misses))
+        if not (used or wrong):
+            continue
+        withdrawn += (Withdrawal(id, body.id) for id in (*used, *wrong))
+        for _ in used:
+            body = replace(body, mass=round(shed(body.mass, _USED.force, law), 4), uses=max(body.uses - 1, 0))
+        cues, misses = (tuple(id for id in judged if id not in queries) for judged in (body.cues, body.misses))
+        pulls = tuple(pull for pull in body.pulls if pull.id not in queries)
+        bodies.append(replace(body, cues=cues, misses=misses, pulls=pulls))
+    return FieldMoved(field.step, tuple(bodies), (), tuple(withdrawn))
 
 
 def _affected(

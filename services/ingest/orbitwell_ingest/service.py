@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.errors import Invalid, NotFound, Unavailable
 from orbitwell_common.domain.ids import new_id
-from orbitwell_common.domain.patches import shared_fields
-from orbitwell_common.domain.records import Comment, Relation, SpaceSettings
+from orbitwell_common.domain.patches import given, shared_fields
+from orbitwell_common.domain.records import Comment, Memory, Relation, SpaceSettings
 from orbitwell_common.events import Event, decode
-from orbitwell_common.events.memories import CommentAdded, MemoriesRelated
+from orbitwell_common.events.memories import CommentAdded, MemoriesRelated, MemoryEdited
 from orbitwell_common.messages import erasing, writes
 from orbitwell_common.messages.base import Done
 from orbitwell_common.messages.reads import GetMemory, Live
@@ -26,7 +26,7 @@ from orbitwell_common.runtime.reactor import Reactor
 from orbitwell_common.runtime.store import Store, opened
 from orbitwell_common.runtime.worker import spawn
 from orbitwell_common.text.secrets import without_private
-from orbitwell_ingest import decisions, drafts, embedding, turns, versions
+from orbitwell_ingest import amending, decisions, drafts, embedding, turns, versions
 from orbitwell_ingest.erasure import Eraser
 from orbitwell_ingest.forgetting import Forgetting
 from orbitwell_ingest.state import EMBED, ROWS, IngestState
@@ -106,8 +106,23 @@ class Ingest:
             outcomes = await self._tried(space, decide)
         else:
             outcomes = await self._indexed(space, await self.node.commit(space, decide))
-        pairs = zip(outcomes, new, strict=True)
-        return tuple(replace(written, secret=bool(written.id and draft and draft.secret)) for written, draft in pairs)
+        replies = []
+        for written, draft, request in zip(outcomes, new, requests.values(), strict=True):
+            if draft and written.duplicate and not trial and (names := amending.stated(request)):
+                written = await self._amend(space, written, draft.event.memory, names)
+            replies.append(replace(written, secret=bool(written.id and draft and draft.secret)))
+        return tuple(replies)
+
+    async def _amend(self, space: str, written: writes.Written, new: Memory, names: tuple[str, ...]) -> writes.Written:
+        """Only recall knows the title and the tags that it has."""
+        try:
+            known = await self.node.host.bus.ask(space, GetMemory(written.id))
+        except (Unavailable, NotFound):
+            return replace(written, ignored=names)
+        changes, ignored = amending.amendment(known, new, names)
+        if amended := tuple(given(changes)):
+            await self.node.commit(space, lambda state: decisions.edit(state, MemoryEdited(written.id, changes)))
+        return replace(written, amended=amended, ignored=ignored)
 
     async def record_turns(self, space: str, request: writes.RecordTurns) -> writes.WrittenItems:
         state = await self.node.view(space)

@@ -16,16 +16,17 @@ def feedback(
     query: Annotated[str, Argument(help="The question that was asked.")],
     used: Annotated[list[str] | None, Option(help="The id of something that answered it. May be repeated.")] = None,
     wrong: Annotated[list[str] | None, Option(help="The id of something that did not. May be repeated.")] = None,
+    undo: Annotated[list[str] | None, Option(help="The id of something whose verdict is to be taken back.")] = None,
     space: Space = "default",
     data: Data = None,
     as_json: Json = False,
 ) -> None:
     """Say what answered a question and what did not, so that the next recall does better."""
-    if not used and not wrong:
-        raise Invalid("Name at least one id with --used or --wrong.")
+    if not (used or wrong or undo):
+        raise Invalid("Name at least one id with --used or --wrong, or with --undo.")
     with connect(data, space) as instance:
-        done = instance.in_space("POST", "feedback", query=query, used=used, wrong=wrong)
-    return print_json(done) if as_json else print_line("Learned.")
+        done = instance.in_space("POST", "feedback", query=query, used=used, wrong=wrong, undo=undo)
+    return print_json(done) if as_json else print_line("Learned." if used or wrong else "Taken back.")
 
 
 def why(id: Id, limit: Limit = 50, space: Space = "default", data: Data = None, as_json: Json = False) -> None:

@@ -61,7 +61,9 @@ def remember(
     later = "" if written["indexed"] else " It is stored, and will be fully searchable later."
     outcome = "Already remembered" if written["duplicate"] else "Remembered"
     where = f", in the project {project}" if project else ""
-    return print_line(f"{outcome} as {written['id']}{where}.{later}{secret}")
+    amended = f" Updated: {', '.join(written['amended'])}." if "amended" in written else ""
+    ignored = f" Left as before: {', '.join(written['ignored'])}." if "ignored" in written else ""
+    return print_line(f"{outcome} as {written['id']}{where}.{amended}{ignored}{later}{secret}")
 
 
 def recall(

@@ -69,12 +69,20 @@ def tie_id(one: str, other: str) -> str:
     return " ".join(sorted((one, other)))
 
 
+class Withdrawal(Struct, frozen=True):
+    """The verdict that a feedback gave on a body has been taken back."""
+
+    feedback: str
+    body: str
+
+
 class FieldMoved(Event, frozen=True):
-    """The outcome of one active recall or one feedback, whose query is the envelope's cause."""
+    """The outcome of one active recall or one feedback, whose query is the envelope's cause, or of an undo."""
 
     step: int
     bodies: tuple[Body, ...]
     ties: tuple[Tie, ...]
+    withdrawn: tuple[Withdrawal, ...] = ()
 
 
 class FieldReset(Event, frozen=True):

@@ -26,7 +26,8 @@ class Query(Event, frozen=True):
 class RecallPerformed(Query, frozen=True):
     """A fact when active, an observation when passive.
 
-    A query that returned nothing could never be erased, so its text is left out.
+    The text of a query that found nothing is left out. For a prompt, the gate logs it, and `hits` is what the prompt
+    was about: a candidate that was only weighed says nothing of the prompt, and does not take it along when erased.
     """
 
     streams = ("facts", "observations")

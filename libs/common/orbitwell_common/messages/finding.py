@@ -161,10 +161,11 @@ class Standing(Struct, frozen=True, kw_only=True):
     bearing: tuple[Offered, ...] = ()
     profile: tuple[Offered, ...] = ()
     acts: tuple[Act, ...] = ()
+    wrong: tuple[str, ...] = ()
+    """Those of these that feedback has rejected for the prompt."""
 
 
 class Findings(Struct, frozen=True, kw_only=True):
-    recall_id: str
     candidates: tuple[Candidate, ...]
     by_meaning: bool
     """False if the embedder is down or has not been calibrated, and the signals come from words alone."""
@@ -172,6 +173,8 @@ class Findings(Struct, frozen=True, kw_only=True):
     standing: Standing = Standing()
     own: tuple[str, ...] = ()
     """The labels of the project that asks. Any other project's card is shown with its name."""
+    wrong: tuple[str, ...] = ()
+    """The candidates and relatives that feedback has rejected for the prompt."""
 
 
 class Window(Struct, frozen=True):
@@ -211,10 +214,8 @@ class Find(Request[Findings], frozen=True, kw_only=True):
     """Besides the space's own. Memories that have one are still candidates, for the gate to say why it is silent."""
     walk: bool = True
     """Follow the candidates' relations to what they bring to mind."""
-    record: bool = True
-    """Whether the query may be logged."""
     dry_run: bool = False
-    """Leave out what the field has learned, and log nothing."""
+    """Leave out what the field has learned, and the standing facts."""
     opening: bool = False
     acts: bool = False
     """The prompt will be recorded as a turn."""
@@ -255,7 +256,6 @@ class Browse(Request[Findings], frozen=True, kw_only=True):
     exclude_conversation: str | None = None
     exclude_since: datetime | None = None
     exclude_tags: tuple[str, ...] = ()
-    record: bool = True
     place: Place = Place()
 
 

@@ -58,8 +58,10 @@ class MemoryPage(Struct, frozen=True):
 
 
 class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
-    """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words.
+    """List memories, newest first. Every filter that is given must hold.
 
+    `q` asks for all of its words, or words that begin so, in the text, the title or the tags. `by` meaning, it leaves
+    nothing out and orders the list instead: first what has all the words, and then the rest, each the nearest first.
     The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With `unasked`, the list has
     only what may be told of without being asked for.
     """
@@ -67,6 +69,8 @@ class ListMemories(Request[MemoryPage], frozen=True, kw_only=True):
     service = "recall"
 
     q: str | None = None
+    by: Literal["words", "meaning"] = "words"
+    ids: Annotated[tuple[Id, ...], Meta(max_length=limits.PAGE)] = ()
     project: Project | None = None
     tag: Labels = ()
     domain: Label | None = None
@@ -100,11 +104,13 @@ class TurnPage(Struct, frozen=True):
     items: tuple[Turn, ...]
     total: int
     next_offset: int | None
+    offset: int = 0
 
 
 class SearchTurns(Request[TurnPage], frozen=True, kw_only=True):
     """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its letters.
 
+    With `around`, the page is the one that holds that turn, if it is found.
     With `unasked`, the list has only what may be told of without being asked for.
     """
 
@@ -121,6 +127,7 @@ class SearchTurns(Request[TurnPage], frozen=True, kw_only=True):
     since: Time | None = None
     until: Time | None = None
     order: Literal["newest", "oldest"] = "newest"
+    around: Id | None = None
     unasked: bool = False
     limit: PageSize = 50
     offset: Offset = 0

@@ -36,7 +36,7 @@ class Census(Struct, frozen=True, kw_only=True):
 
 
 class GetCensus(Request[Census], frozen=True):
-    """Count what the space holds: in all, by tag, by source and by day. What is forgotten is left out."""
+    """Count what the space holds: in all, by tag, by source and by day. Of memories, only the live count."""
 
     service = "recall"
 
@@ -96,6 +96,7 @@ class MapRegion(Struct, frozen=True):
 class FieldMap(Struct, frozen=True, kw_only=True):
     """`steps` gives the time of each step. The first `memories` points are memories, and the others turns.
 
+    A point is born when it happened, which for an import is long before it was stored.
     `unplaced` counts what has no vector, and so no point.
     """
 

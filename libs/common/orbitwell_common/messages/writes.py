@@ -46,6 +46,7 @@ class Written(Struct, frozen=True, omit_defaults=True):
 
     `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
     `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is `private`.
+    Of a duplicate, `amended` names the fields that the memory has taken, and `ignored` those in which it kept its own.
     `revision` says what became of a changed note: it was `stored` as a new version; it was not, being `older` than the
     last or its memory `forgotten`; or it was stored `apart`, because the memory's text has been edited too.
     """
@@ -55,6 +56,8 @@ class Written(Struct, frozen=True, omit_defaults=True):
     indexed: bool
     secret: bool = False
     left_out: Literal["erased", "private"] | None = None
+    amended: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
     revision: Revision | None = None
 
 
@@ -101,6 +104,8 @@ class Remember(Request[Written], frozen=True, kw_only=True):
 
     A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
     Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased.
+    With `restore` and `amend`, a duplicate takes the title, the reason for a favourite, further tags, a higher
+    importance and the marks that are set.
     With `version`, a changed note updates the memory that has its `ref` and `project`.
     """
 
@@ -133,6 +138,7 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     extra: dict[str, str] | None = None
     past: Past | None = None
     restore: bool = True
+    amend: bool = True
     origin: Ref | None = None
     version: NoteVersion | None = None
     project: Project | None = None

@@ -12,6 +12,7 @@ from orbitwell_common.models.port import Vectors
 from orbitwell_common.text.terms import term_id, terms
 from orbitwell_recall.field.learned import Pole
 from orbitwell_recall.field.position import lateness, usual_lateness
+from orbitwell_recall.field.verdicts import SAME_QUESTION
 from orbitwell_recall.field.wave import spread
 from orbitwell_recall.indexes.ports import VectorIndex
 from orbitwell_recall.projection.state import RecallState
@@ -33,8 +34,8 @@ WEIGHTS = {
 }
 
 _MOVED, _CUES, _ENTRIES = 30, 12, 3
-# A cue counts from the first likeness on, tells the gate from the second, and at the third is the same question.
-_ALIKE, _CONFIRMING, _SAME = 0.25, 0.75, 0.9
+# A cue counts from the first likeness on, and tells the gate from the second.
+_ALIKE, _CONFIRMING = 0.25, 0.75
 _ABOUT_ANOTHER, _WHOLE = 0.6, 0.9
 _COMMON_GAP, _FAR, _NEAR = 0.15, 0.15, 0.35
 
@@ -82,7 +83,7 @@ def likeness(parsed: ParsedQuery, pool: Pool, names: set[str], pole: Pole, cosin
     return (words if cosine is None else (words + cosine) / 2) * (_ABOUT_ANOTHER if about_another else 1)
 
 
-def _ramp(value: float, start: float, end: float = _SAME) -> float:
+def _ramp(value: float, start: float, end: float = SAME_QUESTION) -> float:
     return min(max((value - start) / (end - start), 0.0), 1.0)
 
 

@@ -8,7 +8,9 @@ from orbitwell_common.messages.views import GetView, View
 from orbitwell_common.models.port import pack
 from orbitwell_common.runtime.host import Caused
 from orbitwell_common.runtime.tables import Owed
+from orbitwell_common.text.block import without_blocks
 from orbitwell_common.text.moments import reduce_query
+from orbitwell_recall.field.verdicts import Verdicts
 from orbitwell_recall.handlers.base import BaseHandlers
 from orbitwell_recall.search.steps import Question
 from orbitwell_recall.views import overviews
@@ -30,9 +32,12 @@ class Field(BaseHandlers):
         search = await self._search(space)
         if unknown := [id for id in request.ids if not search.state.live(id)]:
             raise NotFound(f"This space has no memory or turn {unknown[0]!r}, or has forgotten it.")
-        query = reduce_query(request.query)
+        query = reduce_query(without_blocks(request.query))
         parsed = search.parsed_queries(Question(query, self._host.clock(), 0))[0]
-        return Appraised(query, self._embedding(await search.embed(parsed.text)))
+        vector = await search.embed(parsed.text)
+        verdicts, field = Verdicts(search.state, query, vector, search.scale), search.state.learned.field
+        same = verdicts.same_among({each for id in request.ids for each in field.body(id).references})
+        return Appraised(query, self._embedding(vector), verdicts.given, tuple(same))
 
     async def locate(self, space: str, request: Locate) -> dict[str, bytes]:
         vectors = await (await self.node.view(space)).learned.locate(self._store.vectors, request.ids)

@@ -1,4 +1,4 @@
-"""Reads that rank nothing."""
+"""Reads that are no recall: lists, single items and counts."""
 
 import asyncio
 
@@ -10,7 +10,7 @@ from orbitwell_common.folds.erased import Erased
 from orbitwell_common.messages import reads
 from orbitwell_recall.handlers.base import BaseHandlers
 from orbitwell_recall.privacy.visibility import Visibility
-from orbitwell_recall.views import browsing, word_map
+from orbitwell_recall.views import browsing, nearest, word_map
 
 
 class Lookups(BaseHandlers):
@@ -54,6 +54,9 @@ class Lookups(BaseHandlers):
         return browsing.get_memory(state, request.id, self._now(state, request.now))
 
     async def list_memories(self, space: str, request: reads.ListMemories) -> reads.MemoryPage:
+        if request.by == "meaning" and request.q and request.q.strip():
+            search = await self._search(space)
+            return await nearest.list_by_meaning(search, request, request.q, self._now(search.state, request.now))
         state = await self.node.view(space)
         return await browsing.list_memories(state, request, self._now(state, request.now))
 

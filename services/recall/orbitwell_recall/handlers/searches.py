@@ -1,8 +1,8 @@
-"""Searches for people and for the gate. Each is logged."""
+"""Searches for people, which are logged, and for the gate, which logs its own."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import structlog
 from msgspec import structs
@@ -19,6 +19,7 @@ from orbitwell_common.messages.views import Explore
 from orbitwell_common.text.moments import reduce_query
 from orbitwell_recall.facts.current import Current
 from orbitwell_recall.facts.offering import Offering
+from orbitwell_recall.field.verdicts import Verdicts
 from orbitwell_recall.handlers.reading import AfterReading
 from orbitwell_recall.heads.fitting import refit
 from orbitwell_recall.privacy.scope import Scope
@@ -28,7 +29,7 @@ from orbitwell_recall.projection.store import NAME
 from orbitwell_recall.projects.instructions import lines_by_term
 from orbitwell_recall.search import excerpts, exploring, requests
 from orbitwell_recall.search.related import related
-from orbitwell_recall.search.steps import Found, Search
+from orbitwell_recall.search.steps import Found, Question, Search
 from orbitwell_recall.search.trials import run_trials
 
 logger = structlog.get_logger()
@@ -97,16 +98,22 @@ class Searches(AfterReading):
         current = Current(search.state, visibility, request.now, Scope.of(search.state, request.place.project))
         candidates, by_meaning = excerpts.candidates(search, found, current, request), found.vector is not None
         relatives = await related(search, request, found)
+        findings = finding.Findings(
+            candidates=candidates, by_meaning=by_meaning, related=relatives, own=current.scope.labels
+        )
         if request.dry_run:
-            return finding.Findings(recall_id="", candidates=candidates, by_meaning=by_meaning, related=relatives)
+            return findings
+        # The vector of a follow-up is also of the prompt before it.
+        verdicts = Verdicts(
+            search.state, reduce_query(request.query), None if request.context else found.vector, search.scale
+        )
         standing = await Offering(search, visibility, request).standing(found.vector)
-        bearing = [each.excerpt.id for each in standing.bearing]
-        findings = await self._findings(space, request, candidates, by_meaning=by_meaning, also=bearing)
-        return structs.replace(findings, related=relatives, standing=standing)
+        return structs.replace(_judged(findings, verdicts), standing=_judged_standing(standing, verdicts))
 
     async def consider(self, space: str, request: finding.Consider) -> finding.Standing:
         search, visibility = await self._for_the_gate(space, request)
-        return await Offering(search, visibility, request).standing(None)
+        standing = await Offering(search, visibility, request).standing(None)
+        return _judged_standing(standing, await _verdicts(search, request))
 
     async def _for_the_gate(self, space: str, request: finding.Find | finding.Consider) -> tuple[Search, Visibility]:
         if len(request.place.instructions) > _LONG_INSTRUCTIONS:
@@ -116,24 +123,13 @@ class Searches(AfterReading):
         return search, await Visibility.of(search.state, request.exclude_tags)
 
     async def browse(self, space: str, request: finding.Browse) -> finding.Findings:
-        await self._reading.catch_up(space, state := await self.node.view(space))
-        candidates = await excerpts.browse(state, request)
-        return await self._findings(space, request, candidates, by_meaning=False)
-
-    async def _findings(
-        self,
-        space: str,
-        request: finding.Find | finding.Browse,
-        candidates: tuple[finding.Candidate, ...],
-        *,
-        by_meaning: bool,
-        also: Sequence[str] = (),
-    ) -> finding.Findings:
-        ids = tuple(dict.fromkeys([*(each.excerpt.id for each in candidates), *also]))
-        query = reduce_query(request.query) if ids and request.record else ""
-        id, _ = await self._log(space, RecallPerformed(new_id(), query, ids, passive=True))
-        own = Scope.of(await self._store.space(space), request.place.project).labels
-        return finding.Findings(recall_id=id, candidates=candidates, by_meaning=by_meaning, own=own)
+        search = await self._search(space, for_the_gate=True)
+        await self._reading.catch_up(space, search.state)
+        candidates = await excerpts.browse(search.state, request)
+        own = Scope.of(search.state, request.place.project).labels
+        return _judged(
+            finding.Findings(candidates=candidates, by_meaning=False, own=own), await _verdicts(search, request)
+        )
 
     async def _log(self, space: str, event: RecallPerformed) -> tuple[str, bool]:
         """The recall's id, and whether it is in the log."""
@@ -152,3 +148,24 @@ class Searches(AfterReading):
         return await run_trials(
             request, embedder, rerank, None if self._host.settings.default_embedder else await refit(embedder)
         )
+
+
+async def _verdicts(search: Search, request: finding.Consider | finding.Browse) -> Verdicts:
+    """For a prompt that needs no search. It is embedded only if there is a verdict to compare it with."""
+    query, vector = reduce_query(request.query), None
+    if search.state.learned.cues()[0]:
+        vector = await search.embed(search.parsed_queries(Question(query, request.now, 0))[0].text)
+    return Verdicts(search.state, query, vector, search.scale)
+
+
+def _judged(findings: finding.Findings, verdicts: Verdicts) -> finding.Findings:
+    weighed = (excerpt for each in findings.candidates for excerpt in (each.excerpt, each.news))
+    relatives = (each.excerpt for group in structs.astuple(findings.related) for each in group)
+    return structs.replace(findings, wrong=verdicts.rejected(chain(weighed, relatives)))
+
+
+def _judged_standing(standing: finding.Standing, verdicts: Verdicts) -> finding.Standing:
+    offered = (*standing.opening, *standing.bearing, *standing.profile)
+    return structs.replace(
+        standing, wrong=verdicts.rejected(text for each in offered for text in (each.excerpt, each.news))
+    )

@@ -11,6 +11,7 @@ from orbitwell_common.domain.records import Memory, Turn
 from orbitwell_common.messages import surveys
 from orbitwell_recall.handlers.base import BaseHandlers
 from orbitwell_recall.projection.entries import Entry, layer_of
+from orbitwell_recall.views.browsing import state_of
 from orbitwell_recall.views.map.mapping import Mapper
 
 _COMMONEST = 40
@@ -31,7 +32,8 @@ class Surveys(BaseHandlers):
 
     async def census(self, space: str, _request: surveys.GetCensus) -> surveys.Census:
         state = await self.node.view(space)
-        memories = [memory for memory in state.memories if state.live(memory.id)]
+        now = self._host.clock()
+        memories = [memory for memory in state.memories if state_of(state, memory, now) == "live"]
         return await asyncio.to_thread(_count, memories, list(state.turns), state.settings.zone)
 
     async def peek(self, space: str, request: surveys.Peek) -> dict[str, surveys.Peeked]:

@@ -178,7 +178,7 @@ class RecallState:
                 entry = replace(self.entries[id], embedded=first + count)
                 self.entries.put(entry)
                 vectors = dict(zip(entry.keys[first:], unpack(packed, count), strict=False))
-                self._index_changes.put(self._group(entry), self.text, {}, vectors)
+                self._index_changes.put(self.group_of(entry), self.text, {}, vectors)
                 self.learned.displaced(id)
                 self._owe_reading(id, seq)
             case events.TextEmbedded(id, self._generation, vectors=packed) if id in self.learned.poles:
@@ -353,10 +353,10 @@ class RecallState:
         self._hide(self.entries[entry.id])
         self.entries.put(entry)
         self._show(entry)
-        self._index_changes.regroup(entry.keys, self._group(entry))
+        self._index_changes.regroup(entry.keys, self.group_of(entry))
 
-    def _group(self, entry: Entry) -> str:
-        """What cannot be found keeps its vectors for a later restore, in a group that no search names."""
+    def group_of(self, entry: Entry) -> str:
+        """What cannot be found keeps its vectors for a later restore, in a group that no recall names."""
         return self.space if self.findable(entry) else f"{self.space}/hidden"
 
     def _show(self, entry: Entry) -> None:

@@ -65,7 +65,7 @@ async def findings(search: Search, prompt: str) -> Findings:
     state = search.state
     found = await search.run(Question(prompt, NOW, _CANDIDATES, keep=lambda item: may_be_quoted(state, item, None)))
     weighed = candidates(search, found, Current(state, Visibility(state), NOW))
-    return Findings(recall_id="", candidates=weighed, by_meaning=found.vector is not None)
+    return Findings(candidates=weighed, by_meaning=found.vector is not None)
 
 
 async def run_trials(

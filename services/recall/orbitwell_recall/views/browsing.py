@@ -6,7 +6,6 @@ from datetime import datetime
 from typing import TypeVar
 
 import msgspec
-import numpy as np
 from msgspec.structs import asdict, replace
 
 from orbitwell_common.domain.clock import read_end, read_time
@@ -17,11 +16,12 @@ from orbitwell_common.messages.reads import ListMemories, MemoryPage, MemoryView
 from orbitwell_common.runtime.tables import Table
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tags import any_excluded, tag_keys
-from orbitwell_common.text.terms import fold, term_ids
+from orbitwell_common.text.terms import fold
 from orbitwell_recall.field import fading
 from orbitwell_recall.privacy.visibility import Visibility
-from orbitwell_recall.projection.entries import Entry, Item
+from orbitwell_recall.projection.entries import Item
 from orbitwell_recall.projection.state import RecallState
+from orbitwell_recall.views.word_search import with_words
 
 T = TypeVar("T", Memory, Turn)
 Test = Callable[[Item], bool]
@@ -60,49 +60,72 @@ def get_turn(state: RecallState, id: str) -> Turn:
 
 
 async def list_memories(state: RecallState, request: ListMemories, now: datetime) -> MemoryPage:
-    def state_of(memory: Memory) -> str:
-        if not state.live(memory.id):
-            return "forgotten"
-        if state.links.survivor(memory.id) != memory.id:
-            return "merged"
-        if memory.expired(now):
-            return "expired"
-        return "faded" if request.state == "faded" and fading.faded(state, memory.id, now) else "live"
+    found = await matching_memories(state, request, now)
+    return memory_page(state, found, len(found), request, now)
 
+
+def memory_page(
+    state: RecallState, found: list[Memory], total: int, request: ListMemories, now: datetime
+) -> MemoryPage:
+    views = (memory_view(state, memory, now, reveal=request.reveal) for memory in page_of(found, request))
+    return MemoryPage(tuple(views), total, _next_offset(total, request))
+
+
+def state_of(state: RecallState, memory: Memory, now: datetime) -> str:
+    """The faded are among the live."""
+    if not state.live(memory.id):
+        return "forgotten"
+    if state.links.survivor(memory.id) != memory.id:
+        return "merged"
+    return "expired" if memory.expired(now) else "live"
+
+
+async def matching_memories(state: RecallState, request: ListMemories, now: datetime) -> list[Memory]:
+    """Newest first."""
     tests = [
         *_equal(request, "source", "kind", "ref", "pinned", "anchor", "progress"),
         *_period(state, request),
         *_tagged(request.tag),
-        *_worded(state, request.q),
     ]
-    excluded = tag_keys(request.exclude_tags)
+    if request.ids:
+        ids = set(request.ids)
+        tests.insert(0, lambda memory: memory.id in ids)
+    excluded, faded = tag_keys(request.exclude_tags), request.state == "faded"
     found = [
         memory
-        for memory in _of_the_project(state, state.memories, request.project)
-        if state_of(memory) == request.state
+        for memory in _narrowed(state, _of_the_project(state, state.memories, request.project), tests, request.q)
+        if state_of(state, memory, now) == ("live" if faded else request.state)
+        and (not faded or fading.faded(state, memory.id, now))
         and not has_excluded(memory, excluded)
         and request.favourite in (None, memory.favourite is not None)
         and (request.domain is None or fold(request.domain) in map(fold, memory.domain))
-        and all(test(memory) for test in tests)
     ]
     found.sort(key=lambda memory: (memory.at, state.entries[memory.id].seq), reverse=True)
-    found = await _shown(state, found) if request.unasked else found
-    views = (memory_view(state, memory, now, reveal=request.reveal) for memory in page_of(found, request))
-    return MemoryPage(tuple(views), len(found), _next_offset(found, request))
+    return await _shown(state, found) if request.unasked else found
 
 
 async def search_turns(state: RecallState, request: SearchTurns) -> TurnPage:
-    tests = [
-        *_equal(request, "role", "speaker", "conversation_id", "session_id", "source"),
-        *_period(state, request),
-        *_worded(state, request.q),
-    ]
+    tests = [*_equal(request, "role", "speaker", "conversation_id", "session_id", "source"), *_period(state, request)]
+    found = _narrowed(state, _of_the_project(state, state.turns, request.project), tests, request.q)
     if literal := fold(request.containing or ""):
-        tests.append(lambda turn: literal in fold(turn.text))
-    found = [turn for turn in _of_the_project(state, state.turns, request.project) if all(test(turn) for test in tests)]
+        found = [turn for turn in found if literal in fold(turn.text)]
     found.sort(key=lambda turn: (turn.at, state.entries[turn.id].seq), reverse=request.order == "newest")
     found = await _shown(state, found) if request.unasked else found
-    return TurnPage(page_of(found, request), len(found), _next_offset(found, request))
+    if request.around:
+        place = next((place for place, turn in enumerate(found) if turn.id == request.around), request.offset)
+        request = replace(request, offset=place - place % request.limit)
+    return TurnPage(page_of(found, request), len(found), _next_offset(len(found), request), request.offset)
+
+
+def _narrowed(state: RecallState, items: Iterable[T], tests: Iterable[Test], words: str | None) -> list[T]:
+    for test in tests:
+        items = filter(test, items)
+    return with_words(items, words, state.entries, labels_of) if words and words.strip() else list(items)
+
+
+def labels_of(item: Item) -> Iterable[str]:
+    """What a search by words reads besides its title and text."""
+    return item.tags if isinstance(item, Memory) else ()
 
 
 def _of_the_project(state: RecallState, table: Table[T], project: str | None) -> Iterable[T]:
@@ -151,21 +174,8 @@ def _tagged(tags: Sequence[str]) -> Iterable[Test]:
         yield lambda item: wanted <= tags_of(item)
 
 
-def _worded(state: RecallState, words: str | None) -> Iterable[Test]:
-    """All the terms; or, when there are none because all the words are common, the text as it was typed."""
-    if not words or not words.strip():
-        return
-    wanted = [np.array(term, "<i8").tobytes() for term in set(term_ids(words))]
-    literal = fold(words.strip())
-
-    def holds_all(entry: Entry) -> bool:
-        return all(any(term in packed for packed in entry.terms) for term in wanted)
-
-    yield lambda item: holds_all(state.entries[item.id]) if wanted else literal in fold(item.text)
-
-
-def _next_offset(found: list[T], request: Paged) -> int | None:
-    return end if (end := request.offset + request.limit) < len(found) else None
+def _next_offset(total: int, request: Paged) -> int | None:
+    return end if (end := request.offset + request.limit) < total else None
 
 
 def lasting_state(state: RecallState) -> list[object]:

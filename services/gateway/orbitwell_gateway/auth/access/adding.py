@@ -49,8 +49,8 @@ async def _flagged(request: writes.Remember, written: writes.Written) -> writes.
 
 
 def _only_adding(request: writes.Remember) -> writes.Remember:
-    """A new version of a note would change a memory, so it is stored as one more."""
-    return replace(request, version=None) if request.version else request
+    """A new version of a note would change a memory, so it is stored as one more. A duplicate changes none either."""
+    return replace(request, version=None, amend=False)
 
 
 def _check(request: writes.Remember) -> None:

@@ -107,7 +107,10 @@ async def _map(space: UnrestrictedSpace, request: surveys.GetFieldMap) -> survey
 async def _why(space: UnrestrictedSpace, request: field.Why) -> field.History:
     history, memory = await space.ask(request), await _memory(space, request.id)
     wordings = (memory.text, await asyncio.to_thread(masked, memory.text)) if memory else ()
-    items = (replace(each, query=None, text=each.text if each.text in wordings else None) for each in history.items)
+    items = (
+        replace(each, query=None, text=each.text if each.text in wordings else None, title=None, tags=None)
+        for each in history.items
+    )
     return replace(history, items=tuple(items))
 
 

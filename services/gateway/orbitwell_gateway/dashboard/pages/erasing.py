@@ -3,13 +3,13 @@
 import msgspec
 from msgspec import Struct
 
-from orbitwell_common.domain import limits
-from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.messages.base import Id
 from orbitwell_common.messages.erasing import Affected, PlanErasure
 from orbitwell_common.messages.writes import Chosen
+from orbitwell_gateway.dashboard.pages.memories import forgotten
+from orbitwell_gateway.dashboard.pages.posting import posted_as
+from orbitwell_gateway.dashboard.pages.returning import back_to
 from orbitwell_gateway.dashboard.visit import Context, Visit
-from orbitwell_gateway.http.parsing import read_body, read_object
 
 # Of a conversation's own turns. Whatever goes with them is listed in full.
 _NAMED_SHOWN = 20
@@ -23,7 +23,7 @@ class _Posted(Struct, frozen=True):
 
 
 async def erasure(visit: Visit) -> Context:
-    posted = await _posted(visit)
+    posted = await posted_as(visit, _Posted)
     if posted.stayed:
         peeked = await visit.peek(*posted.stayed)
         return {"request": None, "stayed": [id for id in posted.stayed if id in peeked], "peeked": peeked}
@@ -35,12 +35,15 @@ async def erasure(visit: Visit) -> Context:
         if (also := tuple(id for id in posted.also if id in listed)) == request.also:
             break
         request = msgspec.structs.replace(request, also=also)
+    unseen = [each.id for each in (*plan.goes, *plan.offered) if not each.text]
     # What has been ticked stays among the choices, so that it can be unticked.
     chosen = [each for each in plan.goes if each.id in request.also]
     named = [each for each in plan.goes if each.reason == "named" and each.id not in request.also]
     return {
         "request": request,
         "stayed": [],
+        "forgotten": await forgotten(visit, unseen),
+        "back": back_to(visit, "memories"),
         "layer": "conversation" if request.conversation_id else _layer(named),
         "named": named[:_NAMED_SHOWN],
         "unlisted": len(named[_NAMED_SHOWN:]),
@@ -53,10 +56,3 @@ async def erasure(visit: Visit) -> Context:
 
 def _layer(named: list[Affected]) -> str:
     return named[0].layer if named else "memory"
-
-
-async def _posted(visit: Visit) -> _Posted:
-    try:
-        return msgspec.convert(read_object(await read_body(visit.http, limits.BODY_BYTES)), _Posted)
-    except msgspec.ValidationError as error:
-        raise Invalid(f"The choice is not valid: {str(error)[:200]}.") from None

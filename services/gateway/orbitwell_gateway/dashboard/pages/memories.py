@@ -2,12 +2,14 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orbitwell_common.domain import limits
 from orbitwell_common.domain.clock import read_date
 from orbitwell_common.domain.errors import NotFound
 from orbitwell_common.domain.kinds import KINDS
@@ -15,20 +17,18 @@ from orbitwell_common.domain.records import Memory, Turn
 from orbitwell_common.messages.base import Id
 from orbitwell_common.messages.decisions import ListDecisions
 from orbitwell_common.messages.field import Why
-from orbitwell_common.messages.projects import GetLabels
 from orbitwell_common.messages.reads import (
     GetMemory,
     GetTurn,
     ListMemories,
-    MemoryPage,
     MemoryView,
-    Recall,
     SearchTurns,
 )
 from orbitwell_common.messages.surveys import GetCensus
 from orbitwell_common.messages.views import GetView
 from orbitwell_common.text import secrets
 from orbitwell_gateway.dashboard import calendars
+from orbitwell_gateway.dashboard.pages.returning import back_to, way_back
 from orbitwell_gateway.dashboard.visit import Context, Visit
 
 _MEMORIES_A_PAGE, _TURNS_A_PAGE = 30, 200
@@ -47,7 +47,6 @@ class _Chosen(Struct):
 
 class _View(Struct):
     show: Literal["live", "pinned", "anchor", "favourite", "faded", "expired", "merged", "forgotten"] = "live"
-    by: Literal["words", "meaning"] = "words"
 
 
 async def overview(visit: Visit) -> Context:
@@ -66,57 +65,28 @@ async def listing(visit: Visit) -> Context:
     shown: dict[str, object] = (
         {view.show: True} if view.show in ("pinned", "anchor", "favourite") else {"state": view.show}
     )
-    request = visit.asked(ListMemories, tag=tags, limit=_MEMORIES_A_PAGE, **shown)
+    request = visit.asked(ListMemories, tag=tags, ids=(), limit=_MEMORIES_A_PAGE, **shown)
     return {
-        "found": await (_by_meaning(visit, request) if view.by == "meaning" and request.q else visit.ask(request)),
+        "found": await visit.ask(request),
         "request": request,
         "view": view,
+        "back": way_back(visit),
         "census": await visit.ask(GetCensus()),
         "all_kinds": list(KINDS),
         "kinds": _WRITABLE_KINDS,
     }
 
 
-async def _by_meaning(visit: Visit, request: ListMemories) -> MemoryPage:
-    """Passive, so that looking teaches the field nothing. Recall knows only some of the list's filters."""
-    recall = Recall(
-        query=request.q or "",
-        k=request.limit,
-        passive=True,
-        layer="memory",
-        tags=request.tag,
-        source=request.source,
-        since=request.since,
-        until=request.until,
-        project=request.project,
-    )
-    memories = [await visit.ask(GetMemory(hit.id)) for hit in (await visit.ask(recall)).hits]
-    own = await visit.ask(GetLabels(request.project)) if request.project else None
-    found = tuple(
-        memory
-        for memory in memories
-        if request.kind in (None, memory.kind)
-        and (own is None or memory.project in own)
-        and all(getattr(memory, flag) for flag in ("pinned", "anchor", "favourite") if getattr(request, flag))
-        and (request.state == "live" or (request.state == "faded" and memory.faded))
-    )
-    return MemoryPage(await asyncio.to_thread(lambda: tuple(map(_masked, found))), len(found), None)
-
-
-def _masked(memory: MemoryView) -> MemoryView:
-    """As the list by words has it."""
-    return replace(memory, text=secrets.mask(memory.text), title=memory.title and secrets.mask(memory.title))
-
-
 async def one(visit: Visit) -> Context:
-    id = visit.asked(_Chosen).id
+    id, back = visit.asked(_Chosen).id, back_to(visit, "memories")
     if (known := (await visit.peek(id)).get(id)) and known.forgotten:
-        return {"id": id, "memory": None}
+        return {"id": id, "back": back, "memory": None, "forgotten": (await forgotten(visit, [id])).get(id)}
     memory = await visit.ask(GetMemory(id))
     ends = [end for link in memory.relations for end in (link.source, link.target)]
     peeked = await visit.peek(*memory.sources, *ends)
     return {
         "id": id,
+        "back": back,
         "memory": memory,
         "peeked": peeked,
         "holds_secret": await asyncio.to_thread(_holds_secret, memory),
@@ -124,6 +94,13 @@ async def one(visit: Visit) -> Context:
         "rules": KINDS[memory.kind],
         "relation_types": _RELATIONS,
     }
+
+
+async def forgotten(visit: Visit, ids: Sequence[str]) -> dict[str, MemoryView]:
+    """So that nobody has to restore or erase what they cannot see."""
+    parts = (tuple(ids[start : start + limits.PAGE]) for start in range(0, len(ids), limits.PAGE))
+    pages = [await visit.ask(ListMemories(ids=part, state="forgotten", limit=limits.PAGE)) for part in parts]
+    return {memory.id: memory for page in pages for memory in page.items}
 
 
 def _holds_secret(memory: Memory) -> bool:
@@ -134,7 +111,7 @@ async def history(visit: Visit) -> Context:
     """It takes a pass over the log, so a memory's page fetches it afterwards."""
     id = visit.asked(_Chosen).id
     await visit.ask(GetMemory(id))  # that of a forgotten one is not shown
-    past = await visit.ask(Why(id, _HAPPENINGS))
+    past = await visit.ask(visit.asked(Why, limit=_HAPPENINGS))
     links = [(each.detail or "").split() for each in past.items if each.what in ("related", "unrelated")]
     return {"id": id, "history": past, "peeked": await visit.peek(*(end for link in links for end in link[::2]))}
 
@@ -142,14 +119,18 @@ async def history(visit: Visit) -> Context:
 async def conversations(visit: Visit) -> Context:
     days = [each for each in (await visit.ask(GetCensus())).days if each.turns]
     day = days[-1].date if days else visit.today
+    linked = None
+    if turn_id := visit.param("turn"):
+        with suppress(NotFound):  # it may just have been erased from this page
+            linked = await visit.ask(GetTurn(turn_id))
     if stated := visit.param("day"):
         day = read_date(stated, visit.settings.zone, "day")
-    elif turn_id := visit.param("turn"):
-        with suppress(NotFound):  # it has just been erased from this page
-            day = visit.local((await visit.ask(GetTurn(turn_id))).at).date()
+    elif linked:
+        day = visit.local(linked.at).date()
     all_days = bool(visit.param("q") or visit.param("project"))
     within = {} if all_days else {"since": str(day), "until": str(day), "order": "oldest"}
-    found = await visit.ask(request := visit.asked(SearchTurns, limit=_TURNS_A_PAGE, **within))
+    around = linked.id if linked and not visit.param("offset") else None
+    found = await visit.ask(request := visit.asked(SearchTurns, limit=_TURNS_A_PAGE, around=around, **within))
     threads: defaultdict[str, list[Turn]] = defaultdict(list)
     for turn in found.items:
         threads[turn.conversation_id].append(turn)
@@ -159,7 +140,8 @@ async def conversations(visit: Visit) -> Context:
     return {
         "chosen": day,
         "all_days": all_days,
-        "request": request,
+        "request": replace(request, offset=found.offset),
+        "turn_is_gone": bool(turn_id and not linked),
         "found": found,
         "threads": threads,
         "any_turns": bool(days),

@@ -2,12 +2,22 @@
 
 import { call, complain, debounced, describe } from "./api.js";
 import { Camera } from "./camera.js";
+import { Finder } from "./finder.js";
 import { Painter } from "./painter.js";
 import { Scene } from "./scene.js";
+import { shortened } from "./shortening.js";
 import { clockIn } from "./zone.js";
 
 const REACH_PIXELS = 16;
 const PLAY_MILLISECONDS = 9000;
+
+/** From the lists, since a memory that is asked for by itself comes with its secrets. */
+async function masked(id) {
+  for (const state of ["live", "expired", "merged"]) {
+    const { items } = await call("GET", "memories", { ids: id, state });
+    if (items.length) return items[0];
+  }
+}
 
 class Field {
   chosen = -1;
@@ -25,6 +35,12 @@ class Field {
     this.painter = new Painter(this.canvas, this.camera);
     this.clock = clockIn(root.dataset.zone, { dateStyle: "medium" });
     this.tellSoon = debounced(() => this.tell().catch(complain), 80);
+    this.finder = new Finder(root.querySelector(".finding"), map, root.dataset.turns === "true", (points, point) => {
+      this.painter.found = points;
+      if (point >= 0 && this.scene.born[point] > this.scene.step) this.seek(this.scene.lastStep);
+      this.centre(point);
+      this.draw();
+    });
     this.listen();
     this.seek(this.scene.lastStep);
   }
@@ -102,17 +118,16 @@ class Field {
     if (chosen < 0) return void (panel.hidden = true);
     const id = scene.map.points.id[chosen];
     const isMemory = chosen < scene.map.memories;
-    const item = await call("GET", `${isMemory ? "memories" : "turns"}/${id}`);
+    const item = await (isMemory ? masked(id) : call("GET", `turns/${id}`));
     if (chosen !== this.chosen) return;
     const href = isMemory ? root.dataset.memory + id : `${root.dataset.turn}${id}#turn-${id}`;
-    Object.assign(panel.querySelector("a"), { href, textContent: item.text.slice(0, 400) });
+    Object.assign(panel.querySelector("a"), { href, textContent: shortened(item?.text ?? root.dataset.gone) });
     panel.querySelector("b").textContent = scene.mass[chosen].toFixed(2);
     panel.hidden = false;
   }
 
-  centre(id) {
-    const point = this.scene.map.points.id.indexOf(id);
-    if (point < 0) return;
+  centre(point) {
+    if (point < 0) return this.choose(point, false);
     const zoom = Math.max(1.5, Math.sqrt(this.scene.count) / 20);
     Object.assign(this.camera, { x: this.scene.x[point], y: this.scene.y[point], zoom });
     this.choose(point, true);
@@ -122,10 +137,16 @@ class Field {
 const root = document.getElementById("field");
 if (root) {
   const notice = root.querySelector(".waiting");
+  let field;
+  root.querySelector(".finding").onsubmit = (event) => {
+    event.preventDefault();
+    field?.finder.next();
+  };
   try {
     const map = await call("GET", "map", { turns: root.dataset.turns });
     notice.textContent = map.unplaced ? `${root.dataset.unplaced} ${map.unplaced.toLocaleString()}` : "";
-    new Field(root, map).centre(new URLSearchParams(location.search).get("focus"));
+    field = new Field(root, map);
+    field.centre(map.points.id.indexOf(new URLSearchParams(location.search).get("focus")));
   } catch (error) {
     notice.textContent = describe(error);
   }

@@ -27,6 +27,9 @@ function stampOf(radius, stride) {
 }
 
 export class Painter {
+  /** The points that a search has found. */
+  found = [];
+
   constructor(canvas, camera) {
     this.canvas = canvas;
     this.camera = camera;
@@ -59,6 +62,7 @@ export class Painter {
     this.points(scene);
     this.lines(scene);
     this.trails(scene);
+    this.matches(scene);
     this.labels(scene);
     if (chosen >= 0 && scene.born[chosen] <= scene.step) this.ring(scene, chosen);
   }
@@ -152,6 +156,19 @@ export class Painter {
       context.fill();
     }
     context.globalAlpha = 1;
+  }
+
+  matches(scene) {
+    const { context, ratio } = this;
+    context.beginPath();
+    for (const point of this.found.filter((each) => scene.born[each] <= scene.step)) {
+      const [left, top, radius] = [this.left(scene.x[point]), this.top(scene.y[point]), this.size(scene, point) + 4 * ratio];
+      context.moveTo(left + radius, top);
+      context.arc(left, top, radius, 0, 2 * Math.PI);
+    }
+    context.lineWidth = 2 * ratio;
+    context.strokeStyle = "#ffd24d";
+    context.stroke();
   }
 
   labels(scene) {

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 
@@ -21,6 +21,8 @@ STEPS = 1000
 _REGIONS, _SMALLEST_REGION = 12, 9
 _READ_FOR_A_LABEL = 24
 _DIGITS = 4
+# A relation that was stored so soon after its ends came with them, as in an import, and is as old as they are.
+_STORED_TOGETHER = timedelta(minutes=10)
 # Where a label may stand, from the centre of its region.
 _ASIDE = np.array([(0, 0), (0, -0.07), (0, 0.07), (-0.07, 0), (0.07, 0), (0, -0.13)], np.float32)
 
@@ -32,15 +34,16 @@ def draw(
     placed = [(item, seq) for item, seq in items if item.id in places]
     points = {item.id: point for point, (item, _) in enumerate(placed)}
     bodies = [(seq, body) for seq, body in past.bodies if body.id in points]
-    links = [
-        (past.relations[link.id], points[link.source], points[link.target])
-        for link in relations
-        if link.source in points and link.target in points and link.id in past.relations
-    ]
-    changes = [seq for seq, _ in bodies] + [seq for seq, _, _ in links]
-    times = {seq: item.created for item, seq in placed} | {seq: past.times[seq] for seq in changes}
+    times = {seq: min(item.at, item.created) for item, seq in placed} | {seq: past.times[seq] for seq, _ in bodies}
+    links = []
+    for link in relations:
+        if link.source in points and link.target in points and (seq := past.relations.get(link.id)):
+            links.append((seq, points[link.source], points[link.target]))
+            ends = [placed[point] for point in links[-1][1:]]
+            came_along = past.times[seq] - max(item.created for item, _ in ends) < _STORED_TOGETHER
+            times[seq] = max(times[born] for _, born in ends) if came_along else past.times[seq]
     step_of, steps = _steps(times)
-    moves = {(step_of[seq], points[body.id]): body for seq, body in bodies}
+    moves = {(step_of[seq], points[body.id]): body for seq, body in sorted(bodies, key=lambda each: step_of[each[0]])}
     anchors = np.array([places[item.id] for item, _ in placed], np.float32).reshape(-1, 2)
     region_of, regions = _regions([item for item, _ in placed], anchors)
     x, y = anchors.astype(float).round(_DIGITS).T.tolist()
@@ -52,13 +55,14 @@ def draw(
         regions=regions,
         steps=steps,
         moves=tuple(MapMove(*key, round(body.mass, 3), *_displacement(body, places)) for key, body in moves.items()),
-        links=tuple(MapLink(step_of[seq], source, target) for seq, source, target in sorted(links)),
+        links=tuple(MapLink(*link) for link in sorted((step_of[seq], *ends) for seq, *ends in links)),
     )
 
 
 def _steps(times: Mapping[int, datetime]) -> tuple[dict[int, int], tuple[datetime, ...]]:
     """Steps count events and not hours, so that a busy evening is not lost in a quiet year."""
-    step_of = {seq: rank * min(STEPS, len(times)) // len(times) for rank, seq in enumerate(sorted(times))}
+    in_order = sorted(times, key=lambda seq: (times[seq], seq))
+    step_of = {seq: rank * min(STEPS, len(times)) // len(times) for rank, seq in enumerate(in_order)}
     return step_of, tuple({step: times[seq] for seq, step in step_of.items()}.values())
 
 
