@@ -52,8 +52,9 @@ class Remember(TypedDict):
     """Store one memory. The same text, `ref` and `project` again is a duplicate, and with `restore` brings it back.
 
     A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it. Without
-    `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased. With `version`, a
-    changed note updates the memory that has its `ref` and `project`."""
+    `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased. With `restore` and
+    `amend`, a duplicate takes the title, the reason for a favourite, further tags, a higher importance and the marks
+    that are set. With `version`, a changed note updates the memory that has its `ref` and `project`."""
 
     text: str
     ref: NotRequired[str | None]
@@ -97,6 +98,7 @@ class Remember(TypedDict):
     extra: NotRequired[Mapping[str, str] | None]
     past: NotRequired[Past | None]
     restore: NotRequired[bool]
+    amend: NotRequired[bool]
     origin: NotRequired[str | None]
     version: NotRequired[NoteVersion | None]
     project: NotRequired[str | None]

@@ -54,6 +54,7 @@ class Methods(Calls):
         extra: Mapping[str, str] | None = None,
         past: inputs.Past | None = None,
         restore: bool = True,
+        amend: bool = True,
         origin: str | None = None,
         version: inputs.NoteVersion | None = None,
         project: str | None = None,
@@ -63,7 +64,9 @@ class Methods(Calls):
 
         A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
         Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased. With
-        `version`, a changed note updates the memory that has its `ref` and `project`."""
+        `restore` and `amend`, a duplicate takes the title, the reason for a favourite, further tags, a higher
+        importance and the marks that are set. With `version`, a changed note updates the memory that has its `ref`
+        and `project`."""
         return self._call("POST", "/spaces/{space}/memories", replies.Written, locals())
 
     def remember_many(

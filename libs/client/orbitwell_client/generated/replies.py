@@ -11,7 +11,8 @@ class Written(Struct, frozen=True, kw_only=True):
 
     `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
     `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is
-    `private`. `revision` says what became of a changed note: it was `stored` as a new version; it was not, being
+    `private`. Of a duplicate, `amended` names the fields that the memory has taken, and `ignored` those in which it
+    kept its own. `revision` says what became of a changed note: it was `stored` as a new version; it was not, being
     `older` than the last or its memory `forgotten`; or it was stored `apart`, because the memory's text has been
     edited too."""
 
@@ -20,6 +21,8 @@ class Written(Struct, frozen=True, kw_only=True):
     indexed: bool
     secret: bool = False
     left_out: str | None = None
+    amended: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
     revision: str | None = None
 
 
