@@ -60,9 +60,9 @@ def test_a_new_user_reaches_a_chat_that_remembers_their_history(browser, empty, 
         page.get_by_label("Address", exact=True).fill(provider.root)
         page.get_by_label("API key").fill(KEY)
         tab.press("Test and save")
-        expect(page.locator("#provider .finding")).to_contain_text("lacks /v1")
+        expect(page.locator("#provider .trial")).to_contain_text("lacks /v1")
         tab.press("Use that address")
-        expect(page.locator("#saved .finding")).to_contain_text("offers 2 models")
+        expect(page.locator("#saved .trial")).to_contain_text("offers 2 models")
         expect(page.get_by_role("switch")).not_to_be_checked()
 
         go_on("Connect an app that you use")
@@ -105,7 +105,7 @@ def test_a_new_user_reaches_a_chat_that_remembers_their_history(browser, empty, 
 
 def test_set_up_speaks_the_browsers_language_and_can_be_skipped_for_good(browser, empty):
     tab = enter(browser, empty, locale="ja")
-    tab.press("セットアップを飛ばす")
+    tab.press("あとで設定する")
     expect(tab.page.get_by_role("heading", name="概要")).to_be_visible()
     tab.page.goto(f"{tab.base}/")
     expect(tab.page.get_by_role("heading", name="概要")).to_be_visible()

@@ -9,7 +9,7 @@ import socket
 import pytest
 
 from benchmarks.instance import Space
-from orbitwell_common.kv.provider import Secret, StoredProvider, store_provider
+from orbitwell_common.kv.provider import Secret, StoredProvider, change_provider
 from orbitwell_common.models.language import ModelFailed
 from orbitwell_common.runtime.background_model import open_background_model
 from orbitwell_instance import restoring
@@ -104,14 +104,18 @@ def test_the_stored_key_stays_with_its_address(http, provider, running):
 
 def test_no_route_shows_the_key_even_if_the_provider_echoes_it(http, provider, capfd):
     save(http, provider.url, key=KEY)
-    echo = json.dumps({"error": {"message": f"Incorrect API key: {KEY}"}}).replace("/", "\\/").encode()
+    echo = (
+        json.dumps({"error": {"message": f"Incorrect API key: {KEY}, or {KEY[:8]}*****{KEY[-4:]}"}})
+        .replace("/", "\\/")
+        .encode()
+    )
     provider.will("Hello.", Say(status=401, raw=echo))
     replies = [chat(http), refused := chat(http, "And again."), http.post(f"{PROVIDER}/test")]
     space = f"/api/v1/spaces/{http.headers['X-Orbitwell-Space']}"
     paths = [PROVIDER, "/api/config", "/health", "/metrics", "/api/v1/diagnosis", "/api/v1/system", "/v1/models"]
     paths += ["/api/debug/injections", "/api/debug/upstream-usage", f"{space}/events", "/dashboard/setup?step=provider"]
     replies += [http.get(path).raise_for_status() for path in paths]
-    assert (refused.status_code, refused.json()["error"]["message"]) == (401, "Incorrect API key: [key]")
+    assert (refused.status_code, refused.json()["error"]["message"]) == (401, "Incorrect API key: [key], or [key]")
     assert [reply.url for reply in replies if "zqxkey" in reply.text] == []
     assert "zqxkey" not in "".join(capfd.readouterr())
 
@@ -214,9 +218,9 @@ async def test_work_in_progress_stops_when_the_switch_is_turned_off(tmp_path, pr
     async with embedded(tmp_path)() as host, open_background_model(host) as model:
 
         async def work(_lent):
-            await store_provider(host.kv, StoredProvider(**stored))
+            await change_provider(host.kv, lambda _: StoredProvider(**stored))
             await asyncio.Event().wait()
 
-        await store_provider(host.kv, StoredProvider(**stored, background_model=MODELS[1]))
+        await change_provider(host.kv, lambda _: StoredProvider(**stored, background_model=MODELS[1]))
         with pytest.raises(ModelFailed, match="changed under Set-up"):
             await model.lend(work)

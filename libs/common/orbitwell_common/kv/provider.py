@@ -3,6 +3,7 @@
 Its key is kept apart: under CONTENT, so that its bytes can be destroyed, and under a prefix that backups leave out.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,7 +12,7 @@ from msgspec import Struct
 
 from orbitwell_common.domain.errors import Conflict
 from orbitwell_common.domain.ids import new_id
-from orbitwell_common.kv.port import CONTENT, KeyValue
+from orbitwell_common.kv.port import CONTENT, Entry, KeyValue
 
 SECRETS = f"{CONTENT}.provider"
 _RECORD = "settings.v1.provider"
@@ -59,7 +60,15 @@ class _Key(Struct, frozen=True):
 
 
 async def read_provider(kv: KeyValue) -> StoredProvider | None:
-    if (entry := await kv.get(_RECORD)) is None:
+    provider = await _opened(kv, entry := await kv.get(_RECORD))
+    # A change between the two reads has destroyed the key that the first one named.
+    if provider and provider.key_missing and await kv.get(_RECORD) != entry:
+        return await read_provider(kv)
+    return provider
+
+
+async def _opened(kv: KeyValue, entry: Entry | None) -> StoredProvider | None:
+    if entry is None:
         return None
     record, key = msgspec.json.decode(entry.value, type=_Record), None
     if record.key_at and (held := await kv.get(record.key_at)):
@@ -75,9 +84,10 @@ async def read_provider(kv: KeyValue) -> StoredProvider | None:
     )
 
 
-async def store_provider(kv: KeyValue, provider: StoredProvider) -> None:
-    """Its key replaces the earlier one, which is destroyed."""
+async def change_provider(kv: KeyValue, change: Callable[[StoredProvider | None], StoredProvider]) -> None:
+    """Store what `change` makes of the present one, and destroy the earlier key."""
     entry, earlier = await kv.get(_RECORD), await kv.keys(SECRETS)
+    provider = change(await _opened(kv, entry))
     key_at = f"{SECRETS}.key.{new_id()}" if provider.key or provider.key_missing else None
     if key_at and provider.key:
         await kv.swap(key_at, msgspec.json.encode(_Key(provider.base_url, provider.key.value)), None)

@@ -33,12 +33,13 @@ def keys_of(upstream: Upstream) -> dict[str, str]:
 
 
 def redacted(text: bytes, upstream: Upstream) -> bytes:
-    """Providers quote the key that they refuse."""
+    """Providers quote the key that they refuse, whole or with stars for its middle."""
     for key in sorted(keys_of(upstream).values(), key=len, reverse=True):
         if len(key) >= _SHORTEST_SECRET:
             quoted = json.dumps(key)[1:-1]
             for spelling in (key, quoted, quoted.replace("/", "\\/")):
                 text = text.replace(spelling.encode(), b"[key]")
+            text = re.sub(rb"[\w-]{0,16}(?<!\*)\*{3,}+" + re.escape(key[-4:].encode()), b"[key]", text)
     return text
 
 

@@ -3,12 +3,13 @@
 import asyncio
 import dataclasses
 import re
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.errors import Conflict, NotFound
-from orbitwell_common.kv.provider import Secret, StoredProvider, read_provider, remove_provider, store_provider
+from orbitwell_common.kv.provider import Secret, StoredProvider, change_provider, read_provider, remove_provider
 from orbitwell_common.messages.base import Done
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.chat.config import check_url
@@ -55,29 +56,22 @@ class ProviderSettings:
         provider = StoredProvider(
             preset=request.preset, base_url=address, protocol=request.protocol, key=Secret(key) if key else None
         )
-        trial = await try_out(self._proxy.providers, await self._following(provider))
+        trial = await try_out(self._proxy.providers, _in_place_of(await read_provider(self._host.kv), provider))
         if trial.finding != "works" and not request.anyway:
             return trial
         # The folder is made private, but a copy of it may have been left open to all.
         await asyncio.to_thread(self._host.settings.log_folder.chmod, 0o700)
-        await self._store(await self._following(provider))
+        await self._change(lambda stored: _in_place_of(stored, provider))
         return replace(trial, saved=True)
 
-    async def _following(self, provider: StoredProvider) -> StoredProvider:
-        """The key, and the leave to send background work, were given for one address."""
-        stored = await read_provider(self._host.kv)
-        if stored is None or stored.base_url != provider.base_url:
-            return provider
-        return dataclasses.replace(provider, key=provider.key or stored.key, background_model=stored.background_model)
-
     async def _try(self, _space: str, _request: messages.TryProvider) -> ProviderTrial:
-        stored = await self._stored()
+        stored = _required(await read_provider(self._host.kv))
         return ProviderTrial("key_needed") if stored.key_missing else await try_out(self._proxy.providers, stored)
 
     async def _set_background(self, _space: str, request: messages.SetBackgroundModel) -> Done:
         if request.model and self._host.settings.llm_url:
             raise Conflict("`llm_url` names a model for background work already. Take it out of the settings first.")
-        await self._store(dataclasses.replace(await self._stored(), background_model=request.model))
+        await self._change(lambda stored: dataclasses.replace(_required(stored), background_model=request.model))
         return Done()
 
     async def _remove(self, _space: str, _request: messages.RemoveProvider) -> Done:
@@ -85,14 +79,22 @@ class ProviderSettings:
         await self._proxy.settings.refresh()
         return Done()
 
-    async def _stored(self) -> StoredProvider:
-        if (stored := await read_provider(self._host.kv)) is None:
-            raise NotFound("No provider has been saved. Save one first.")
-        return stored
-
-    async def _store(self, provider: StoredProvider) -> None:
-        await store_provider(self._host.kv, provider)
+    async def _change(self, change: Callable[[StoredProvider | None], StoredProvider]) -> None:
+        await change_provider(self._host.kv, change)
         await self._proxy.settings.refresh()
+
+
+def _in_place_of(stored: StoredProvider | None, provider: StoredProvider) -> StoredProvider:
+    """The key, and the leave to send background work, were given for one address."""
+    if stored is None or stored.base_url != provider.base_url:
+        return provider
+    return dataclasses.replace(provider, key=provider.key or stored.key, background_model=stored.background_model)
+
+
+def _required(stored: StoredProvider | None) -> StoredProvider:
+    if stored is None:
+        raise NotFound("No provider has been saved. Save one first.")
+    return stored
 
 
 def _shown(stored: StoredProvider) -> SavedProvider:

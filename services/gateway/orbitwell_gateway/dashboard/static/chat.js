@@ -68,7 +68,8 @@ function showVerdicts() {
 async function judge(button) {
   const [round, { card, recall }] = [roundOf(button), button.parentElement.dataset];
   const verdict = button.ariaPressed === "true" ? "undo" : button.dataset.verdict;
-  await call("POST", "feedback", { query: round.prompt, recall_id: recall, [verdict]: [card] });
+  button.ariaBusy = "true";
+  await call("POST", "feedback", { query: round.prompt, recall_id: recall, [verdict]: [card] }).finally(() => (button.ariaBusy = null));
   round.verdicts[card] = verdict;
   showVerdicts();
   tell(words[verdict]);
@@ -168,7 +169,11 @@ function start() {
   if (matchMedia("(pointer: coarse)").matches) delete form.elements.prompt.dataset.enter;
   form.addEventListener("submit", say);
   byId("stop").addEventListener("click", () => answering?.abort());
-  list.addEventListener("click", (event) => event.target.closest("[data-verdict]") && judge(event.target.closest("button")).catch(complain));
+  list.addEventListener("click", ({ target, detail: clicks }) => {
+    // The second half of a double click would take the verdict back.
+    const button = clicks < 2 && target.closest("[data-verdict]:not([aria-busy])");
+    if (button) judge(button).catch(complain);
+  });
   byId("new-chat").addEventListener("click", () => {
     answering?.abort();
     list.replaceChildren();

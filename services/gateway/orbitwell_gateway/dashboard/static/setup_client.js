@@ -20,7 +20,7 @@ async function awaitFirstRequest(id, line) {
     line.firstElementChild.classList.add("lit");
     line.lastElementChild.textContent = line.dataset.arrived;
   } else line.remove();
-  await redraw(["made", "stages"]);
+  await redraw(["made", "stages", "onward"]);
 }
 
 async function makeToken(panel, button) {

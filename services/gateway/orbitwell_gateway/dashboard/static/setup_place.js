@@ -1,4 +1,4 @@
-// Set-up's first step. A space that has no zone yet is offered the browser's.
+// Set-up's first step. A space that has no zone yet, or is on UTC, is offered the browser's.
 
 const zones = document.querySelector("#place [data-unset]");
 const here = Intl.DateTimeFormat().resolvedOptions().timeZone;

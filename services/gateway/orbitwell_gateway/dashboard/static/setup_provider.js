@@ -11,7 +11,7 @@ const [form, background] = [byId("provider"), byId("background")];
 const WORTH_SAVING = ["no_list", "no_models", "unreachable", "silent", "refused"];
 
 function say(within, text, tone = "", models = []) {
-  const place = within.querySelector(".finding");
+  const place = within.querySelector(".trial");
   place.hidden = false;
   place.dataset.tone = tone;
   place.querySelector("p").textContent = text;
@@ -49,7 +49,7 @@ function arrange() {
   const typed = address.value.trim();
   key.placeholder = typed && typed.replace(/\/+$/, "") === form.dataset.saved ? form.dataset.kept : "";
   byId("unencrypted").hidden = !/^http:\/\/(?!(localhost|127\.[\d.]+|\[::1\])([:/]|$))./i.test(typed);
-  for (const stale of [form.querySelector(".finding"), byId("longer"), byId("anyway")]) stale.hidden = true;
+  for (const stale of [form.querySelector(".trial"), byId("longer"), byId("anyway")]) stale.hidden = true;
 }
 
 async function save(anyway) {
