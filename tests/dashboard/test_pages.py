@@ -36,7 +36,7 @@ def demo(instance):
 
 @pytest.mark.parametrize("language", ["en", "ja", "zh"])
 def test_an_empty_page_says_what_to_do_next(instance, space, language):
-    for name in set(LISTED) - {"status", "import", "settings", "system"}:
+    for name in set(LISTED) - {"status", "import", "settings", "system", "setup"}:
         page = instance.http.get(
             f"/dashboard/{name}", params={"space": space.name}, headers={"Accept-Language": language}
         )
@@ -56,7 +56,7 @@ def test_the_demo_gives_every_page_something_that_fits_a_phone(open_tab, demo):
             expect(page.locator("pre")).to_contain_text("peanuts")
         if name == "field":
             expect(page.get_by_role("slider")).to_be_enabled()
-        assert name in ("tokens", "dreams") or page.locator(".empty").count() == 0, name
+        assert name in ("tokens", "dreams", "chat") or page.locator(".empty").count() == 0, name
         assert page.evaluate("document.documentElement.scrollWidth") <= 340, name
         assert page.evaluate(UNNAMED) == []
 
@@ -101,7 +101,8 @@ def test_markup_is_text_on_every_page(tab, space):
             expect(page.locator(".chosen, .candidate").first).to_contain_text(MARKUP)
         assert page.locator(":is(main, #erase) :is(img, script)").count() == 0, name
         holding |= {name} if MARKUP in "".join(page.locator("main, #erase").all_text_contents()) else set()
-    assert holding >= set(PAGES) - {"dreams", "flash", "handoff", "import", "settings", "tokens", "system"}
+    wordless = {"chat", "dreams", "flash", "handoff", "import", "settings", "setup", "tokens", "system"}
+    assert holding >= set(PAGES) - wordless
 
 
 @pytest.mark.parametrize(

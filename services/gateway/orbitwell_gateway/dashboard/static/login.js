@@ -4,6 +4,8 @@ import { call } from "./api.js";
 import { showProblem } from "./problems.js";
 
 const form = document.getElementById("login");
+// The chat page keeps its chats here, and they are not for whoever comes next.
+sessionStorage.clear();
 
 async function enter() {
   const key = new URLSearchParams(location.hash.slice(1)).get("key");
