@@ -1,16 +1,15 @@
 """Commands for ingest."""
 
 from datetime import datetime
-from functools import cache
 from typing import Annotated, Literal
-from zoneinfo import available_timezones
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import force_setattr
 
 from orbitwell_common.domain import limits
+from orbitwell_common.domain.clock import zone_named
 from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.domain.kinds import KindName
-from orbitwell_common.domain.patches import given
 from orbitwell_common.domain.projects import Project
 from orbitwell_common.domain.records import (
     Claim,
@@ -428,11 +427,10 @@ class ChangeSettings(Request[SpaceSettings], SettingsChanges, frozen=True, kw_on
     reveals = True
 
     def __post_init__(self) -> None:
-        if given(self).get("time_zone", "UTC") not in _zones():
-            raise Invalid("`time_zone` is not an IANA name such as Asia/Tokyo or UTC")
-
-
-_zones = cache(available_timezones)
+        if isinstance(self.time_zone, str):
+            if (zone := zone_named(self.time_zone)) is None:
+                raise Invalid("`time_zone` is not an IANA name such as Asia/Tokyo or UTC")
+            force_setattr(self, "time_zone", zone)
 
 
 class BeginSpace(Request[Done], frozen=True):
