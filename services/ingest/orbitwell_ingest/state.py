@@ -138,10 +138,6 @@ def edited_key(item: Item, changes: events.MemoryChanges) -> str:
     return words + (slash + project if changes.project is UNSET else _project_part(changes.project))
 
 
-def turn_key(conversation_id: str, ref: str) -> str:
-    return derived_id("turn", conversation_id, ref)
-
-
 def turn_origin(ref_hash: str) -> str:
     """Without the conversation, which a file that is imported under another name does not keep."""
     return derived_id("turn", ref_hash)

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from orbitwell_common.domain.clock import is_bare_date, read_time
-from orbitwell_common.domain.ids import derived_id, new_id
+from orbitwell_common.domain.ids import derived_id, new_id, turn_key
 from orbitwell_common.domain.patches import shared_fields
 from orbitwell_common.domain.records import Turn
 from orbitwell_common.events import Event
@@ -21,7 +21,7 @@ from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.screen import Screen
 from orbitwell_common.text.secrets import mask
 from orbitwell_ingest.decisions import ERASED, PRIVATE, Stored, WriteOutcome
-from orbitwell_ingest.state import IngestState, Item, ref_hash, turn_key, turn_origin
+from orbitwell_ingest.state import IngestState, Item, ref_hash, turn_origin
 
 # Two chats may open with the same words, but not go on so for this many turns.
 _TELLING_TURNS = 4

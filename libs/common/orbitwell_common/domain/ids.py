@@ -23,5 +23,9 @@ def derived_id(*parts: object) -> str:
     return hashlib.blake2b(msgspec.msgpack.encode(parts), digest_size=12).hexdigest()
 
 
+def turn_key(conversation_id: str, ref: str) -> str:
+    return derived_id("turn", conversation_id, ref)
+
+
 def partition_of(space: str) -> int:
     return int.from_bytes(hashlib.blake2b(space.encode(), digest_size=4).digest()) % PARTITIONS

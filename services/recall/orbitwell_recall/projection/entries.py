@@ -37,6 +37,8 @@ class Entry(Struct, frozen=True, kw_only=True):
     restored: datetime | None = None
     whole_day: bool = False
     """Its time is a date alone, which stays the same in any zone."""
+    opens: bool = False
+    """It is the first turn of its conversation."""
 
     @property
     def keys(self) -> range:
@@ -84,10 +86,10 @@ def packed_terms(text: str, day: date) -> bytes:
     return np.array([term_id(term) for term in (*terms(text), *marks(fold(text), day))], "<i8").tobytes()
 
 
-def moment_terms(item: Item, moments: tuple[Span, ...], zone: ZoneInfo) -> tuple[bytes, ...]:
-    """A title counts towards every moment."""
+def moment_terms(item: Item, moments: tuple[Span, ...], zone: ZoneInfo, *, opens: bool = False) -> tuple[bytes, ...]:
+    """A title counts towards every moment. A conversation's counts only for the turn that `opens` it."""
     day = item.at.astimezone(zone).date()
-    title = packed_terms(item.title, day) if isinstance(item, Memory) and item.title else b""
+    title = packed_terms(item.title, day) if item.title and (opens or isinstance(item, Memory)) else b""
     return tuple(title + packed_terms(item.text[start:end], day) for start, end in moments)
 
 

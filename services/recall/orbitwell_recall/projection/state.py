@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from msgspec.structs import replace
 
 from orbitwell_common.domain.clock import is_midnight, on_the_same_day
+from orbitwell_common.domain.ids import turn_key
 from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.domain.patches import patched
 from orbitwell_common.domain.records import MERGED_INTO, Comment, Memory, Relation, Role, SpaceSettings, Span, Turn
@@ -24,6 +25,7 @@ from orbitwell_common.folds import field
 from orbitwell_common.folds.calibration import Calibration, keep_calibration
 from orbitwell_common.folds.erased import Erased, derives_from_erased, note_erased
 from orbitwell_common.folds.settings import StoredSettings, change_settings, settings_of
+from orbitwell_common.messages.writes import START
 from orbitwell_common.models.port import unpack
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_common.text.terms import fold, term_id
@@ -159,8 +161,8 @@ class RecallState:
                 self._draw(memory)
                 self._add(seq, memory, moments, timed=timed)
                 self.hidden.changed([memory.id] if memory.tags else [])
-            case events.TurnRecorded(turn, moments, timed=timed):
-                self._add(seq, turn, moments, timed=timed)
+            case events.TurnRecorded(turn, moments, follows=follows, timed=timed):
+                self._add(seq, turn, moments, timed=timed, opens=follows == turn_key(turn.conversation_id, START))
                 self._speakers.update([turn.speaker] if turn.speaker else [])
                 if may_hold_facts(turn):
                     self.known.owe(turn.id, seq, since=envelope.time)
@@ -282,14 +284,15 @@ class RecallState:
         self.memories.put(safe) if isinstance(safe, Memory) else self.turns.put(safe)
         return safe, moved
 
-    def _add(self, seq: int, item: Item, moments: tuple[Span, ...], *, timed: bool) -> None:
+    def _add(self, seq: int, item: Item, moments: tuple[Span, ...], *, timed: bool, opens: bool = False) -> None:
         (item, moments), zone = self._keep(item, moments), self.settings.zone
         entry = Entry(
             id=item.id,
             key=first_key(self.space, item.id),
             seq=seq,
             moments=moments,
-            terms=moment_terms(item, moments, zone),
+            terms=moment_terms(item, moments, zone, opens=opens),
+            opens=opens,
             whole_day=not timed and is_midnight(item.at, zone),
         )
         self.entries.put(entry)
@@ -328,7 +331,8 @@ class RecallState:
         self.timeline.remove(self.item(entry.id), entry.seq)
         item, moments = self._keep(item, moments)
         self.timeline.add(item, entry.seq)
-        self._replace(replace(entry, moments=moments, terms=moment_terms(item, moments, self.settings.zone)))
+        terms = moment_terms(item, moments, self.settings.zone, opens=entry.opens)
+        self._replace(replace(entry, moments=moments, terms=terms))
 
     def _changed(self, id: str) -> None:
         """Whether this memory is hidden may have, and with it those that it has absorbed."""

@@ -124,8 +124,8 @@ def _narrowed(state: RecallState, items: Iterable[T], tests: Iterable[Test], wor
 
 
 def labels_of(item: Item) -> Iterable[str]:
-    """What a search by words reads besides its title and text."""
-    return item.tags if isinstance(item, Memory) else ()
+    """What a search by words reads besides its own words: a memory's tags, or the title of a turn's conversation."""
+    return item.tags if isinstance(item, Memory) else filter(None, [item.title])
 
 
 def _of_the_project(state: RecallState, table: Table[T], project: str | None) -> Iterable[T]:
