@@ -40,6 +40,15 @@ def test_an_allergy_that_the_model_passes_over_is_proposed_as_it_was_said(modell
     )
 
 
+def test_a_diarys_allergy_is_not_crowded_out_either(either):
+    allergies = ["I am allergic to shellfish.", "私は卵アレルギーです。", "我对花生过敏。"]
+    say(either, *FACTS)
+    either.space.call("POST", "journal/diaries", date="2026-03-02", text="\n".join(["A slow day.", *allergies]))
+    reflect(either)
+    proposed = " ".join(either.texts("proposals"))
+    assert [each for each in allergies if each not in proposed] == []
+
+
 def test_reflecting_on_today_says_what_came_of_it_and_the_night_still_reads_the_rest(life):
     say(life, ALLERGY)
     done = reflect(life)

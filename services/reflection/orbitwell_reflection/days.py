@@ -19,7 +19,7 @@ from orbitwell_common.events.reflection import (
     ProposalsLeftOut,
 )
 from orbitwell_common.gist.feeling import NEUTRAL, feeling_of, mood_label
-from orbitwell_common.messages.briefs import ListStated, Retelling
+from orbitwell_common.messages.briefs import ListStated, Retelling, WeighDangers
 from orbitwell_common.messages.reads import ListMemories
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.runtime.jobs import Job, Outcome, at_hour
@@ -86,15 +86,16 @@ class Days:
         read, least = await self._read(space, day), _CONFIDENCE.get(mode, _CONFIDENCE["review"])
         if not ((speech := read.speech) or read.facts):
             return Outcome("nothing was said", [ProposalsLeftOut(day, 0)] if left_before else [])
+        written = await asyncio.to_thread(extraction.of_diaries, read.diaries)
+        dangers = await self._context.ask(space, WeighDangers(tuple(each.text for each in written))) if written else ()
+        findings = [*read.facts, *map(extraction.weighed, written, dangers)]
         events: list[Event] = []
         if model := model if speech else None:
             retold, summaries = await extraction.extract_with(model, speech)
-            findings = extraction.with_dangers([each for each in retold if each.confidence >= least], read.facts)
+            findings = extraction.with_dangers([each for each in retold if each.confidence >= least], findings)
             summary = summaries[0] if len(summaries) == 1 else await _prose(model, "summarise", summaries[:60])
             if extraction.grounded(summary, " ".join(each.text for each in speech), _SUMMARY_GROUNDED):
                 events.append(DaySummarised(self._context.writing(day, summary, "model", (each.id for each in speech))))
-        else:
-            findings = [*read.facts, *await asyncio.to_thread(extraction.of_diaries, read.diaries)]
         sure = [each for each in findings if each.confidence >= least]
         proposals, left = await propose(self._context, space, day, sure, model, by_hand=job.by_hand)
         for proposal in proposals:

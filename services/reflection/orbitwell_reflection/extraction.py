@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from orbitwell_common.domain.continuity import Method, ProposedLink
 from orbitwell_common.domain.kinds import KindName
 from orbitwell_common.gist.keywords import keywords
-from orbitwell_common.gist.lasting import LASTING, worth, worths
+from orbitwell_common.gist.lasting import PASSING, worth, worths
 from orbitwell_common.messages.briefs import Stated
 from orbitwell_common.models.language import LanguageModel, prompt
 from orbitwell_common.text.block import without_blocks
@@ -25,6 +25,8 @@ _TOKENS = {True: 400, False: 150}
 _SUPPORTED = 0.6
 # Of the words of a danger. Two allergies may differ in one word of four.
 _RETELLS = 0.8
+# A chance, by words alone. It is under a half, since a wrong proposal costs less than a missed allergy.
+_DANGER = 0.4
 _FRAMING = frozenset(term for word in word_list(__package__, "framing") for term in terms(word))
 _SENTENCE_CHARACTERS = 300
 _CHATTER = frozenset({"question", "machine_text", "secret"})
@@ -66,6 +68,11 @@ def of_facts(stated: Sequence[Stated], turns: Mapping[str, Speech]) -> list[Find
     return found
 
 
+def weighed(finding: Finding, danger: float) -> Finding:
+    """For a sentence of a diary, with the chance that it tells of a danger."""
+    return replace(finding, danger=True, confidence=max(finding.confidence, danger)) if danger >= _DANGER else finding
+
+
 def with_dangers(retold: Sequence[Finding], facts: Sequence[Finding]) -> list[Finding]:
     """A model's findings, of which those that tell a danger are marked, and the dangers that it passed over."""
 
@@ -83,7 +90,7 @@ def of_diaries(diaries: Sequence[Speech]) -> list[Finding]:
         Finding(each.sentence, (said,), each.score)
         for said in diaries
         for each in worths(without_blocks(said.text))
-        if each.score >= LASTING and len(each.sentence) <= _SENTENCE_CHARACTERS and keywords(each.sentence)
+        if each.score >= PASSING and len(each.sentence) <= _SENTENCE_CHARACTERS and keywords(each.sentence)
     ]
 
 

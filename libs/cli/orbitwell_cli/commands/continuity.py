@@ -98,7 +98,10 @@ def review(
         for each in found["items"]
     ]
     nothing = "Nothing has been rejected." if rejected else "Nothing waits for review."
-    return print_table(["Id", "Day", "Proposal"], rows) if rows else print_line(nothing)
+    print_table(["Id", "Day", "Proposal"], rows) if rows else print_line(nothing)
+    for each in () if rejected else found["left_out"]:
+        print_line(f"{each['count']} more for {each['day']}: `orbitwell job reflect --date {each['day']}`")
+    return None
 
 
 def remind(

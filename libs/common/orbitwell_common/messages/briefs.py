@@ -151,6 +151,14 @@ class ListStated(Request[tuple[Stated, ...]], frozen=True):
     turns: tuple[str, ...]
 
 
+class WeighDangers(Request[tuple[float, ...]], frozen=True):
+    """For each sentence, how likely it is by its words alone to tell of a danger, such as an allergy."""
+
+    service = "recall"
+
+    texts: tuple[str, ...]
+
+
 class Likeness(Struct, frozen=True, kw_only=True):
     id: str
     text: str

@@ -8,6 +8,7 @@ from orbitwell_common.domain.clock import read_end, read_time
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.messages import briefs
 from orbitwell_recall.handlers.reading import AfterReading
+from orbitwell_recall.heads.model import fitted
 from orbitwell_recall.search import similar
 from orbitwell_recall.views import briefing, flash, highlights, stated
 from orbitwell_recall.views.truth import Truth
@@ -24,6 +25,7 @@ class Briefs(AfterReading):
             briefs.RecentDays: self.recent_days,
             briefs.StillTrue: self.still_true,
             briefs.ListStated: self.stated,
+            briefs.WeighDangers: self.dangers,
             briefs.Alike: self.alike,
             briefs.Compare: self.compare,
         }
@@ -64,6 +66,12 @@ class Briefs(AfterReading):
         if 2 * sum(read) < len(read):
             raise Unavailable("These turns have not been read for facts yet. Check the embedder, and try again.")
         return tuple(stated.stated(truth, request.turns))
+
+    async def dangers(self, _space: str, request: briefs.WeighDangers) -> tuple[float, ...]:
+        def weigh(text: str) -> float:
+            return fitted().odds("sort", fitted().by_words(text))["danger"]
+
+        return await asyncio.to_thread(lambda: tuple(map(weigh, request.texts)))
 
     async def alike(self, space: str, request: briefs.Alike) -> tuple[tuple[briefs.Likeness, ...], ...]:
         return await similar.alike(await self._search(space), request.texts, request.project, self._host.clock())
