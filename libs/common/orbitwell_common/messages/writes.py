@@ -1,16 +1,15 @@
 """Commands for ingest."""
 
 from datetime import datetime
-from functools import cache
 from typing import Annotated, Literal
-from zoneinfo import available_timezones
 
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import force_setattr
 
 from orbitwell_common.domain import limits
+from orbitwell_common.domain.clock import zone_named
 from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.domain.kinds import KindName
-from orbitwell_common.domain.patches import given
 from orbitwell_common.domain.projects import Project
 from orbitwell_common.domain.records import (
     Claim,
@@ -46,6 +45,7 @@ class Written(Struct, frozen=True, omit_defaults=True):
 
     `secret` says that a memory holds one, which is kept, and is masked wherever it has not been asked for.
     `left_out` says why nothing was stored, and `id` is then empty: it was `erased` before, or all of it is `private`.
+    Of a duplicate, `amended` names the fields that the memory has taken, and `ignored` those in which it kept its own.
     `revision` says what became of a changed note: it was `stored` as a new version; it was not, being `older` than the
     last or its memory `forgotten`; or it was stored `apart`, because the memory's text has been edited too.
     """
@@ -55,6 +55,8 @@ class Written(Struct, frozen=True, omit_defaults=True):
     indexed: bool
     secret: bool = False
     left_out: Literal["erased", "private"] | None = None
+    amended: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
     revision: Revision | None = None
 
 
@@ -101,6 +103,8 @@ class Remember(Request[Written], frozen=True, kw_only=True):
 
     A `profile` fact needs a link of the type `evidenced_by`. A `favourite` is given as the reason for it.
     Without `restore`, it is also left out if one with its `ref`, or else its `origin`, has been erased.
+    With `restore` and `amend`, a duplicate takes the title, the reason for a favourite, further tags, a higher
+    importance and the marks that are set.
     With `version`, a changed note updates the memory that has its `ref` and `project`.
     """
 
@@ -134,6 +138,7 @@ class Remember(Request[Written], frozen=True, kw_only=True):
     extra: dict[str, str] | None = None
     past: Past | None = None
     restore: bool = True
+    amend: bool = True
     origin: Ref | None = None
     version: NoteVersion | None = None
     project: Project | None = None
@@ -434,11 +439,10 @@ class ChangeSettings(Request[SpaceSettings], SettingsChanges, frozen=True, kw_on
     reveals = True
 
     def __post_init__(self) -> None:
-        if given(self).get("time_zone", "UTC") not in _zones():
-            raise Invalid("`time_zone` is not an IANA name such as Asia/Tokyo or UTC")
-
-
-_zones = cache(available_timezones)
+        if isinstance(self.time_zone, str):
+            if (zone := zone_named(self.time_zone)) is None:
+                raise Invalid("`time_zone` is not an IANA name such as Asia/Tokyo or UTC")
+            force_setattr(self, "time_zone", zone)
 
 
 class BeginSpace(Request[Done], frozen=True):
