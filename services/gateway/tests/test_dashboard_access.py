@@ -127,3 +127,32 @@ def test_an_upload_keeps_its_name_and_no_path(stated, kept):
 
 def test_a_long_name_keeps_its_extension():
     assert file_name("猫" * 200 + ".md") == "猫" * 65 + ".md"
+
+
+async def test_only_a_login_that_came_by_link_within_the_hour_replaces_a_password_that_it_does_not_know(site):
+    await site.browser().post("/auth/setup", json={"password": "long forgotten"}, headers=OWNER)
+    change, by_password = {"password": "a better one", "replace": True}, site.browser()
+    token = (await by_password.post("/auth/login", json={"password": "long forgotten"})).json()["csrf_token"]
+    assert (await by_password.post("/auth/setup", json=change, headers={"X-CSRF-Token": token})).status_code == 401
+    earlier, earlier_proof = await site.logged_in()
+    site.later = timedelta(minutes=61)
+    assert (await earlier.post("/auth/setup", json=change, headers=earlier_proof)).status_code == 401
+    fresh, proof = await site.logged_in()
+    assert (await fresh.post("/auth/setup", json=change, headers=proof)).is_success
+    assert (await site.browser().post("/auth/login", json={"password": "a better one"})).is_success
+
+
+async def test_an_error_gains_the_readers_words_only_when_a_language_is_named(site):
+    async def refusal(**headers):
+        reply = await site.browser().post("/api/v1/tokens", json={"name": "a" * 999}, headers=OWNER | headers)
+        return reply.json()["error"]
+
+    plain = await refusal(**{"Accept-Language": "zh"})
+    assert set(plain) == {"code", "message"}
+    worded = await refusal(**{"X-Orbitwell-Language": "zh-Hans"})
+    assert worded == plain | {"said": "`name`太长了，上限是 256 个字符。"}
+
+
+async def test_an_error_page_is_in_the_readers_language(site):
+    page = await site.browser().get("/dashboard/memories", headers=OWNER | {"Accept-Language": "ja"})
+    assert (page.status_code, "「ingest」サービスが動いていません。" in page.text) == (503, True)

@@ -272,3 +272,12 @@ async def test_wrong_passwords_are_limited_across_login_and_consent(connector):
     assert (await connector.consent()).status_code == 429
     connector.later = timedelta(seconds=61)
     assert await connector.code()
+
+
+async def test_the_consent_page_and_its_refusals_are_in_the_browsers_language(connector):
+    connector.http.headers.update({"Accept": "text/html", "Accept-Language": "ja,en;q=0.8"})
+    assert "<bdi>Chat</bdi> に記憶を使わせますか？" in (await connector.ask()).text
+    assert "パスワードが違います。" in (await connector.consent(password="not this one")).text
+    connector.http.cookies["orbitwell_language"] = "zh"
+    unknown = await connector.ask(client_id="nobody")
+    assert (unknown.status_code, "不认识这个连接器" in unknown.text) == (400, True)

@@ -6,7 +6,7 @@
 //   data-confirm              a question to ask first
 //   data-done                 what to say afterwards; by default, a job's outcome. {field} is the reply's
 //   data-done-if              JSON: what to say instead, by the first of these fields that is set in the reply
-//   data-then                 an address, where {id} is the reply's, or `mark` to press the button; by default a redraw
+//   data-then                 an address, where {id} is the reply's; by default a redraw
 //   data-unauthorised         what to say of a wrong password
 //   data-conflict             what to say of a 409
 
@@ -17,8 +17,6 @@ import { fieldsIn } from "./fields.js";
 import { clearProblem, showProblem } from "./problems.js";
 import { redraw } from "./regions.js";
 import { offerTheZone } from "./zone.js";
-
-export { showProblem };
 
 const CARRIED = "orbitwell.done";
 const underWay = new Set();
@@ -53,18 +51,17 @@ async function conclude(source, reply) {
   const done = outcomeOf(source, reply);
   const { then } = source.dataset;
   let refreshed = true;
-  if (then === "mark") {
-    for (const button of source.parentElement.children) button.ariaPressed = button === source;
-  } else if (then) {
+  if (then) {
     sessionStorage.setItem(CARRIED, done);
     leaving.add(source);
     return location.assign(then.replace("{id}", reply.id));
-  } else {
-    source.closest("dialog")?.close();
-    await redraw(["main", "menu"]).catch((error) => {
-      if (!(error instanceof Refusal)) throw error;
-      refreshed = false;
-    });
+  }
+  source.closest("dialog")?.close();
+  try {
+    await redraw(["main", "menu"]);
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    refreshed = false;
   }
   for (const place of document.querySelectorAll("[data-reveal]")) {
     place.querySelector("pre").textContent = reply[place.dataset.reveal] ?? "";

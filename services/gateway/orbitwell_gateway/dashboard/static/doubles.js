@@ -1,7 +1,7 @@
 // A double click acts once. By its second half, the first may have put something else under the pointer: the next
 // item's button, a dialog's, or a link.
 
-const ACTS = "form button, dialog button, button:is([data-call], [data-open], [data-erase])";
+const ACTS = "form:not([role=search]) button, dialog button, button:is([data-call], [data-open], [data-erase])";
 // A touch screen may not count its taps, so they are told by time and place.
 const TAP_MILLISECONDS = 400;
 const TAP_PIXELS = 30;

@@ -55,19 +55,24 @@ function carry(form, fresh, successors) {
     if (!successor) continue;
     successors.set(control, successor);
     if (state === (sent.get(form)?.get(name) ?? drawnState(control))) continue;
+    if (successor.options && ![...successor.options].some((option) => option.value === state)) continue;
     successor[isBox(control) ? "checked" : "value"] = state;
     // The edit began from the old value, so someone else's change to it is still a conflict.
     if (!sent.has(form)) stillShown.set(control.name, shownIn(form).get(control.name));
   }
 }
 
-/** Types into the forms of `fresh` what was typed in those of `region`. Gives each control's successor. */
+/** Types and ticks in `fresh` what was typed and ticked in `region`. Gives each control's successor. */
 export function carryDrafts(region, fresh) {
   // What an erasure takes along is chosen afresh each time, with its list in view.
   const formsOf = (each) => Map.groupBy(each.querySelectorAll("form:not([data-plan], [data-switcher])"), identityOf);
   const [after, successors] = [formsOf(fresh), new Map()];
   for (const [identity, forms] of formsOf(region)) {
     if (after.get(identity)?.length === forms.length) forms.forEach((form, n) => carry(form, after.get(identity)[n], successors));
+  }
+  for (const box of region.querySelectorAll("[type=checkbox][id]:checked:not(form *)")) {
+    const successor = fresh.querySelector(`#${CSS.escape(box.id)}`);
+    if (successor && !box.defaultChecked) successor.checked = true;
   }
   return successors;
 }

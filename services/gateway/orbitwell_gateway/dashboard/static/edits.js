@@ -1,6 +1,7 @@
 // A form that edits something sends only what its user has changed.
 //
 // A field that was cleared is sent as empty text, or as null if it has `data-null` or holds a number or a time.
+// With `whole`, which replaces every field, it is left out.
 
 import { Refusal, labelOf, words } from "./api.js";
 import { shownIn } from "./drafts.js";
@@ -51,6 +52,6 @@ export async function editOf(form) {
   const whole = form.dataset.changes === "whole";
   if (!changes.length && (whole || form.dataset.call.startsWith("PATCH"))) return null;
   const stored = await checkedAgainstThePresent(form, changes);
-  const edited = changes.map(([name, value]) => [name, value === undefined ? cleared(form, name) : value]);
-  return nested(form, new Map([...(whole ? stored : []), ...edited]));
+  if (whole) return nested(form, new Map([...stored, ...changes]));
+  return nested(form, changes.map(([name, value]) => [name, value === undefined ? cleared(form, name) : value]));
 }

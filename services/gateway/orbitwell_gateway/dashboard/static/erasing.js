@@ -1,8 +1,9 @@
 // The dialog that lists what an erasure will take, and the notice of what it has left.
 
-import { complain, describe } from "./api.js";
-import { perform, showProblem } from "./calls.js";
+import { complain } from "./api.js";
+import { perform } from "./calls.js";
 import { fieldsIn } from "./fields.js";
+import { showProblem } from "./problems.js";
 import { redraw } from "./regions.js";
 
 const CARRIED = "orbitwell.stayed";
@@ -17,7 +18,7 @@ export async function showThePlan(button) {
 /** What is chosen may take more along, so nothing can be erased until that has been listed too. */
 export function planAgain(form) {
   form.querySelector(".primary").disabled = true;
-  redraw(["erase"], form.dataset.plan, fieldsIn(form)).catch((error) => showProblem(form, describe(error)));
+  redraw(["erase"], form.dataset.plan, fieldsIn(form)).catch((error) => showProblem(form, error));
 }
 
 export async function erase(form, button) {

@@ -81,15 +81,11 @@ on("change", "form[data-switcher]", (form) => {
 });
 
 on("input", "form[data-filter]", (form, event) => {
-  // A search by meaning is a logged recall, and so waits for Enter.
+  // A search by meaning has to embed its words, and so waits for Enter.
   const waits = event.target.type === "search" && form.elements.by?.value === "meaning";
   if (!waits && !event.isComposing) filterSoon(form);
 });
 on("compositionend", "form[data-filter]", (form) => form.elements.by?.value !== "meaning" && filterSoon(form));
-
-on("input", "[data-must-be]", (input) => {
-  input.setCustomValidity(input.value === input.dataset.mustBe ? "" : input.labels[0].textContent.trim());
-});
 
 on("click", "[data-example]", (button) => {
   const form = document.querySelector("form[data-ask]");

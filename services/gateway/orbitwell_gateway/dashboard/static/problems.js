@@ -28,6 +28,7 @@ export function showProblem(source, cause, control = undefined) {
 
 function faultOf(control) {
   const { validity, type } = control;
+  if ("mustBe" in control.dataset) return labelOf(control);
   if (validity.customError) return control.validationMessage;
   if (validity.patternMismatch && control.title) return control.title;
   const chosen = ["radio", "checkbox", "file"].includes(type);
@@ -44,7 +45,11 @@ function faultOf(control) {
   return filled(JSON.parse(words.checks)[check], { label: filled(words.label, { name: labelOf(control) }), limit });
 }
 
-const isBlank = (control) => control.required && control.willValidate && control.type !== "password" && !control.value.trim();
+/** What the browser lets pass: nothing but spaces, and a name other than the one in `data-must-be`. */
+function isWanting(control) {
+  if ("mustBe" in control.dataset) return control.value !== control.dataset.mustBe;
+  return control.required && control.willValidate && control.type !== "password" && !control.value.trim();
+}
 
 export function checkFormsInWords() {
   const refuse = (control) => showProblem(control.form, faultOf(control), control);
@@ -54,10 +59,10 @@ export function checkFormsInWords() {
     if (event.target === first) refuse(first);
   }, true);
   document.addEventListener("submit", (event) => {
-    const blank = [...event.target.elements].find(isBlank);
-    if (!blank) return clearProblem(event.target);
+    const wanting = [...event.target.elements].find(isWanting);
+    if (!wanting) return clearProblem(event.target);
     event.preventDefault();
     event.stopPropagation();
-    refuse(blank);
+    refuse(wanting);
   }, true);
 }
