@@ -83,7 +83,8 @@ def _about_a_day(sentence: str, now: datetime, zone: ZoneInfo, role: Role | None
     rest = blank(sentence, [span])
     if not any(_looks_back(clause) for clause in _clauses(_to_the_end(sentence, rest, span))):
         return None
-    has_subject = bool(_words(rest, "speech", "vague", "exact_words", "past_tense", "first_person"))
+    about = listed("orbitwell_common.text", "storing", exact=False).blank(rest)
+    has_subject = bool(_words(about, "speech", "vague", "exact_words", "past_tense", "first_person"))
     if period.grain != "day" and has_subject:
         return None
     spoken = says("speech", rest) or says("exact_words", rest)

@@ -56,6 +56,8 @@ class ParsedQuery:
     """The terms of the follow-up itself, when the query is an earlier prompt and its follow-up."""
     hints: tuple[str, ...] = ()
     """Terms from the word map."""
+    only_when: bool = False
+    """It names a time and no subject, as "what did I save today?" does."""
 
 
 def parts_of(query: str) -> list[str]:
@@ -96,7 +98,14 @@ def read(query: str, names: Mapping[str, str], today: date, follow_up: str = "")
         wants={sense.concept for _, senses in ANSWERS.find(folded) for sense in senses if sense.is_name},
         about_the_past=listed(__package__, "past").occur_in(folded),
         follow_up=frozenset(terms(follow_up)),
+        only_when=bool(dated) and _names_no_subject(undated, units),
     )
+
+
+def _names_no_subject(undated: str, units: list[Unit]) -> bool:
+    """Hiragana alone is grammar."""
+    rest = listed("orbitwell_common.text", "storing", exact=False).blank(undated)
+    return all(rest[unit.span[0]] == " " or unit.share == _HIRAGANA_SHARE for unit in units)
 
 
 def _without_names(query: str, names: Mapping[str, str]) -> tuple[list[str], str]:

@@ -201,7 +201,7 @@ def _dates(parsed: ParsedQuery, pool: Pool, items: list[Item], is_turn: Floats, 
     within = np.array([any(start <= item.at < end for start, end in pool.periods) for item in items], float)
     retold = np.array([any(end <= item.at < end + _RETOLD for _, end in pool.periods) for item in items], float)
     return {
-        "period": within * (0.3 + 0.7 * is_turn),
+        "period": within if parsed.only_when else within * (0.3 + 0.7 * is_turn),
         "retold": retold * is_turn,
         "names_day": names_the_day,
         "off_period": is_turn * (1 - np.maximum.reduce([within, retold, names_the_day])),
