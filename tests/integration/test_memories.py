@@ -33,6 +33,7 @@ def test_a_memory_is_the_same_if_its_text_and_ref_are(space):
         "id": first,
         "duplicate": True,
         "indexed": True,
+        "amended": ["tags"],
     }
     assert space.remember("Tea, no sugar.", ref="b") != first
     assert space.state()["memories"] == 2
