@@ -9,6 +9,7 @@ import { offerTheZone } from "./zone.js";
 const KEPT = `orbitwell.chat.${document.documentElement.dataset.space}`;
 const MODEL = "orbitwell.model";
 const NEAR_THE_END_PIXELS = 160;
+const TOP_BAR_PIXELS = 72;
 // What a round leaves behind is written after it, and later still if it was stopped.
 const LOOK_AGAIN_MILLISECONDS = [0, 700, 3000];
 const STEPS_AT_ONCE = 100;
@@ -31,12 +32,12 @@ function keep() {
   sessionStorage.setItem(KEPT, JSON.stringify({ ...chat, rounds, draft: [unanswered, form.elements.prompt.value].filter(Boolean).join("\n") }));
 }
 
-/** Stays at the end of the page, unless the reader has scrolled away from it. */
+/** Follows the end of the page, unless the reader has scrolled away, but never past the start of the last round. */
 function following(change) {
   const page = document.documentElement;
   const atTheEnd = page.scrollHeight - scrollY - innerHeight < NEAR_THE_END_PIXELS;
   const changed = change();
-  const follow = () => atTheEnd && scrollTo(0, page.scrollHeight);
+  const follow = () => atTheEnd && scrollBy(0, Math.max(0, (list.lastChild?.getBoundingClientRect().top ?? 0) - TOP_BAR_PIXELS));
   return changed instanceof Promise ? changed.then(follow) : follow();
 }
 
