@@ -27,7 +27,7 @@ from orbitwell_gateway.dashboard.pages import MENU, PAGES
 from orbitwell_gateway.dashboard.rendering import HEADERS, render
 from orbitwell_gateway.dashboard.uploads import Uploads
 from orbitwell_gateway.dashboard.visit import Context, Visit, if_quick
-from orbitwell_gateway.dashboard.words import words_for, words_of
+from orbitwell_gateway.dashboard.words import words_for
 from orbitwell_gateway.http import callers
 from orbitwell_gateway.http.replies import json_reply
 
@@ -143,7 +143,7 @@ class Dashboard:
         self._site.check(http)
         (await callers.identify(self._tokens, http)).require_owner()
         limits.check_space(space := http.query_params.get("space", "default"))
-        return Visit(self._host, http, self._ask, space, words_of("en"))
+        return Visit(self._host, http, self._ask, space, words_for(http))
 
 
 async def _to_the_overview(http: HttpRequest) -> Response:
