@@ -536,3 +536,12 @@ def test_folders_may_be_nested_deeper_than_calls(tmp_path):
         note.unlink()
         for each in (deep, *deep.parents)[:1100]:
             each.rmdir()
+
+
+@on_the_loop
+async def test_a_template_is_neither_stored_nor_given_an_id(stores, space, tmp_path):
+    async with opened(stores, tmp_path / "vault", space) as notes:
+        template = write(notes.folder / "Templates/Day.md", "## What went well")
+        write(notes.folder / "Day.md", "The kiln was relined.")
+        await notes.sync()
+        assert (await space.texts(), template.read_text()) == (["The kiln was relined."], "## What went well")

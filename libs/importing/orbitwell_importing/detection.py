@@ -45,7 +45,7 @@ def plan(path: Path, found: Sequence[File | Skip], reading: Reading) -> tuple[li
         parts = _ombre(path, files, reading, alone)
     else:
         parts, loose = _exports(files, reading)
-        parts += _file_by_file(loose if alone else transcripts.without_workings(loose), reading, alone)
+        parts += _file_by_file(loose if alone else transcripts.without_workings(loose), files, reading, alone)
         packed = {file.name for file in loose if file.suffix == ".zip" and not alone}
         said += [Skip(name, _PACKED) for name in sorted(packed)]
         files = [file for file in files if file.name not in packed]
@@ -89,7 +89,7 @@ def _exports(files: Sequence[File], reading: Reading) -> tuple[list[Part], list[
     return parts, [file for file in files if homes.isdisjoint(file.pure.parents)]
 
 
-def _file_by_file(files: Sequence[File], reading: Reading, alone: bool) -> list[Part]:
+def _file_by_file(files: Sequence[File], beside: Sequence[File], reading: Reading, alone: bool) -> list[Part]:
     sorted_out: defaultdict[Format | None, list[File]] = defaultdict(list)
     for file in files:
         if chosen := reading.options.format:
@@ -100,7 +100,7 @@ def _file_by_file(files: Sequence[File], reading: Reading, alone: bool) -> list[
     projects = transcripts.notes_projects(sorted_out.get("transcript", []), written, reading)
     parts = [Part("notes", written, partial(notes.read, written, reading, projects))] if written else []
     return parts + [
-        _part(format, file, files, reading) for format, some in sorted_out.items() if format for file in some
+        _part(format, file, beside, reading) for format, some in sorted_out.items() if format for file in some
     ]
 
 

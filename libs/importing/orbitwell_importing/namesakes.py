@@ -7,13 +7,14 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from orbitwell_common.domain.errors import Forbidden
 from orbitwell_common.text.secrets import without_private
-from orbitwell_common.text.terms import overlap
+from orbitwell_common.text.terms import terms
 from orbitwell_importing.asking import Ask, stored_memories
 from orbitwell_importing.items import MemoryItem
 
@@ -67,9 +68,16 @@ class Namesakes:
 
     def paired(self, changed: Sequence[MemoryItem]) -> list[MemoryItem]:
         """Each with the memory that is most like it, of those that no other note has. It needs all of an import's."""
+        words = cache(lambda text: frozenset(terms(text)))
+
+        def alike(new: str, old: str) -> float:
+            """A note may also have grown to many times its length."""
+            shared = 2 * len(words(new) & words(old)) / (len(words(new)) + len(words(old)) or 1)
+            return max(shared, _ALIKE * (old in new))
+
         pairs = [
-            (_likeness(_text(item), stored.text), at, stored.id)
-            for at, item in enumerate(changed)
+            (alike(text, stored.text), at, stored.id)
+            for at, (item, text) in enumerate(zip(changed, map(_text, changed), strict=True))
             for stored in self._of(item)
             if stored.id not in self._unchanged
         ]
@@ -85,8 +93,3 @@ class Namesakes:
 
 def _text(item: MemoryItem) -> str:
     return without_private(item.request.text).strip()
-
-
-def _likeness(new: str, old: str) -> float:
-    """A note may have grown to many times its length."""
-    return max(overlap(new, old), _ALIKE * (old in new))

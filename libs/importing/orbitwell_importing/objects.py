@@ -140,7 +140,7 @@ class _Text:
 
     def _mended(self, cause: str, listed: bool) -> Object:
         """Comments and trailing commas are forgiven."""
-        spread = listed or self._held.startswith("{\n", self.at)
+        spread = listed or (self._held.startswith("{\n", self.at) and not self._held.startswith("{\n{", self.at))
         while (end := self._closing() if spread else self._held.find("\n", self.at) + 1) == 0 and self._widen():
             pass
         written = self._cut(end or len(self._held))

@@ -145,6 +145,15 @@ def test_an_openclaw_session_gives_what_people_and_the_agent_said_once(tmp_path)
     assert [place.rpartition(" ")[2] for place in named(found)][1:] == ["5", "6", "10"]
 
 
+def test_a_message_in_an_unknown_role_or_shape_is_named(tmp_path):
+    lines = [
+        {"role": role, "message": {"content": [{"type": kind, "text": "Hi."}]}}
+        for role, kind in (("guest", "text"), ("user", "ink"))
+    ]
+    found = Found(write(tmp_path / "a.jsonl", json_lines(lines)))
+    assert (list(found.skips), list(named(found))) == (["a.jsonl, line 1"], ["a.jsonl, line 2"])
+
+
 def test_a_codex_reply_counts_once_in_whichever_shapes_it_is_written(tmp_path):
     lines = [
         {"type": "session_meta", "payload": {"id": "s"}},
@@ -232,6 +241,11 @@ def test_claudes_manifest_names_the_parts_to_fetch_and_those_beside_it_are_read(
     zipped(write(tmp_path / "m/memories/a.json", MEMORIES).parents[1], manifest.with_name("memories-000.zip"))
     found = Found(manifest.parent)
     assert len(found.memories) == 4 and found.skips["manifest-1.json"].endswith("import conversations-000.zip.")
+    zipped(
+        write(tmp_path / "c/conversations.json", [samples.claude()]).parent, manifest.with_name("conversations-000.zip")
+    )
+    found = Found(manifest.parent)
+    assert (len(found.memories), len(found.turns), found.skips) == (4, 3, {})
 
 
 def test_claude_codes_notes_begin_with_their_description_and_their_index_is_no_fact(tmp_path):

@@ -11,7 +11,7 @@ from orbitwell_common.events import Event
 from orbitwell_common.events.memories import ImportedVersion, MemoryChanges, MemoryEdited
 from orbitwell_common.messages.writes import Revision
 from orbitwell_ingest.drafts import MemoryDraft
-from orbitwell_ingest.state import IngestState, Item, memory_key, ref_hash
+from orbitwell_ingest.state import IngestState, Item, memory_key, memory_origin, ref_hash
 
 # A zip has its times without a zone, so a copy counts as older only by more than this.
 _CLOCK_SLACK = timedelta(days=1)
@@ -24,7 +24,9 @@ def earlier_version(state: IngestState, draft: MemoryDraft) -> Item | None:
         return None
     key = memory_key(new.text, ref_hash(new.ref), new.project)
     twin = state.same_as(key)
-    for item in filter(None, (state.imported_from(version.place), state.items.get(draft.revises or ""))):
+    # If a note of this name has been erased, this may be that one, however like another it is.
+    named = None if state.origins.erased(memory_origin(draft.event)) else state.items.get(draft.revises or "")
+    for item in filter(None, (state.imported_from(version.place), named)):
         same_note = item.ref_hash == ref_hash(new.ref) and _project(_last_imported(item)) == _project(key)
         if same_note and item.layer == "memory" and not KINDS[item.kind].read_only and twin in (None, item):
             return item

@@ -6,16 +6,16 @@ from itertools import accumulate
 
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.ids import derived_id
-from orbitwell_importing.formats.conversations import ABANDONED, ATTACHMENTS, HIDDEN, Conversation, branch
+from orbitwell_importing.formats.conversations import ABANDONED, ATTACHMENTS, HIDDEN, Conversation, branch, role_of
 from orbitwell_importing.items import Item, LeftOut, Skip
 from orbitwell_importing.objects import Object, as_list, as_object, seconds
+from orbitwell_importing.reading import or_skip
 from orbitwell_importing.times import Times
 
 # ChatGPT marks its citations with characters of the private use area.
 _CITATION = re.compile("\ue200(?!entity)[^\ue200\ue201]*\ue201|[\ue203-\ue206]|【[^【】†]{1,20}†[^【】]{0,200}】")
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*", ?"([^"]*)"[^\ue200\ue201]*\ue201')
 _SENDERS = {"human": "user", "user": "user", "assistant": "assistant"}
-_INSTRUCTIONS = "custom instructions"
 
 
 def chatgpt(place: str, found: Object, times: Times) -> Iterator[Item]:
@@ -28,18 +28,20 @@ def chatgpt(place: str, found: Object, times: Times) -> Iterator[Item]:
     began = [found.get("create_time"), *stated, found.get("update_time")]
     id = found.get("conversation_id") or found.get("id") or derived_id(str(found.get("title")), str(began[0]), kept[:2])
     conversation = Conversation("chatgpt", id, times, title=found.get("title"), began=began)
-    said = 0
-    for node, message in messages.items():
-        role, content = str(as_object(message.get("author")).get("role")).lower(), as_object(message.get("content"))
-        if cause := message and _not_speech(message, role, content):
-            yield LeftOut(cause, place if cause == _INSTRUCTIONS else None)
-        elif message:
-            where, ref = f"{place}, message {(said := said + 1)}", message.get("id") or node
-            yield from conversation.said(where, role, _words(content), ref=ref, at=message.get("create_time"))
-            yield from (
-                LeftOut(ATTACHMENTS, where) for _ in as_list(as_object(message.get("metadata")).get("attachments"))
-            )
+    for number, node in enumerate(filter(messages.get, messages), 1):
+        where = f"{place}, message {number}"
+        yield from or_skip(where, _chatgpt_message, where, node, messages[node], conversation)
     yield from (LeftOut(ABANDONED, place) for id, node in nodes.items() if id not in messages and node.get("message"))
+
+
+def _chatgpt_message(place: str, node: str, message: Object, conversation: Conversation) -> Iterator[Item]:
+    role, content = role_of(as_object(message.get("author")).get("role")), as_object(message.get("content"))
+    if cause := _not_speech(message, role, content):
+        yield LeftOut(cause, place if role == "user" else None)
+        return
+    ref, at = message.get("id") or node, message.get("create_time")
+    yield from conversation.said(place, role, _words(content), ref=ref, at=at)
+    yield from (LeftOut(ATTACHMENTS, place) for _ in as_list(as_object(message.get("metadata")).get("attachments")))
 
 
 def _chatgpt_branch(nodes: dict[str, Object], current: object) -> list[str]:
@@ -61,7 +63,7 @@ def _not_speech(message: Object, role: str, content: Object) -> str | None:
     if role == "tool" or message.get("recipient") not in (None, "all"):
         return "tool calls and their results"
     if content.get("content_type") == "user_editable_context":
-        return _INSTRUCTIONS
+        return "custom instructions"
     if role not in ("user", "assistant") or metadata.get("is_visually_hidden_from_conversation"):
         return HIDDEN
     if content.get("content_type") not in (None, "text", "multimodal_text") or message.get("channel") == "analysis":

@@ -19,7 +19,7 @@ from orbitwell_importing.times import Times
 from orbitwell_importing.values import text_or_empty
 
 _MEMORIES = ("conversations_memory", "project_memories", "memory_files")
-_HEADING = re.compile(r"(?m)^(?:#{1,6} +([^\n]{1,120})|\*{1,2}([^*\n]{1,120})\*{1,2}) *$")
+_HEADING = re.compile(r"(?m)^ *(?:#{1,6} +([^\n]{1,120})|\*{1,2}([^*\n]{1,120})\*{1,2}) *$")
 
 
 def is_part(found: Object) -> bool:

@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from orbitwell_common.domain.errors import Invalid
+from orbitwell_common.domain.errors import Invalid, Malformed
 from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.messages.writes import START
 from orbitwell_importing.building import title_metadata, turn_items
 from orbitwell_importing.items import Item, LeftOut, TurnItem
 from orbitwell_importing.reading import or_skip
 from orbitwell_importing.times import Times
+from orbitwell_importing.values import plain, text_or_empty
 from orbitwell_speech import answered, spoken
 from orbitwell_speech.refs import marked
 
@@ -23,7 +24,15 @@ NOT_TYPED = "messages that a client or another agent wrote"
 REWOUND = "messages that a rewind took back"
 # The turn before may have been erased, and then an earlier one shows the branch.
 _FOLLOWED = 4
+_ROLES = ("user", "assistant", "system", "developer", "tool", "toolresult", "function", "bashexecution", "custom")
 _SPEAKER_CHARACTERS = 256
+
+
+def role_of(stated: object) -> str:
+    """One that is not known may be a person's, so it is no more left out as a tool's than stored as the user's."""
+    if (role := plain(text_or_empty(stated))) not in _ROLES:
+        raise Malformed("It does not say who spoke.")
+    return role
 
 
 class Conversation:
@@ -65,7 +74,7 @@ class Conversation:
         self._at = self._time(at, place) or self._at or next(filter(None, fallbacks), None)
         self._count += 1
         if not (text := spoken(written) if role == "user" else answered(written)):
-            yield LeftOut(NOT_TYPED, place) if written.strip() else LeftOut("messages without text, such as pictures")
+            yield LeftOut(NOT_TYPED if written.strip() else "messages without text, such as pictures", place)
             return
         fields = {
             "role": role,

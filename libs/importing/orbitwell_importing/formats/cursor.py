@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from orbitwell_importing.files import File
 from orbitwell_importing.formats import folders
-from orbitwell_importing.formats.conversations import NOT_SPEECH, Conversation
+from orbitwell_importing.formats.conversations import NOT_SPEECH, Conversation, role_of
 from orbitwell_importing.items import Item, LeftOut
 from orbitwell_importing.objects import Object, as_object
 from orbitwell_importing.reading import Reading
@@ -32,7 +32,7 @@ class Session:
         )
 
     def read(self, place: str, found: Object) -> Iterator[Item]:
-        role = str(found.get("role")).strip().lower()
+        role = role_of(found.get("role")) if "message" in found else None
         written = text_of(as_object(found.get("message")).get("content")).strip()
         if role == "user":
             # Rules, pictures and open files may stand on either side of the prompt.

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.ids import derived_id
-from orbitwell_importing.formats.conversations import ABANDONED, ATTACHMENTS, HIDDEN, Conversation, branch
+from orbitwell_importing.formats.conversations import ABANDONED, ATTACHMENTS, HIDDEN, Conversation, branch, role_of
 from orbitwell_importing.items import Item, LeftOut
 from orbitwell_importing.objects import Object, as_list, as_object, seconds
+from orbitwell_importing.reading import or_skip
 from orbitwell_importing.times import Times
 from orbitwell_speech.transcript import text_of
 
@@ -35,15 +36,18 @@ def read(place: str, found: Object, times: Times) -> Iterator[Item]:
     id = found.get("id") or chat.get("id") or derived_id(str(began), [str(messages[id]) for id in kept[:1]])
     conversation = Conversation("open-webui", id, times, title=title, began=began)
     for number, key in enumerate(kept, 1):
-        message, where = messages.pop(key), f"{place}, message {number}"
-        if (role := str(message.get("role")).strip().lower()) not in ("user", "assistant"):
-            yield LeftOut(HIDDEN)
-            continue
-        words = text_of(message.get("content")) if role == "user" else _reply(message)
-        ref = key if tree else message.get("id")
-        yield from conversation.said(where, role, words, ref=ref, at=message.get("timestamp"))
-        yield from (LeftOut(ATTACHMENTS, where) for _ in as_list(message.get("files")))
+        where = f"{place}, message {number}"
+        yield from or_skip(where, _message, where, key if tree else None, messages.pop(key), conversation)
     yield from (LeftOut(ABANDONED, place) for _ in messages)
+
+
+def _message(place: str, key: str | None, message: Object, conversation: Conversation) -> Iterator[Item]:
+    if (role := role_of(message.get("role"))) not in ("user", "assistant"):
+        yield LeftOut(HIDDEN)
+        return
+    words = text_of(message.get("content")) if role == "user" else _reply(message)
+    yield from conversation.said(place, role, words, ref=key or message.get("id"), at=message.get("timestamp"))
+    yield from (LeftOut(ATTACHMENTS, place) for _ in as_list(message.get("files")))
 
 
 def _reply(message: Object) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from orbitwell_importing.files import File
-from orbitwell_importing.formats.conversations import NOT_SPEECH, NOT_TYPED, REWOUND, Conversation, rewound
+from orbitwell_importing.formats.conversations import NOT_SPEECH, NOT_TYPED, REWOUND, Conversation, rewound, role_of
 from orbitwell_importing.items import Item, LeftOut
 from orbitwell_importing.objects import Object, as_object, glance
 from orbitwell_importing.reading import Reading
@@ -48,7 +48,10 @@ class Session:
 
     def read(self, place: str, found: Object) -> Iterator[Item]:
         message = as_object(found.get("message"))
-        role, written = str(message.get("role")).strip().lower(), text_of(message.get("content")).strip()
+        if not message:
+            yield LeftOut(NOT_SPEECH)
+            return
+        role, written = role_of(message.get("role")), text_of(message.get("content")).strip()
         words = _DIRECTIVES.sub("", written).strip() if role == "assistant" else written
         origin = as_object(message.get("provenance")).get("kind")
         # A reply that is sent on to a channel is written down a second time.

@@ -26,6 +26,7 @@ from orbitwell_importing.asking import REFUSALS, each_of
 from orbitwell_importing.building import remember_request
 from orbitwell_importing.files import printable
 from orbitwell_importing.formats.notes import day_in
+from orbitwell_importing.formats.scaffolding import is_template
 from orbitwell_importing.markdown import stamped
 
 logger = structlog.get_logger()
@@ -180,7 +181,9 @@ class Mirror:
         return bool(notes)
 
     def _read_new(self, file: Seen, zone: ZoneInfo) -> tuple[merging.Side, Remember]:
-        side = merging.file_side(self.folder.read(file), zone)
+        if is_template(file.name, text := self.folder.read(file)):
+            raise Malformed("")  # with an id in it, every note made from it would be taken for its copy
+        side = merging.file_side(text, zone)
         if not side.fields["text"]:
             raise Malformed("")  # a note that has just been begun, or is all private, is no problem
         stem = without_private(printable(PurePosixPath(file.name).stem)).strip()
