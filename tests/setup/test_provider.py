@@ -150,6 +150,14 @@ def test_a_provider_from_the_settings_is_shown_and_not_replaced(http, provider):
     assert (keyless in page, "set outside the dashboard" in page, 'name="key"' in page) == (True, True, False)
 
 
+def test_a_background_model_from_the_settings_is_shown_and_not_replaced(provider, embedder, tmp_path):
+    with unset_world(embedded(tmp_path), embedder) as life, life.running(llm_url=provider.url, llm_model="my-own"):
+        save(life.http, provider.url, key=KEY)
+        assert background(life.http, MODELS[1]).status_code == 409
+        page = life.http.get("/dashboard/setup?step=provider").text
+        assert ("uses the model my-own" in page, 'role="switch"' in page) == (True, False)
+
+
 def test_a_token_is_marked_at_its_first_request(http):
     made = http.post("/api/v1/tokens", json={}).json()
 

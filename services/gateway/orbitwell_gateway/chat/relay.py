@@ -144,7 +144,7 @@ class Relay(Response):
         if self._recording:
             usage = body["usage"] if isinstance(body.get("usage"), dict) else None
             self._recording.end("completed", usage, reply)
-        return json_reply(shown if translator.translates else msgspec.Raw(raw), 200, self._headers(answer))
+        return json_reply(shown if translator.translates else msgspec.Raw(raw), 200, self._reply_headers(answer))
 
     async def _relay(self, answer: Answer, send: Send) -> bytes:
         stream, cut_short = self._translator.stream(), None
@@ -176,7 +176,7 @@ class Relay(Response):
                 await answer.read()
         return last
 
-    def _headers(self, answer: Answer) -> dict[str, str]:
+    def _reply_headers(self, answer: Answer) -> dict[str, str]:
         """By the step, the dashboard's chat finds what the model was reminded of."""
         return _passed_back(answer) | ({"x-orbitwell-step": self._recording.step} if self._recording else {})
 
@@ -184,7 +184,8 @@ class Relay(Response):
         if self._stream is None:
             self._stream = stream
             headers = [
-                (name.encode(), value.encode()) for name, value in (self._headers(answer) | _STREAM_HEADERS).items()
+                (name.encode(), value.encode())
+                for name, value in (self._reply_headers(answer) | _STREAM_HEADERS).items()
             ]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
             if self._recording:

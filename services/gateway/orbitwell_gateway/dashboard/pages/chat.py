@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -64,7 +63,7 @@ async def _reports(visit: Visit, steps: Mapping[str, Step]) -> dict[str, RoundCo
 
 
 async def _injections(visit: Visit, steps: Mapping[str, Step]) -> dict[str, Injection]:
-    shown = await showable(partial(visit.answer, visit.space), (id for step in steps.values() for id in step.sources))
+    shown = await showable(visit.ask, (id for step in steps.values() for id in step.sources))
     keys = {step.injection: id for id, step in steps.items() if step.injection and shown.issuperset(step.sources)}
     stored = await visit.host.kv.get_many(list(keys))
     return {keys[key]: msgspec.json.decode(value, type=Injection) for key, value in stored.items()}
