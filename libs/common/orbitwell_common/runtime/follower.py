@@ -9,8 +9,9 @@ import structlog
 from orbitwell_common import telemetry
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.log.port import Record
+from orbitwell_common.runtime.database import Moved
 from orbitwell_common.runtime.leases import LagCheck
-from orbitwell_common.runtime.partition import Moved, Partition
+from orbitwell_common.runtime.partition import Partition
 from orbitwell_common.runtime.store import Store
 from orbitwell_common.runtime.worker import Signal
 

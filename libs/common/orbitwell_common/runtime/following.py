@@ -13,8 +13,8 @@ from orbitwell_common import telemetry
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.messages.upkeep import Readiness
 from orbitwell_common.runtime.damage import Damaged
+from orbitwell_common.runtime.database import Moved
 from orbitwell_common.runtime.follower import Follower
-from orbitwell_common.runtime.partition import Moved
 from orbitwell_common.runtime.store import Store
 from orbitwell_common.runtime.worker import Signal, background, cancel, spawn
 
@@ -135,8 +135,8 @@ class Following:
             trouble = problem or (trouble if looks else None)
 
     async def _save(self, *, everything: bool) -> str | None:
-        """Erased bytes and idle spaces do not wait for their turn. Returns what went wrong, if anything."""
-        saves = [each.save for each in self._store.partitions.values() if everything or each.scrub_due]
+        """Erased bytes, imports and idle spaces do not wait for their turn. Returns what went wrong, if anything."""
+        saves = [each.save for each in self._store.partitions.values() if everything or each.save_is_urgent]
         problem = None
         for save in (*saves, self._store.close_idle_spaces):
             try:

@@ -16,7 +16,7 @@ from orbitwell_common.events.memories import ContentErased
 from orbitwell_common.events.spaces import SpaceErased
 from orbitwell_common.log.port import Record
 from orbitwell_common.runtime import foreground
-from orbitwell_common.runtime.database import Changes, Database
+from orbitwell_common.runtime.database import Changes, Database, Moved
 from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_common.runtime.worker import Worker
 
@@ -31,10 +31,8 @@ class Fold(Protocol):
 
 F = TypeVar("F", bound=Fold)
 
-
-class Moved(Unavailable):
-    def __init__(self) -> None:
-        super().__init__("The space is being rebuilt, or is moving to another replica. Try again shortly.")
+# With so many unsaved rows in a stored table, a save does not wait for its turn.
+_MANY_UNSAVED = 4000
 
 
 class Partition(Generic[F]):
@@ -72,7 +70,7 @@ class Partition(Generic[F]):
     async def close(self) -> None:
         async with self._saving:
             self._closed = True
-        await self._worker.close(self._database.close)
+        await self._worker.close(self._database.retire)
 
     async def space(self, name: str) -> F:
         """Good until the next `await`: after that it may have been closed, and no longer follow the log."""
@@ -88,15 +86,18 @@ class Partition(Generic[F]):
     async def spaces_with(self, kind: type[Any]) -> set[str]:
         """The spaces that have such a row. Those that are open may be ahead of what is saved."""
         saved = await self._worker.run(self._database.spaces_with, kind) if self._saved else set()
-        return saved - self._spaces.keys() | {name for name, state in self._spaces.items() if len(state.tables[kind])}
+        having = {name for name, state in self._spaces.items() if state.tables.by_type.get(kind)}
+        return saved - self._spaces.keys() | having
 
     def _load(self, name: str) -> F:
-        return self._build(name, Tables(self._database.load(name)))
+        return self._build(name, Tables(self._database.load(name), name, self._database))
 
     async def apply(self, records: Sequence[Record]) -> None:
         """Fold the records that are new. Repeating a call that failed is harmless."""
         async with self._folding:
             began = time.monotonic()
+            if self._torn:
+                self._database.audit()
             for seq, body in records:
                 if time.monotonic() - began > foreground.SLICE_SECONDS:
                     await self.publish(final=False)
@@ -111,10 +112,15 @@ class Partition(Generic[F]):
 
     def _fold(self, state: F, seq: int, envelope: Envelope) -> None:
         self._torn = True
-        if isinstance(envelope.event, SpaceErased):
-            self.empty(state)
-            state = self._spaces[envelope.space] = self._build(envelope.space, state.tables)
-        state.apply(seq, envelope)
+        try:
+            if isinstance(envelope.event, SpaceErased):
+                self.empty(state)
+                state = self._spaces[envelope.space] = self._build(envelope.space, state.tables)
+            state.apply(seq, envelope)
+        except Unavailable:
+            # A row could not be read halfway through the event, which therefore cannot be tried again.
+            self._database.condemn()
+            raise
         self._torn = False
         self.scrub_due |= isinstance(envelope.event, ContentErased | SpaceErased)
         if len(state.tables[Owed]):
@@ -136,6 +142,10 @@ class Partition(Generic[F]):
     async def flush(self) -> None:
         """A place to make those indexes durable, before the position that covers them is saved."""
 
+    @property
+    def save_is_urgent(self) -> bool:
+        return self.scrub_due or any(state.tables.most_unsaved >= _MANY_UNSAVED for state in self._spaces.values())
+
     async def save(self) -> None:
         """A fold that failed halfway through an event is never saved."""
         async with self._saving:
@@ -145,6 +155,10 @@ class Partition(Generic[F]):
                 await self._save_changes()
             if self.scrub_due and self.position == self._saved:
                 await self._scrub()
+            for state in self._spaces.values():
+                state.tables.trim()
+            if self._database.may_hold_too_much:
+                await self._worker.run(self._database.relieve)
 
     async def _save_changes(self) -> None:
         async with self._folding:
@@ -152,28 +166,27 @@ class Partition(Generic[F]):
                 return
             await self.publish()
             await self.flush()
-            changes: dict[type[Any], Changes] = defaultdict(Changes)
-            tables = [
-                (name, kind, table)
+            taken = [
+                (name, kind, table, table.unsaved())
                 for name, state in self._spaces.items()
                 for kind, table in state.tables.by_type.items()
                 if table.changed
             ]
-            taken = [(table, table.changed) for _, _, table in tables]
-            for name, kind, table in tables:
-                changes[kind].keys += [(name, id) for id in table.changed]
-                changes[kind].rows += [(name, table[id]) for id in table.changed if id in table]
-                table.changed = set()
+            changes: dict[type[Any], Changes] = defaultdict(Changes)
+            for name, kind, _, rows in taken:
+                changes[kind].keys += [(name, id) for id in rows]
+                changes[kind].rows += [(name, row) for row in rows.values() if row is not None]
             position, scrub_due, self.scrub_due = self.position, self.scrub_due, False
         try:
             await self._worker.run(self._database.save, changes, position, scrub_due)
+            for *_, table, rows in taken:
+                await table.saved(rows)
             self._saved = position
             if scrub_due:
                 await self._worker.run(self._database.scrub)
+            await self._worker.run(self._database.index, changes)
         except BaseException:
             self.scrub_due |= scrub_due
-            for table, ids in taken:
-                table.changed |= ids
             raise
 
     async def _scrub(self) -> None:

@@ -9,10 +9,11 @@ from typing import Any, Generic, TypeVar
 
 from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events.spaces import INSTANCE
-from orbitwell_common.runtime.database import Database, Engine
+from orbitwell_common.runtime.columns import Kind
+from orbitwell_common.runtime.database import Database, Engine, Moved
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.ownership import ALL
-from orbitwell_common.runtime.partition import F, Moved, Partition
+from orbitwell_common.runtime.partition import F, Partition
 from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_common.telemetry.effects import Effects
 
@@ -25,7 +26,7 @@ class Store(Generic[F]):
         self,
         host: Host,
         name: str,
-        rows: Sequence[type[Any]],
+        rows: Sequence[Kind],
         build: Callable[[str, Tables], F] | None,
         origin: str = "",
         *,
@@ -41,7 +42,7 @@ class Store(Generic[F]):
         self.effects = Effects(name)
         self.partitions: dict[int, Partition[F]] = {}
         self.everywhere = frozenset([partition_of(INSTANCE)] * needs_instance)
-        self._rows: list[type[Any]] = [*rows, Owed]
+        self._rows: list[Kind] = [*rows, Owed]
         self._build = build
         self._origin = f"{host.log.identity} {origin}"
         self._engine = Engine()

@@ -1,23 +1,20 @@
-"""One space's rows, held in memory, with a note of which have changed since they were last saved."""
+"""One space's tables. A plain one is held in memory, with a note of which rows have changed since they were saved."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic
 
 from msgspec import Struct
+
+from orbitwell_common.runtime.columns import R, Stored
+from orbitwell_common.runtime.database import Engine, Reader
+from orbitwell_common.runtime.queries import Parameters, Query
+from orbitwell_common.runtime.stored import StoredTable
 
 if TYPE_CHECKING:
     from _collections_abc import dict_values
 
-
-class Row(Protocol):
-    """A frozen struct. Its class name is its table's."""
-
-    @property
-    def id(self) -> str: ...
-
-
-R = TypeVar("R", bound=Row)
+_NO_FILE = Engine()
 
 
 class Table(Generic[R]):
@@ -50,6 +47,13 @@ class Table(Generic[R]):
 
     def in_order(self) -> list[R]:
         return [self._rows[id] for id in sorted(self._rows)]
+
+    def unsaved(self) -> dict[str, R | None]:
+        return {id: self._rows.get(id) for id in self.changed}
+
+    async def saved(self, rows: Mapping[str, R | None]) -> None:
+        """DuckDB has these now."""
+        self.changed.difference_update(id for id, row in rows.items() if self._rows.get(id) is row)
 
 
 class Owed(Struct, frozen=True):
@@ -93,13 +97,44 @@ class OwedTable(Table[Owed]):
 
 
 class Tables:
-    def __init__(self, rows: Mapping[type[Any], Iterable[Any]] | None = None) -> None:
+    def __init__(
+        self, rows: Mapping[type[Any], Iterable[Any]] | None = None, space: str = "", reader: Reader = _NO_FILE
+    ) -> None:
         rows = rows or {}
         self.owed = OwedTable(rows.get(Owed, ()))
-        self.by_type: dict[type[Any], Table[Any]] = {kind: Table(rows[kind]) for kind in rows.keys() - {Owed}}
-        self.by_type[Owed] = self.owed
+        self._plain: dict[type[Any], Table[Any]] = {kind: Table(rows[kind]) for kind in rows.keys() - {Owed}}
+        self._plain[Owed] = self.owed
+        self._stored: dict[type[Any], StoredTable[Any]] = {}
+        self._space = space
+        self._reader = reader
+
+    @property
+    def by_type(self) -> dict[type[Any], Table[Any] | StoredTable[Any]]:
+        return {**self._plain, **self._stored}
 
     def __getitem__(self, kind: type[R]) -> Table[R]:
-        if kind not in self.by_type:
-            self.by_type[kind] = Table()
-        return self.by_type[kind]
+        if kind not in self._plain:
+            assert kind not in self._stored
+            self._plain[kind] = Table()
+        return self._plain[kind]
+
+    def stored(self, kind: Stored[R]) -> StoredTable[R]:
+        """A state asks for each when it is built, which is in a thread: the first time blocks."""
+        if kind.row not in self._stored:
+            self._stored[kind.row] = StoredTable(kind, self._space, self._reader)
+        return self._stored[kind.row]
+
+    def query(self, sql: str, parameters: Parameters | None = None) -> Query:
+        """In it, the name of a stored kind's class in double quotes stands for this space's rows."""
+        named = {row.__name__: table for row, table in self._stored.items() if f'"{row.__name__}"' in sql}
+        tables = {name: table.definition() for name, table in named.items()}
+        return Query(self._reader, sql, parameters or Parameters(), tables)
+
+    @property
+    def most_unsaved(self) -> int:
+        """Of one stored table. Every query of it has to be sent them."""
+        return max((len(table.changed) for table in self._stored.values()), default=0)
+
+    def trim(self) -> None:
+        for table in self._stored.values():
+            table.trim()
