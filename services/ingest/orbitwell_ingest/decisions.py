@@ -65,7 +65,7 @@ def _changeable(state: IngestState, id: str) -> Item:
 
 
 def content(state: IngestState, id: str) -> None:
-    if id in state.items or not any(id in each.of for each in state.contents):
+    if id in state.items or not state.content_of([id]):
         raise NotFound(f"This space has nothing to erase under {id!r}.")
 
 
@@ -198,7 +198,7 @@ def edit(state: IngestState, draft: events.MemoryEdited) -> tuple[list[Event], N
 
 
 def _check_anchors(state: IngestState, added: int) -> None:
-    if added and added + sum(item.anchor and not item.forgotten for item in state.items) > limits.ANCHORS:
+    if added and added + state.anchors > limits.ANCHORS:
         raise Invalid(f"A space holds at most {limits.ANCHORS} anchors. Release one first, or pin this memory instead.")
 
 

@@ -33,7 +33,7 @@ _TOGETHER = 64
 def tombstones(state: IngestState, going: set[str], last: Sequence[str] = ()) -> list[Event]:
     """For these, for their copies, and for the queries that returned any of them."""
     going = going | {copy.id for copy in state.copies if copy.memory_id in going}
-    returning = {each.query for each in state.contents if each.query and not going.isdisjoint(each.of)}
+    returning = {each.query for each in state.content_of(going) if each.query}
     ids = [*sorted((going | returning) - {*last}), *last]
     starts = range(0, len(ids), _IDS_IN_A_TOMBSTONE)
     return [ContentErased(tuple(ids[start : start + _IDS_IN_A_TOMBSTONE])) for start in starts]
@@ -99,7 +99,7 @@ class Eraser:
             return [SpaceErased(), *tombstones(state, {id for each in state.contents for id in each.of})], None
 
         await flush_waiting(self._host, space)
-        await self._node.view(space)
+        await (await self._node.view(space)).contents.fetch_all()
         await self._node.commit(space, bury)
         await self.finish(space)
 

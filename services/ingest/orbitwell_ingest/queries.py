@@ -26,7 +26,7 @@ def _words_of(event: Event) -> tuple[str, str]:
 async def revealing_queries(node: Node[IngestState], space: str, going: set[str]) -> set[str]:
     """Those that use a word found only in what is `going`, in any version, or that are one of its texts."""
     state, log = await node.view(space), node.host.log
-    places = [int(each.id) for each in state.contents if each.query is None and not going.isdisjoint(each.of)]
+    places = [int(each.id) for each in state.content_of(going) if each.query is None]
     words = [_words_of(fact.event) async for _, fact in facts_at(log, places)]
     written, said = await asyncio.to_thread(
         lambda: (
@@ -35,7 +35,7 @@ async def revealing_queries(node: Node[IngestState], space: str, going: set[str]
         )
     )
     own = set(await node.host.bus.ask(space, OwnTerms(tuple(going), tuple(written))))
-    asked = [int(each.id) for each in state.contents if each.query]
+    asked = sorted(int(each.id) for each in await state.queries())
     return {
         query.id
         for logged in ((facts_at(log, asked), events_of(log, "observations", space)) if own or said else ())

@@ -1,7 +1,7 @@
 """Ingest's projection: what exists. It holds ids, hashes and places in the log, and no text."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 
 from msgspec import UNSET, Struct
@@ -18,6 +18,7 @@ from orbitwell_common.events.recalls import Query
 from orbitwell_common.events.reflection import MemoryProposed, ProposalDecided
 from orbitwell_common.events.spaces import SettingsChanged, SpaceErased
 from orbitwell_common.folds.settings import StoredSettings, change_settings, has_settings, settings_of
+from orbitwell_common.runtime.columns import Stored
 from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_ingest import origins
 
@@ -120,7 +121,29 @@ class AutoAccepted(Struct, frozen=True):
     id: str
 
 
-ROWS = (Item, Link, Unlinked, CommentRow, Content, Copy, Tombstone, Wipe, AutoAccepted, StoredSettings, *origins.ROWS)
+def _item_labels(item: Item) -> Iterator[str]:
+    yield f"is {item.key}"
+    yield from (f"was {key}" for key in (item.first_key, item.imported_key) if key)
+    yield from (f"from {id}" for id in item.sources)
+    if item.layer == "turn":
+        yield f"in {item.conversation}"
+        yield from [f"ref {item.ref_hash}"] if item.ref_hash else []
+    if item.follows:
+        yield f"after {item.follows}"
+    if item.version and item.version.place:
+        yield f"at {item.version.place}"
+    if item.anchor and not item.forgotten:
+        yield "anchor"
+
+
+def _content_labels(content: Content) -> Iterator[str]:
+    yield from (f"of {id}" for id in content.of)
+    if content.query:
+        yield "query"
+
+
+ITEMS, CONTENTS = Stored(Item, labels=_item_labels), Stored(Content, labels=_content_labels)
+ROWS = (ITEMS, Link, Unlinked, CommentRow, CONTENTS, Copy, Tombstone, Wipe, AutoAccepted, StoredSettings, *origins.ROWS)
 
 
 def ref_hash(ref: str | None) -> str:
@@ -165,32 +188,26 @@ def _rank(at: datetime, role: Role) -> float:
     return (1 if role == "user" else 2) * _BEYOND_ANY_TIME - at.timestamp()
 
 
+def _latest(items: Iterable[Item]) -> Item | None:
+    return max(items, key=lambda item: item.text_seq, default=None)
+
+
 class IngestState:
     def __init__(self, tables: Tables, generation: str) -> None:
         self.tables = tables
-        self.items = tables[Item]
+        self.items = tables.stored(ITEMS)
         self.links = tables[Link]
         self.unlinked = tables[Unlinked]
         self.comments = tables[CommentRow]
-        self.contents = tables[Content]
+        self.contents = tables.stored(CONTENTS)
         self.copies = tables[Copy]
         self.tombstones = tables[Tombstone]
         self.wipes = tables[Wipe]
         self.owed = tables[Owed]
         self.origins = origins.Origins(tables)
         self._generation = generation
-        self._by_key: defaultdict[str, set[str]] = defaultdict(set)
-        self._by_earlier_key = {
-            key: item.id for item in self.items for key in (item.first_key, item.imported_key) if key
-        }
-        self._by_place: defaultdict[str, set[str]] = defaultdict(set)
-        self._turns_by_ref: defaultdict[str, set[str]] | None = None
-        self._by_source: defaultdict[str, set[str]] = defaultdict(set)
-        self._by_follows: defaultdict[str, set[str]] = defaultdict(set)
         self._links_at: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._comment_keys = {comment.key: comment.id for comment in self.comments}
-        for item in self.items:
-            self._index(item)
         for link in self.links:
             self._index_link(link)
 
@@ -201,26 +218,38 @@ class IngestState:
     @property
     def is_new(self) -> bool:
         """Nothing has been written to it, though it may have been searched."""
-        return not has_settings(self.tables) and all(content.query for content in self.contents)
+        if has_settings(self.tables) or len(self.items):
+            return False
+        return len(self.contents) == len(self.contents.codes_having("query"))
+
+    @property
+    def anchors(self) -> int:
+        """How many there are that are not forgotten."""
+        return len(self.items.codes_having("anchor"))
 
     def same_as(self, key: str) -> Item | None:
-        return self.items[min(ids)] if (ids := self._by_key.get(key)) else None
+        return next(iter(self.items.having(f"is {key}")), None)
 
     def began_as(self, key: str) -> Item | None:
-        return self.items.get(self._by_earlier_key.get(key, ""))
+        return _latest(self.items.having(f"was {key}"))
 
     def imported_from(self, place: str | None) -> Item | None:
         """The latest, if a note has been stored apart from its first memory."""
-        ids = self._by_place.get(place or "", ())
-        return max((self.items[id] for id in ids), key=lambda item: item.text_seq, default=None)
+        return _latest(self.items.having(f"at {place}")) if place else None
 
     def turns_with(self, ref_hash: str) -> list[Item]:
-        """In any conversation. Only some imports ask, so the index is made when one does."""
-        if self._turns_by_ref is None:
-            self._turns_by_ref = defaultdict(set)
-            for item in self.items:
-                self._index(item)
-        return [self.items[id] for id in sorted(self._turns_by_ref.get(ref_hash, ()))]
+        """In any conversation."""
+        return self.items.having(f"ref {ref_hash}")
+
+    def size_of(self, conversation: str) -> int:
+        """By the hash of its id."""
+        return len(self.items.codes_having(f"in {conversation}"))
+
+    def content_of(self, ids: Iterable[str]) -> list[Content]:
+        return self.contents.having(*(f"of {id}" for id in ids))
+
+    async def queries(self) -> list[Content]:
+        return await self.contents.fetch(self.contents.codes_having("query"))
 
     def comment_with(self, key: str) -> CommentRow | None:
         return self.comments.get(self._comment_keys.get(key, ""))
@@ -239,11 +268,11 @@ class IngestState:
 
     def following(self, key: str) -> list[Item]:
         """The turns that come next after this one, on any branch."""
-        return [self.items[id] for id in sorted(self._by_follows.get(key, ()))]
+        return self.items.having(f"after {key}")
 
     def derived(self, id: str) -> list[Item]:
         """The memories drawn from it and the turns that repeat it."""
-        return [self.items[each] for each in sorted(self._by_source.get(id, ()))]
+        return self.items.having(f"from {id}")
 
     def with_derived(self, ids: Iterable[str], spare: Callable[[Item], object] = lambda _: False) -> set[str]:
         """`ids`, what is derived from them, and so on from that, stopping at what is to be spared."""
@@ -268,8 +297,7 @@ class IngestState:
         return [turn.id for turn in sorted(turns, key=lambda turn: turn.text_seq)]
 
     def turns_of(self, conversation_id: str) -> list[str]:
-        conversation = derived_id(conversation_id)
-        return sorted(item.id for item in self.items if item.conversation == conversation)
+        return [item.id for item in self.items.having(f"in {derived_id(conversation_id)}")]
 
     def apply(self, seq: int, envelope: Envelope) -> None:
         event = envelope.event
@@ -351,16 +379,13 @@ class IngestState:
     def _edit(self, seq: int, item: Item, edit: events.MemoryEdited) -> None:
         changes = edit.changes.made_to(item.kind, item.expires_at)
         if (key := edited_key(item, changes)) != item.key:
-            self._by_earlier_key[first_key := item.first_key or item.key] = item.id
-            item = replace(item, key=key, first_key=first_key)
+            item = replace(item, key=key, first_key=item.first_key or item.key)
         if changes.text is not UNSET:
             item = replace(item, text_seq=seq, moments=len(edit.moments or ()), embedded=0, rank=0.0)
         if edit.imported and changes.text is not UNSET:
-            self._by_earlier_key.pop(item.imported_key or "", None)
             # With the project that it came with, whichever it has been given since.
             project = (item.first_key or key).partition("/")
             item = replace(item, imported_key=key.partition("/")[0] + project[1] + project[2])
-            self._by_earlier_key |= {each: item.id for each in (item.first_key, item.imported_key) if each}
         item = replace(item, version=edit.imported or item.version)
         kept = ("kind", "expires_at", "anchor", "pinned", "protected", "project")
         self._put(replace(item, **{name: value for name, value in given(changes).items() if name in kept}))
@@ -373,36 +398,16 @@ class IngestState:
         for end in (link.source, link.target):
             self._links_at[end, link.type].add(link.id)
 
-    def _index(self, item: Item) -> None:
-        for ids in self._places(item):
-            ids.add(item.id)
-
-    def _places(self, item: Item) -> list[set[str]]:
-        places = [self._by_key[item.key], *(self._by_source[id] for id in item.sources)]
-        if item.follows:
-            places.append(self._by_follows[item.follows])
-        if item.version and item.version.place:
-            places.append(self._by_place[item.version.place])
-        if self._turns_by_ref is not None and item.layer == "turn" and item.ref_hash:
-            places.append(self._turns_by_ref[item.ref_hash])
-        return places
-
     def _put(self, item: Item) -> None:
-        self._remove(item.id)
         self.items.put(item)
-        self._index(item)
+        self.owed.pop(item.id)
         if KINDS[item.kind].evidence and item.embedded < item.moments:
             self.owed.put(Owed(item.id, EMBED, item.text_seq, rank=item.rank))
 
-    def _remove(self, id: str) -> None:
-        if item := self.items.pop(id):
-            for ids in self._places(item):
-                ids.discard(id)
-            self.owed.pop(id)
-
     def erase(self, ids: set[str], erasure: str) -> None:
         for id in ids:
-            self._remove(id)
+            if self.items.pop(id):
+                self.owed.pop(id)
             self.copies.pop(id)
             self.tombstones.put(Tombstone(id, erasure))
         for link in [link for link in self.links if link.source in ids or link.target in ids]:
@@ -412,5 +417,4 @@ class IngestState:
 
     def content_to_delete(self, erasures: Collection[str]) -> list[Content]:
         """The events that these erasures have to delete."""
-        ids = {tombstone.id for tombstone in self.tombstones if tombstone.erasure in erasures}
-        return [content for content in self.contents if not ids.isdisjoint(content.of)]
+        return self.content_of(tombstone.id for tombstone in self.tombstones if tombstone.erasure in erasures)

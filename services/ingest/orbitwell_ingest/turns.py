@@ -123,9 +123,7 @@ def _under_another_name(
     whole = all(draft.event.key in held or draft.event.key in gone for draft in drafts)
     shared = Counter(item.conversation for items in held.values() for item in items)
     same = {place for place, count in shared.items() if whole or count + len(gone) >= _TELLING_TURNS}
-    if unsure := shared.keys() - same:
-        sizes = Counter(item.conversation for item in state.items if item.conversation in unsure)
-        same |= {place for place in unsure if shared[place] == sizes[place]}
+    same |= {place for place in shared.keys() - same if shared[place] == state.size_of(place)}
     found: dict[str, WriteOutcome] = {}
     for draft, stated in zip(drafts, request.turns, strict=True):
         key, timed = draft.event.key, stated.at is not None and draft.event.timed
