@@ -1,6 +1,7 @@
-"""A log of more memories than there is time to embed."""
+"""A log of more memories than there is time to embed, as it stands once all of them have been read for facts."""
 
 import asyncio
+import random
 from collections.abc import Sequence
 from datetime import timedelta
 from pathlib import Path
@@ -11,8 +12,11 @@ from benchmarks.instance import Instance
 from benchmarks.speed import owning
 from benchmarks.speed.texts import Texts
 from benchmarks.speed.timing import SPACE
+from orbitwell_common.domain.facts import Fact, Sort
 from orbitwell_common.domain.ids import new_id, partition_of
 from orbitwell_common.domain.records import Memory
+from orbitwell_common.events import Event
+from orbitwell_common.events.facts import FactsFound, TextsRead
 from orbitwell_common.events.memories import MemoryRemembered, TextEmbedded
 from orbitwell_common.log.port import Subject
 from orbitwell_common.models.encoder import Encoder
@@ -20,10 +24,22 @@ from orbitwell_common.models.port import Vectors, pack, unit
 from orbitwell_common.settings import Settings
 from orbitwell_instance import wiring
 from orbitwell_instance.rebuilds import generations
+from orbitwell_recall.facts.known import checksum
+from orbitwell_recall.heads.model import fitted
 
 _NOISE = 0.3
 _BATCH = 5000
 _APART = timedelta(minutes=5)
+# Assumed, not measured: one memory in ten holds a fact, and the sorts have these weights.
+_WITH_A_FACT = 10
+_SORTS: dict[Sort, int] = {
+    "circumstance": 35,
+    "preference": 30,
+    "detail": 25,
+    "constraint": 6,
+    "danger": 2,
+    "instruction": 2,
+}
 
 
 def vectors(texts: Texts, count: int, encoder: Encoder) -> Vectors:
@@ -47,13 +63,24 @@ async def _write_log(data: Path, memories: Sequence[str], embedded: Vectors) -> 
         await generations.begin(host)
         first = host.clock() - _APART * len(ids)
         for start in range(0, len(ids), _BATCH):
-            events: list[MemoryRemembered | TextEmbedded] = []
+            events: list[Event] = []
             for row in range(start, min(start + _BATCH, len(ids))):
                 id, text, at = ids[row], memories[row], first + _APART * row
                 events += [
                     MemoryRemembered(Memory(id=id, text=text, at=at, created=at, updated=at), ((0, len(text)),)),
                     TextEmbedded(id, host.settings.generation, 0, 1, pack(embedded[row])),
                 ]
+                if row % _WITH_A_FACT == 0:
+                    events.append(_found(id, text, host.settings.generation, embedded[row]))
+            events.append(TextsRead(tuple(ids[start : start + _BATCH])))
             subject = Subject("facts", partition_of(SPACE), "ingest")
             await host.log.append(subject, [host.seal(SPACE, event) for event in events])
     return ids
+
+
+def _found(id: str, text: str, generation: str, vector: Vectors) -> FactsFound:
+    chance, whole = random.Random(text), (0, len(text))
+    [sort] = chance.choices(list(_SORTS), list(_SORTS.values()))
+    situations = dict(zip(chance.sample(list(fitted().labels["situation"]), 3), (0.6, 0.3, 0.1), strict=True))
+    fact = Fact(id=new_id(), span=whole, quote=whole, sort=sort, certainty=0.9, situations=situations)
+    return FactsFound(source=id, checksum=checksum(text), facts=(fact,), generation=generation, vectors=pack(vector))
