@@ -1,11 +1,13 @@
-"""A NATS cluster and replicas of every service as child processes on loopback, for benchmarks and tests."""
+"""A NATS cluster and replicas of every service as child processes, for benchmarks and tests."""
 
 import json
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,27 +16,34 @@ from typing import Any
 import httpx
 
 from benchmarks.instance import COMMAND, clean_environment, variables
+from benchmarks.network import Network
 from orbitwell_instance.child_processes import Child
-from orbitwell_instance.nats_server import find_server, free_ports, jetstream_config
+from orbitwell_instance.nats_server import find_server, free_port, free_ports, jetstream_config
 from orbitwell_instance.wiring import SERVICES
 
 BROKER = "nats"
 FACTS = "ORBITWELL_FACTS"
 
+_LOOPBACK = "127.0.0.1"
 _probes = httpx.Client(trust_env=False, headers={"Connection": "close"})
 
 
 class Member:
     """One process, which can be started again as itself."""
 
-    def __init__(self, kind: str, folder: Path, command: Sequence[str], environment: Mapping[str, str], port: int):
+    def __init__(
+        self, kind: str, folder: Path, command: Sequence[str], environment: Mapping[str, str], host: str, port: int
+    ) -> None:
         self.kind = kind
         self.name = folder.name
         self.folder = folder
-        self.url = f"http://127.0.0.1:{port}"
-        """A gateway's API, or a broker's monitor."""
+        self.host = host
+        self.url = f"http://{host}:{port}"
+        """A gateway's API, a broker's monitor, or another service's metrics."""
         self.output = folder.with_suffix(".output")
-        self._child = Child(self.name, command, environment, self.output)
+        self._child = Child(
+            self.name, command if host == _LOOPBACK else [*Network.on(host), *command], environment, self.output
+        )
         self._printed = 0
 
     @property
@@ -79,8 +88,11 @@ class Cluster:
         brokers: int = 3,
         server: str | None = None,
         settings: Mapping[str, object] = {},
+        network: Network | None = None,
     ) -> None:
-        """`replicas` is for every service, or by service with one for the rest."""
+        """`replicas` is for every service, or by service with one for the rest. Without a network, all is on loopback."""
+        self._new_host = network.add_host if network else lambda: _LOOPBACK
+        self._numbers = Counter[str]()
         self.token = secrets.token_hex(16)
         self._folder = folder
         counts = (
@@ -92,32 +104,49 @@ class Cluster:
         self.brokers, self.nats_url = self._brokers(brokers, server or find_server())
         shared = {"nats_url": self.nats_url, "nats_replicas": brokers, "token": self.token, **settings}
         self.environment = clean_environment() | variables(shared)
-        self.services = [self._service(name, number) for name, count in counts.items() for number in range(count)]
+        self.services = [self._service(name, next(self._ports)) for name, count in counts.items() for _ in range(count)]
 
     def _brokers(self, count: int, server: str) -> tuple[list[Member], str]:
-        ports = [(next(self._ports), next(self._ports), next(self._ports)) for _ in range(count)]
+        ports = [(self._new_host(), next(self._ports), next(self._ports), next(self._ports)) for _ in range(count)]
         members = []
-        for number, (port, route, monitor) in enumerate(ports):
+        for number, (host, port, route, monitor) in enumerate(ports):
             (folder := self._folder / f"{BROKER}-{number}").mkdir(parents=True)
             config: dict[str, object] = {
                 "server_name": folder.name,
-                "listen": f"127.0.0.1:{port}",
-                "http": f"127.0.0.1:{monitor}",
+                "listen": f"{host}:{port}",
+                "http": f"{host}:{monitor}",
                 "authorization": {"token": self.token},
                 "ping_interval": "2s",
                 "jetstream": jetstream_config(folder),
             }
             if count > 1:
-                routes = [f"nats://127.0.0.1:{other}" for _, other, _ in ports if other != route]
-                config["cluster"] = {"name": "orbitwell", "listen": f"127.0.0.1:{route}", "routes": routes}
+                routes = [f"nats://{at}:{other}" for at, _, other, _ in ports if other != route]
+                config["cluster"] = {"name": "orbitwell", "listen": f"{host}:{route}", "routes": routes}
             (folder / "server.conf").write_text(json.dumps(config, indent=2))
-            members.append(Member(BROKER, folder, [server, "-c", str(folder / "server.conf")], os.environ, monitor))
-        return members, ",".join(f"nats://{self.token}@127.0.0.1:{port}" for port, _, _ in ports)
+            members.append(
+                Member(BROKER, folder, [server, "-c", str(folder / "server.conf")], os.environ, host, monitor)
+            )
+        return members, ",".join(f"nats://{self.token}@{host}:{port}" for host, port, _, _ in ports)
 
-    def _service(self, name: str, number: int) -> Member:
-        folder, port = self._folder / f"{name}-{number}", next(self._ports)
-        command = [*COMMAND, "service", name, "--data", str(folder), "--port", str(port)]
-        return Member(name, folder, command, self.environment, port)
+    def _service(self, name: str, port: int) -> Member:
+        folder, host = self._folder / f"{name}-{self._numbers[name]}", self._new_host()
+        self._numbers[name] += 1
+        own = variables({"host": host, "port" if name == "gateway" else "metrics_port": port})
+        command = [*COMMAND, "service", name, "--data", str(folder)]
+        return Member(name, folder, command, self.environment | own, host, port)
+
+    def join(self, name: str) -> Member:
+        """Start one more replica."""
+        self.services.append(member := self._service(name, free_port()))
+        member.start()
+        self._started.callback(member.end)
+        return member
+
+    def leave(self, member: Member) -> None:
+        """For good, and with its disk."""
+        member.end(signal.SIGTERM)
+        self.services.remove(member)
+        shutil.rmtree(member.folder, ignore_errors=True)
 
     def of(self, kind: str) -> list[Member]:
         return [member for member in (*self.brokers, *self.services) if member.kind == kind]
@@ -128,7 +157,7 @@ class Cluster:
 
     @contextmanager
     def running(self) -> Iterator["Cluster"]:
-        with started([*self.brokers, *self.services]):
+        with ExitStack() as self._started, started([*self.brokers, *self.services]):
             yield self
 
     def one_of_each(self) -> AbstractContextManager[None]:

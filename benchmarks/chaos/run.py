@@ -23,7 +23,7 @@ from orbitwell_instance import wiring
 
 T = TypeVar("T")
 
-SPACES = ("alder", "birch", "cedar", "damson")
+SPACES = ("alder", "birch", "cedar", "damson", "elm", "fir")
 # Two clients share a space, so that they race for its partition.
 _CLIENTS = (*SPACES, SPACES[0])
 _REQUEST_SECONDS = 15
@@ -63,9 +63,10 @@ def run(
 def _suffer(cluster: Cluster, round: faults.Round, await_progress: Callable[[], None]) -> float:
     leader = _until(cluster.leader, "The log has no leader")
     with ExitStack() as mending:
-        for fault in round.faults:
-            for member in faults.victims(cluster, fault, leader):
-                mending.callback(faults.strike(member, fault.harm))
+        # Chosen beforehand, since a replica that leaves changes the others' numbers.
+        chosen = [(member, fault.harm) for fault in round.faults for member in faults.victims(cluster, fault, leader)]
+        for member, harm in chosen:
+            mending.callback(faults.strike(cluster, member, harm))
         struck = time.monotonic()
         await_progress() if round.seconds is None else time.sleep(round.seconds)
         return time.monotonic() - struck

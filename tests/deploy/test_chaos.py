@@ -3,6 +3,7 @@
 from copy import deepcopy
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import get_args
 
 import pytest
 
@@ -28,6 +29,7 @@ def test_no_promise_is_broken_while_services_and_the_logs_leader_are_struck(tmp_
         # Not mended until every client has been served, which takes the other replicas holding all partitions.
         faults.Round([faults.Fault("kill", service) for service in SERVICES], None),
         faults.Round([faults.Fault("kill", faults.LEADER), faults.Fault("wipe", "recall", 1)], 2),
+        faults.Round([faults.Fault("join", "ingest"), faults.Fault("leave", "gravity-updater")], 0.3),
         faults.Round([faults.Fault("pause", faults.LEADER), faults.Fault("pause", "ingest", 1)], 5),
     ]
     with Cluster(tmp_path, 2, settings={"lease_seconds": 3}).running() as cluster:
@@ -42,7 +44,14 @@ def test_a_plan_is_fixed_by_its_seed_and_a_full_one_has_every_kind_of_fault():
     caused = [fault for each in rounds for fault in each.faults]
     assert len(caused) >= 100
     assert {fault.target for fault in caused} >= {*SERVICES, faults.LEADER, faults.FOLLOWER}
-    assert {fault.harm for fault in caused if fault.target == faults.LEADER} == {"kill", "pause", "restart"}
+    assert {fault.harm for fault in caused if fault.target == faults.LEADER} == {
+        "kill",
+        "pause",
+        "restart",
+        "isolate",
+        "split",
+    }
+    assert {fault.harm for fault in caused} == set(get_args(faults.Harm))
 
 
 def remembered(id, written):

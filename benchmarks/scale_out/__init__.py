@@ -1,0 +1,1 @@
+"""What more replicas give, and what one space costs another."""
