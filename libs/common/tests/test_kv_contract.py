@@ -1,5 +1,7 @@
 import asyncio
 
+import nats
+
 from orbitwell_common.kv.content import content_key, erase_content
 
 
@@ -50,3 +52,14 @@ async def test_erasure_takes_the_values_of_its_sources_and_those_that_name_none(
     for _ in range(2):
         await erase_content(host.kv, "a", {"x"})
     assert set(await host.kv.get_many(keys)) == set(keys[2:])
+
+
+async def test_on_nats_a_deleted_key_leaves_no_marker_and_an_older_marker_goes_when_it_is_met(open_nats_host, nats_url):
+    async with open_nats_host() as host, await nats.connect(nats_url) as client:
+        js, name = client.jetstream(), host.settings.nats_prefix
+        await host.kv.put_many({f"chat.{each}": b"x" for each in range(40)})
+        await asyncio.gather(*(host.kv.delete_many([f"chat.{each}" for each in range(39)]) for _ in range(2)))
+        assert (await js.stream_info(f"KV_{name}")).state.messages == 1
+        await js.publish(f"$KV.{name}.chat.39", headers={"KV-Operation": "DEL"})
+        assert await host.kv.keys("chat") == []
+        assert (await js.stream_info(f"KV_{name}")).state.messages == 0

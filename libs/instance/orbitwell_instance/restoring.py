@@ -15,6 +15,7 @@ from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events import Envelope, decode
 from orbitwell_common.events.memories import ContentErased
 from orbitwell_common.events.spaces import INSTANCE, GenerationActivated, SpaceErased
+from orbitwell_common.kv.content import SWEPT
 from orbitwell_common.log import backup
 from orbitwell_common.log.port import Subject
 from orbitwell_common.messages.base import STORES
@@ -78,6 +79,7 @@ async def fill(host: Host, file: Path, contents: Contents, progress: Callable[[i
     while some := {each.key: each.value for each in islice(keys, _AT_ONCE // 8)}:
         known = await host.kv.get_many(list(some))
         await host.kv.put_many({key: value for key, value in some.items() if known.get(key) != value})
+    await host.kv.delete_many(await host.kv.keys(SWEPT))
     await host.kv.delete(generations.RESTORING)
 
 

@@ -6,6 +6,10 @@ from typing import NamedTuple
 from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.kv.port import CONTENT, KeyValue
 
+ROUNDS = "chat.v1"
+SWEPT = "sweeps.place"
+"""Starts the keys that say how far the chat proxy has swept. Without them it looks through all of its keys."""
+
 
 class ContentKey(NamedTuple):
     kind: str
@@ -38,12 +42,11 @@ async def erase_content(kv: KeyValue, space: str, erased: Collection[str]) -> No
 
 def rounds_prefix(space: str) -> str:
     """Starts the keys of the chat proxy's records of rounds, which hold ids and hashes."""
-    return f"chat.v1.{derived_id(space)}"
+    return f"{ROUNDS}.{derived_id(space)}"
 
 
 async def erase_space_keys(kv: KeyValue, space: str) -> None:
-    for key in await kv.keys(rounds_prefix(space)):
-        await kv.delete(key)
+    await kv.delete_many(await kv.keys(rounds_prefix(space)))
     await kv.destroy(await kv.keys(space_prefix(space)))
 
 

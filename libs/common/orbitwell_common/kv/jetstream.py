@@ -1,7 +1,7 @@
 """The key-value store on NATS.
 
-An ordinary bucket refuses to have a message deleted, and keeps the bytes of a key that is. So keys under CONTENT live
-in a second bucket, which is made by hand to allow it.
+The buckets are made by hand, since an ordinary one refuses to have a message deleted: it puts a marker in the key's
+place, for ever, and keeps its bytes. Keys under CONTENT have a bucket of their own.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from nats.aio.client import Client
 from nats.js import api
+from nats.js.errors import APIError
 from nats.js.kv import KV_OP
 from nats.js.kv import KeyValue as Bucket
 
@@ -83,7 +84,7 @@ class JetStreamKeyValue:
         if not _KEY.fullmatch(key):
             raise ValueError("not a key")
         if revision is None:
-            # A deleted key has left a marker.
+            # A key that an earlier version deleted has left a marker.
             if (last := await self._last(key)) and KV_OP not in (last.headers or {}):
                 return False
             revision = last.seq if last else 0
@@ -91,14 +92,27 @@ class JetStreamKeyValue:
         return bool(await publish_after(self._client, subject, value, revision or 0))
 
     async def delete(self, key: str) -> None:
-        with reaching(self._client):
-            await self._bucket(key).delete(key)
+        # A write may come between the look and the removal. Then it is that one which has to go.
+        while _KEY.fullmatch(key) and (last := await self._last(key)):
+            await self._remove(key, last.seq or 0)
+
+    async def _remove(self, key: str, seq: int) -> None:
+        """This overwrites the message's bytes."""
+        stream = f"KV_{self._name(key)}"
+        async with self._writing:
+            with reaching(self._client), unless_gone():
+                try:
+                    await self._js.delete_msg(stream, seq)
+                except APIError:  # one that is gone is refused like any other failure
+                    await self._js.get_msg(stream, seq)
+                    raise
+
+    async def delete_many(self, keys: Sequence[str]) -> None:
+        for start in range(0, len(keys), _PUTS_AT_ONCE):
+            await asyncio.gather(*map(self.delete, keys[start : start + _PUTS_AT_ONCE]))
 
     async def destroy(self, keys: Sequence[str]) -> None:
-        for key in keys:
-            if entry := await self.get(key):
-                with reaching(self._client), unless_gone():
-                    await self._js.delete_msg(f"KV_{self._name(CONTENT)}", entry.revision)
+        await self.delete_many(keys)
 
     async def keys(self, prefix: str) -> list[str]:
         for _ in range(_LISTING_ATTEMPTS):
@@ -106,6 +120,8 @@ class JetStreamKeyValue:
             entries = await self._listing(prefix)
             # In a cluster the listing may come from a server that is behind.
             if last is None or any((entry.revision or 0) >= (last.seq or 0) for entry in entries):
+                for marker in (entry for entry in entries if entry.operation):
+                    await self._remove(marker.key, marker.revision or 0)
                 return sorted({entry.key for entry in entries if entry.operation is None})
             await asyncio.sleep(0.1)
         raise Unavailable("A server of the broker is behind the others. Try again shortly.")

@@ -26,7 +26,11 @@ class KeyValue(Protocol):
     async def swap(self, key: str, value: bytes, revision: int | None) -> bool:
         """Write only if the key still has this revision, or with None only if it is absent."""
 
-    async def delete(self, key: str) -> None: ...
+    async def delete(self, key: str) -> None:
+        """Nothing is left in its place."""
+
+    async def delete_many(self, keys: Sequence[str]) -> None:
+        """A failure may leave some of them."""
 
     async def destroy(self, keys: Sequence[str]) -> None:
         """Delete keys under CONTENT and remove their bytes from the disk. Those already gone are no error."""

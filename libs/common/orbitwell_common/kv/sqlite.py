@@ -51,10 +51,13 @@ class SqliteKeyValue:
         return await self._file.run(compare_and_put)
 
     async def delete(self, key: str) -> None:
-        await self._file.run(lambda db: db.execute("DELETE FROM entries WHERE key = ?", (key,)))
+        await self.delete_many([key])
+
+    async def delete_many(self, keys: Sequence[str]) -> None:
+        await self._file.run(lambda db: db.executemany("DELETE FROM entries WHERE key = ?", [(key,) for key in keys]))
 
     async def destroy(self, keys: Sequence[str]) -> None:
-        await self._file.run(lambda db: db.executemany("DELETE FROM entries WHERE key = ?", [(key,) for key in keys]))
+        await self.delete_many(keys)
         # Even with no keys: an earlier call may have deleted them and stopped before this.
         await self._file.scrub()
 

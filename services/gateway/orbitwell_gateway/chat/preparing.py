@@ -183,6 +183,7 @@ def step_for(history: History, lineage: Lineage, now: datetime) -> Step:
         turn=new_id(),
         round=max(parent.round if parent else 0, lineage.rounds) + 1,
         at=now,
+        reach=steps[0].round if steps else 0,
     )
     if history.current is None:
         # It continues a turn that never came through here, and is not kept.

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import msgspec
 from cachetools import TTLCache
@@ -12,9 +13,12 @@ from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.kv.content import space_prefix
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.chat.conversation.history import Answered, History, UserTurn
+from orbitwell_gateway.chat.conversation.records import Records
 from orbitwell_gateway.chat.conversation.screening import Screens, is_clean
-from orbitwell_gateway.chat.conversation.steps import Lineage, Records, Step
+from orbitwell_gateway.chat.conversation.steps import Lineage, Step
 from orbitwell_gateway.chat.protocols.base import Added, Call, Json, Protocol
+
+THOUGHT = "thought"
 
 _IN_MEMORY_BYTES, _IN_MEMORY_SECONDS = 32 * 1024 * 1024, 86_400
 _UNSIGNED = {"reasoning_content", "reasoning"}
@@ -31,6 +35,12 @@ class Thought(Struct, frozen=True, kw_only=True, omit_defaults=True):
     key: str | None = None
     """Where the reasoning is kept."""
     fields: tuple[str, ...] = ()
+    step: str | None = None
+    at: datetime | None = None
+
+
+_WITHDRAWN = Thought(view="", model="")
+"""Stands for one that has gone with its round's blocks. No view is like it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ def base_of(turn: UserTurn, step: Step | None) -> str:
 class Thoughts:
     def __init__(self, kv: KeyValue) -> None:
         self._kv = kv
-        self.records = Records(kv, "thought", Thought)
+        self.records = Records(kv, THOUGHT, Thought)
         self._in_memory: TTLCache[str, bytes] = TTLCache(_IN_MEMORY_BYTES, _IN_MEMORY_SECONDS, getsizeof=len)
 
     def hold(self, key: str, reasoning: bytes) -> None:
@@ -88,6 +98,10 @@ class Thoughts:
         thoughts = {
             index: found for index, each in names.items() if (found := stored.get(each[0]) or stored.get(each[-1]))
         }
+        packed = (turn for turn in history.earlier if (step := lineage.by_index.get(turn.index)) and step.withdrawn)
+        thoughts = {
+            each.index: _WITHDRAWN for turn in packed for each in turn.answers if each.index in names
+        } | thoughts
         dropped = {
             index: thought.key
             for index, thought in thoughts.items()

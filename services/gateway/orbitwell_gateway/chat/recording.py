@@ -17,7 +17,8 @@ from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.worker import spawn
 from orbitwell_gateway.chat import reasoning, reports, size
 from orbitwell_gateway.chat.conversation.history import answer_mark
-from orbitwell_gateway.chat.conversation.steps import Keys, Steps
+from orbitwell_gateway.chat.conversation.records import Keys
+from orbitwell_gateway.chat.conversation.steps import Steps
 from orbitwell_gateway.chat.exchange import Exchange, Prepared
 from orbitwell_gateway.chat.outbox import Entry, Outbox
 from orbitwell_gateway.chat.protocols.base import Json, Reply
@@ -68,8 +69,7 @@ class Recording:
         self._ended: asyncio.Task[None] | None = None
         self._opened: Keys = {}
         if turn := exchange.history.current:
-            earlier = prepared.lineage.steps
-            self._opened = recorder.steps.begin(*self._place, turn, earlier[-1] if earlier else None)
+            self._opened = recorder.steps.begin(*self._place, turn, prepared.lineage)
         if omitted := exchange.budget.omitted:
             recorder.outbox.omissions.update(omitted)
             logger.warning("a chat went on without part of its memory", omitted=omitted)
@@ -155,10 +155,12 @@ class Recording:
     def _point(self, reply: Reply, screened: _Screened) -> Keys:
         exchange, steps, keys = self._exchange, self._to.steps, Keys()
         current, turn = exchange.history.current, exchange.history.turns[-1] if exchange.history.turns else None
+        step = self._prepared.step
         if current:
-            keys |= steps.complete(*self._place, current, screened.mark)
+            step = replace(step, answer=screened.mark)
+            keys |= steps.complete(exchange.space, exchange.scope, step, current)
         if turn and screened.concludes and (current or turn.index in self._prepared.lineage.by_index):
-            keys |= steps.conclude(*self._place, turn, screened.mark)
+            keys |= steps.conclude(exchange.space, exchange.scope, step, turn, screened.mark)
         if exchange.protocol is RESPONSES:
             conversation = exchange.held if exchange.body.get("conversation") else None
             keys |= steps.hold(*self._place, [id for id in (reply.id, conversation) if id])
@@ -170,7 +172,12 @@ class Recording:
             return {}
         turn = exchange.history.turns[-1]
         thought = reasoning.Thought(
-            view=prepared.view, model=exchange.model_mark, key=key, fields=tuple(reply.reasoning or ())
+            view=prepared.view,
+            model=exchange.model_mark,
+            key=key,
+            fields=tuple(reply.reasoning or ()),
+            step=prepared.step.id,
+            at=prepared.heard,
         )
         step = prepared.step if exchange.history.current else prepared.lineage.by_index.get(turn.index)
         position = len(turn.answers) - bool(exchange.history.begun and not reply.calls)

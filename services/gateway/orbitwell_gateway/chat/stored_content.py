@@ -13,7 +13,7 @@ from orbitwell_common.messages.reads import Live, showable
 from orbitwell_common.messages.writes import GetSettings
 from orbitwell_common.runtime.host import Host
 
-_REASONING = "reasoning"
+REASONING = "reasoning"
 
 
 class StoredContent:
@@ -35,11 +35,15 @@ class StoredContent:
         oldest = (self._host.clock() - timedelta(days=min(days, 10_000))).timestamp()
         with suppress(Unavailable):  # the next sweep will do
             keys = {key: read_key(key) for key in await self._host.kv.keys(CONTENT)}
-            made = {key: int(read.name.partition("-")[0]) for key, read in keys.items() if read.kind == _REASONING}
+            made = {key: int(read.name.partition("-")[0]) for key, read in keys.items() if read.kind == REASONING}
             if stale := [key for key, time in made.items() if time < oldest]:
                 await self._host.kv.destroy(stale)
 
 
 def reasoning_key(space: str, now: datetime) -> str:
     """It names no source: a model may think aloud about anything, so this goes with any erasure in the space."""
-    return content_key(space, _REASONING, f"{int(now.timestamp())}-{new_id()}")
+    return content_key(space, REASONING, f"{int(now.timestamp())}-{new_id()}")
+
+
+def reasoned_at(key: str) -> float:
+    return int(read_key(key).name.partition("-")[0])

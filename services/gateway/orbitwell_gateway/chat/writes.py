@@ -14,6 +14,7 @@ from orbitwell_common.messages.reminders import CompleteRound
 from orbitwell_common.messages.writes import RecordTurns
 from orbitwell_common.runtime.host import Host
 from orbitwell_gateway.chat.stored_content import StoredContent
+from orbitwell_gateway.chat.sweeping import Sweeper
 
 SERVICE = "gateway"
 
@@ -106,17 +107,21 @@ class Writer:
     def __init__(self, host: Host, stored: StoredContent) -> None:
         self._host = host
         self._stored = stored
+        self._sweeper = Sweeper(host)
 
     async def write(self, space: str, write: Write) -> Sequence[Write]:
         """Returns the writes that have to follow it."""
         host = self._host
         match write:
             case PutKeys(values):
+                for key in values:
+                    await self._sweeper.note(key)
                 await host.kv.put_many(values)
             case Report(answered, completed):
                 for event in filter(None, (answered, completed)):
                     await host.observe(SERVICE, space, event)
             case KeepContent(key, value, sources, repeats) if await self._stands(space, sources, repeats):
+                await self._sweeper.note(key)
                 await host.kv.swap(key, value, None)
                 return [Recheck(sources, key, repeats)]
             case KeepContext(event) if await self._stands(space, event.sources, {}):

@@ -49,11 +49,15 @@ class UserTurn:
         """From the surest to the loosest. The later ones outlast a history that is cut, or a reply that is edited."""
         names = []
         if first_answer:
-            names += [derived_id("whole", self.chain, first_answer), self.paired_with(first_answer)]
+            names += [self.answered_with(first_answer), self.paired_with(first_answer)]
         names.append(self.chain)
         if self.after:
             names.append(derived_id("after", self.after, self.said))
         return names
+
+    def answered_with(self, answer: str) -> str:
+        """It is stored only once another attempt has taken `chain`."""
+        return derived_id("whole", self.chain, answer)
 
     def paired_with(self, answer: str) -> str:
         return derived_id("pair", self.said, answer)

@@ -3,21 +3,19 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Generic, TypeVar
+from itertools import count
 
-import msgspec
-from cachetools import LRUCache
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orbitwell_common.domain.ids import derived_id
-from orbitwell_common.kv.content import rounds_prefix
 from orbitwell_common.kv.port import KeyValue
 from orbitwell_gateway.chat.conversation.history import History, UserTurn
+from orbitwell_gateway.chat.conversation.records import Keys, Records
 
-T = TypeVar("T")
-Keys = dict[str, bytes]
+STEP, POINTER, PACK = "step", "pointer", "pack"
 
-_CACHED = 20_000
+_CACHED_PACKS = 64
 # After this many turns in a row that never came through the gateway, earlier ones are not looked for.
 _STRANGERS = 6
 # How far back to follow a history that the provider holds.
@@ -25,7 +23,7 @@ _HELD_STEPS = 500
 
 
 class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """One attempt at answering a user turn. It never changes."""
+    """One attempt at answering a user turn. It only gains its `answer` and its `reply`."""
 
     id: str
     parent: str | None = None
@@ -50,46 +48,30 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether its turn was sent to be stored. Older versions did not say, and stored it only with a whole reply."""
     tainted: bool = False
     """Its history held a secret or something private."""
+    reach: int = 0
+    """The earliest round that its history held."""
+    answer: str | None = None
+    """The mark of the first answer, which may be a call."""
+    reply: str | None = None
+    """The mark of the reply that ended the round."""
+    withdrawn: bool = False
+    """It has been packed, and blocks that the model saw are gone."""
 
 
-class Records(Generic[T]):
-    """Values of one type under hashed names.
+class Pack(Struct, frozen=True):
+    """Old steps of one conversation, and the pointers that led to them."""
 
-    Those that this replica noted are in memory too, since they may still be on their way to the store. For values that
-    are `changing`, the store has the last word.
-    """
+    steps: tuple[Step, ...]
+    pointers: dict[str, str]
 
-    def __init__(self, kv: KeyValue, name: str, kind: type[T], *, changing: bool = False) -> None:
-        self._kv = kv
-        self._name = name
-        self._changing = changing
-        self._decode = msgspec.json.Decoder(kind).decode
-        self._known: LRUCache[tuple[str, str], T] = LRUCache(_CACHED)
 
-    async def get(self, space: str, names: Iterable[str], *, offline: bool = False) -> dict[str, T]:
-        found, wanted = {}, {}
-        for name in names:
-            if (value := self._known.get((space, name))) is not None:
-                found[name] = value
-            if value is None or self._changing:
-                wanted[self._key(space, name)] = name
-        if wanted and not offline:
-            stored = {wanted[key]: self._decode(raw) for key, raw in (await self._kv.get_many(list(wanted))).items()}
-            found |= stored
-            if not self._changing:
-                self._known.update({(space, name): value for name, value in stored.items()})
-        return found
+def pack_name(conversation: str, number: int) -> str:
+    return derived_id(conversation, number)
 
-    def note(self, space: str, values: Mapping[str, T]) -> Keys:
-        self._known.update({(space, name): value for name, value in values.items()})
-        return {self._key(space, name): msgspec.json.encode(value) for name, value in values.items()}
 
-    def forget(self, space: str) -> None:
-        for key in [key for key in self._known if key[0] == space]:
-            del self._known[key]
-
-    def _key(self, space: str, name: str) -> str:
-        return f"{rounds_prefix(space)}.{self._name}.{name}"
+def pointer_into_pack(step: Step) -> str:
+    """The value of a pointer whose step may be packed."""
+    return f"{step.id} {step.conversation}"
 
 
 @dataclass(frozen=True)
@@ -108,6 +90,8 @@ class Lineage:
     """The last earlier turn is shown with a reply that never came whole: it was cut short, or has been edited."""
     reply: str | None = None
     """The mark of the reply that did come to that turn, if the history does not show it."""
+    displaced: Step | None = None
+    """The step that this same history has led to until now."""
 
     @property
     def steps(self) -> list[Step]:
@@ -118,8 +102,9 @@ class Steps:
     """What it notes is returned as keys, for the caller to store."""
 
     def __init__(self, kv: KeyValue) -> None:
-        self._steps = Records(kv, "step", Step)
-        self._pointers = Records(kv, "pointer", str, changing=True)
+        self.steps = Records(kv, STEP, Step)
+        self.pointers = Records(kv, POINTER, str, changing=True)
+        self.packs = Records(kv, PACK, Pack, cached=_CACHED_PACKS)
 
     async def trace(
         self, space: str, session: str | None, history: History, held: str | None, *, offline: bool = False
@@ -128,13 +113,15 @@ class Steps:
 
         `offline`, it goes by what this replica remembers.
         """
-        earlier, known = history.earlier, _Lookups(self._steps, self._pointers, space, session, offline=offline)
+        earlier, known = history.earlier, _Lookups(self, space, session, offline=offline)
         last = earlier[-1] if earlier else None
         pair = last.paired_with(last.reply.mark) if last and last.reply else None
         extra = [history.current.chain if history.current else None, session and "latest", held and _held(held), pair]
-        await known.fetch([*filter(None, extra), *(last.known_as if last else ())])
+        # Of a packed conversation, only the first round and the last have pointers of their own.
+        start = earlier[0].known_as if earlier else []
+        await known.fetch([*start, *filter(None, extra), *(last.known_as if last else ())])
         by_index = await _walk(earlier, known)
-        attempt = await known.step(known.first([history.current.chain])) if history.current else None
+        attempt = displaced = await known.answered(known.first([history.current.chain])) if history.current else None
         if attempt and attempt.parent is None:
             attempt = None if await known.value(_followed(attempt)) else attempt
         latest = await known.step(known.first(["latest"]))
@@ -145,62 +132,108 @@ class Steps:
             id = step.parent
         parent = by_index.get(last.index) if last else before[-1] if before else None
         altered = bool(parent and pair and not known.first([pair]))
-        reply = await known.value(_replied(parent)) if parent and (altered or not last) else None
-        return Lineage(by_index, before, attempt, latest.round if latest else 0, altered, reply)
+        reply = await known.reply(parent) if parent and (altered or not last) else None
+        return Lineage(by_index, before, attempt, latest.round if latest else 0, altered, reply, displaced)
 
-    def begin(self, space: str, session: str | None, step: Step, turn: UserTurn, parent: Step | None) -> Keys:
+    def begin(self, space: str, session: str | None, step: Step, turn: UserTurn, lineage: Lineage) -> Keys:
         """Whatever becomes of the call: a client tries again after an error, and keeps a reply that it cut short."""
-        opened = [_followed(parent)] if parent and parent.parent is None else []
+        opened = [_followed(parent) for parent in lineage.steps[-1:] if parent.parent is None]
         pointers = dict.fromkeys([*turn.names(None), *opened], step.id)
-        return self._steps.note(space, {step.id: step}) | self._point(space, session, pointers)
+        if (displaced := lineage.displaced) and displaced.answer:
+            pointers[turn.answered_with(displaced.answer)] = pointer_into_pack(displaced)
+        return self.steps.note(space, {step.id: step}) | self._point(space, session, pointers)
 
-    def complete(self, space: str, session: str | None, step: Step, turn: UserTurn, answer: str) -> Keys:
-        """The first answer to a new turn has come, which may be a call."""
-        names = [name for name in turn.names(answer) if name not in turn.names(None)]
-        return self._point(space, session, dict.fromkeys([*names, "latest"] if session else names, step.id))
+    def complete(self, space: str, session: str | None, step: Step, turn: UserTurn) -> Keys:
+        """The first answer to a new turn has come, and the step has its mark."""
+        names = [turn.paired_with(step.answer or ""), *(["latest"] if session else [])]
+        return self.steps.note(space, {step.id: step}) | self._point(space, session, dict.fromkeys(names, step.id))
 
     def conclude(self, space: str, session: str | None, step: Step, turn: UserTurn, reply: str) -> Keys:
         """The reply that ends the round has come whole."""
-        return self._point(space, session, {turn.paired_with(reply): step.id, _replied(step): reply})
+        step = replace(step, answer=step.answer or (turn.answers[0].mark if turn.answers else reply), reply=reply)
+        pointers = {turn.paired_with(reply): step.id}
+        return self.steps.note(space, {step.id: step}) | self._point(space, session, pointers)
 
     def hold(self, space: str, session: str | None, step: Step, ids: Iterable[str]) -> Keys:
         """Note the ids under which the provider keeps the history up to this step."""
         return self._point(space, session, dict.fromkeys(map(_held, ids), step.id))
 
     def forget(self, space: str) -> None:
-        self._pointers.forget(space)
+        self.pointers.forget(space)
+        self.packs.forget(space)
 
     def _point(self, space: str, session: str | None, pointers: Mapping[str, str]) -> Keys:
-        return self._pointers.note(space, {derived_id(session, name): value for name, value in pointers.items()})
+        return self.pointers.note(space, {derived_id(session, name): value for name, value in pointers.items()})
 
 
 class _Lookups:
-    """Those of one request. A pointer leads from a name to the id of a step, or to the mark of a reply."""
+    """Those of one request. A pointer leads from a name to the id of a step."""
 
-    def __init__(
-        self, steps: Records[Step], pointers: Records[str], space: str, session: str | None, *, offline: bool
-    ) -> None:
-        self._steps, self._pointers = steps, pointers
-        self._space, self._session, self._offline = space, session, offline
+    def __init__(self, records: Steps, space: str, session: str | None, *, offline: bool) -> None:
+        self._records, self._space, self._session, self._offline = records, space, session, offline
         self._values: dict[str, str | None] = {}
+        self._conversation: str | None = None
+        self._unpacked: set[str] = set()
+        self._packed_steps: dict[str, Step] = {}
+        self._packed_pointers: dict[str, str] = {}
 
     async def step(self, id: str | None) -> Step | None:
-        return (await self._steps.get(self._space, [id], offline=self._offline)).get(id) if id else None
+        if not id:
+            return None
+        step = self._packed_steps.get(id)
+        step = step or (await self._records.steps.get(self._space, [id], offline=self._offline)).get(id)
+        if step is None and self._conversation:  # the step before one that was found
+            await self._unpack(self._conversation)
+        if step := step or self._packed_steps.get(id):
+            self._conversation = step.conversation
+        return step
+
+    async def answered(self, id: str | None) -> Step | None:
+        """With its answer, which another replica may have noted since this one read it."""
+        step = await self.step(id)
+        return await self._stored(step) if step and not step.answer else step
+
+    async def reply(self, step: Step) -> str | None:
+        """Earlier versions kept it under a pointer."""
+        return (await self._stored(step)).reply or step.reply or await self.value(f"replied {step.id}")
+
+    async def _stored(self, step: Step) -> Step:
+        return step if self._offline else (await self._records.steps.stored(self._space, [step.id])).get(step.id, step)
+
+    async def step_of(self, turn: UserTurn) -> Step | None:
+        """The latest attempt at this very history is the surest, if it had this answer."""
+        likely, attempt = self.first(turn.known_as), self.first([turn.chain])
+        step = await self.answered(attempt) if attempt != likely else None
+        return step if step and step.answer == turn.answers[0].mark else await self.step(likely)
 
     async def fetch(self, names: Iterable[str]) -> None:
         scoped = {name: derived_id(self._session, name) for name in names}
-        stored = await self._pointers.get(self._space, scoped.values(), offline=self._offline)
-        self._values |= {name: stored.get(key) for name, key in scoped.items()}
+        stored = await self._records.pointers.get(self._space, scoped.values(), offline=self._offline)
+        for name, key in scoped.items():
+            id, _, conversation = stored.get(key, "").partition(" ")
+            self._values[name] = id or None
+            if conversation:
+                await self._unpack(conversation)
+
+    async def _unpack(self, conversation: str) -> None:
+        for number in () if conversation in self._unpacked else count():
+            name = pack_name(conversation, number)
+            if not (pack := (await self._records.packs.get(self._space, [name], offline=self._offline)).get(name)):
+                break
+            self._packed_steps |= {step.id: step for step in pack.steps}
+            self._packed_pointers |= pack.pointers
+        self._unpacked.add(conversation)
 
     async def value(self, name: str) -> str | None:
         await self.fetch([name])
-        return self._values[name]
+        return self.first([name])
 
     def has(self, names: Iterable[str]) -> bool:
         return all(name in self._values for name in names)
 
     def first(self, names: Iterable[str]) -> str | None:
-        return next(filter(None, map(self._values.get, names)), None)
+        found = (self._values.get(name) or self._packed_pointers.get(derived_id(self._session, name)) for name in names)
+        return next(filter(None, found), None)
 
 
 async def _walk(turns: Sequence[UserTurn], known: _Lookups) -> dict[int, Step]:
@@ -212,7 +245,7 @@ async def _walk(turns: Sequence[UserTurn], known: _Lookups) -> dict[int, Step]:
             if not known.has(turn.known_as):
                 batch = turns[max(0, position + 1 - _STRANGERS + strangers) : position + 1]
                 await known.fetch([name for each in batch for name in each.known_as])
-            step = await known.step(known.first(turn.known_as))
+            step = await known.step_of(turn)
         if step:
             found[turn.index], expected, strangers = step, step.parent, 0
         elif (strangers := strangers + 1) == _STRANGERS:
@@ -222,10 +255,6 @@ async def _walk(turns: Sequence[UserTurn], known: _Lookups) -> dict[int, Step]:
 
 def _followed(step: Step) -> str:
     return f"followed {step.turn}"
-
-
-def _replied(step: Step) -> str:
-    return f"replied {step.id}"
 
 
 def _held(id: str) -> str:

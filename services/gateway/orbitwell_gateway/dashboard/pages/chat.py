@@ -13,7 +13,8 @@ from orbitwell_common.domain.errors import Invalid
 from orbitwell_common.events.chat import RoundCompleted
 from orbitwell_common.log.reading import newest_first
 from orbitwell_common.messages.reads import showable
-from orbitwell_gateway.chat.conversation.steps import Records, Step
+from orbitwell_gateway.chat.conversation.records import Records
+from orbitwell_gateway.chat.conversation.steps import STEP, Step
 from orbitwell_gateway.chat.exchange import Injection
 from orbitwell_gateway.dashboard.visit import Context, Visit
 from orbitwell_gateway.http.parsing import read_body, read_object
@@ -41,7 +42,7 @@ async def chat(visit: Visit) -> Context:
         asked = msgspec.convert(read_object(await read_body(visit.http, limits.BODY_BYTES)), _Asked)
     except msgspec.ValidationError:
         raise Invalid("`steps` is a list of at most 100 ids of steps.") from None
-    steps = await Records(visit.host.kv, "step", Step).get(visit.space, asked.steps)
+    steps = await Records(visit.host.kv, STEP, Step).get(visit.space, asked.steps)
     reports, injections = await _reports(visit, steps), await _injections(visit, steps)
     known = {id: Reminder(step, injections.get(id), reports.get(id)) for id, step in steps.items()}
     return {
