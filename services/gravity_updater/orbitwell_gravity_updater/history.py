@@ -8,20 +8,44 @@ from orbitwell_common.events import Event
 from orbitwell_common.events import memories as events
 from orbitwell_common.events.field import FeedbackGiven, FieldMoved, FieldReset
 from orbitwell_common.events.recalls import Query, RecallPerformed
+from orbitwell_common.folds.places import SPACE, Places
 from orbitwell_common.log.port import Log
-from orbitwell_common.log.reading import events_of
+from orbitwell_common.log.reading import facts_at
 from orbitwell_common.messages.field import Happening, History, Why
+
+TOLD = (
+    events.MemoryRemembered,
+    events.TurnRecorded,
+    events.MemoryEdited,
+    events.MemoryForgotten,
+    events.MemoryRestored,
+    events.CommentAdded,
+    events.MemoriesRelated,
+    events.MemoriesUnrelated,
+    events.ContentErased,
+    Query,
+    FieldMoved,
+    FieldReset,
+)
+"""The events that a history is made of."""
 
 _USES = ("recalled", "used", "weakly_used", "wrong", "undone")
 _WORDING = ("text", "title", "tags")
 
 
-async def history(log: Log, space: str, request: Why) -> History:
+async def _seqs(index: Places, id: str) -> list[int]:
+    own = await index.find(about=[id])
+    links = (place.about[0] for place in own if place.kind == events.MemoriesRelated.__name__)
+    others = await index.find(subject=[SPACE, *links], kinds=(FieldReset, events.MemoriesUnrelated))
+    return [place.seq for place in (*own, *others)]
+
+
+async def history(log: Log, index: Places, request: Why) -> History:
     id = request.id
     items: list[Happening] = []
     places: dict[str, int] = {}
     links: dict[str, str] = {}
-    async for _, envelope in events_of(log, "facts", space):
+    async for _, envelope in facts_at(log, await _seqs(index, id)):
         event = envelope.event
         if isinstance(event, FieldMoved) and envelope.cause in places:
             for body in (body for body in event.bodies if body.id == id):

@@ -97,7 +97,7 @@ class Updater:
 
     async def why(self, space: str, request: Why) -> History:
         await self.moving.drain(space, [cause.id for cause in (await self.node.view(space)).owed])
-        return await history(self._host.log, space, request)
+        return await history(self._host.log, (await self.node.view(space)).places, request)
 
     async def _move(self, space: str, owed: list[Owed]) -> None:
         causes: dict[str, tuple[Cause, datetime]] = {}

@@ -1,4 +1,4 @@
-"""The updater's projection: the field, and the recalls and feedback that have yet to move it."""
+"""The updater's projection: the field, what has yet to move it, and where each memory's history is in the log."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,9 @@ from orbitwell_common.events.memories import ContentErased
 from orbitwell_common.events.recalls import RecallPerformed
 from orbitwell_common.folds import field
 from orbitwell_common.folds.field import Field, StepCount
+from orbitwell_common.folds.places import PLACES, Places
 from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_gravity_updater.history import TOLD
 
 MOVE = "move"
 
@@ -22,7 +24,7 @@ class CountedFeedback(Struct, frozen=True):
     feedback: str
 
 
-ROWS = (*field.ROWS, CountedFeedback)
+ROWS = (*field.ROWS, CountedFeedback, PLACES)
 
 
 class UpdaterState:
@@ -31,8 +33,11 @@ class UpdaterState:
         self.field = Field(tables)
         self.owed = tables[Owed]
         self.heard = tables[CountedFeedback]
+        self.places = Places(tables)
 
     def apply(self, seq: int, envelope: Envelope) -> None:
+        if isinstance(envelope.event, TOLD):
+            self.places.note(seq, envelope)
         match envelope.event:
             case RecallPerformed(id, forces=[_, *_]):
                 self.owed.put(Owed(id, MOVE, seq))
