@@ -160,6 +160,11 @@ class Claims:
                 if not self._holding[term]:
                     del self._holding[term]
 
+    @property
+    def terms(self) -> Collection[int]:
+        """The only ones that `may_be_in` looks at."""
+        return self._holding.keys()
+
     def may_be_in(self, terms: Collection[int]) -> bool:
         """A quick test on the terms of a text, which spares reading it."""
         return bool(self._near(terms))
