@@ -23,13 +23,17 @@ _COMMAND = re.compile(
     ){_ARGUMENT}""",
     re.X,
 )
+# Each of those holds one of these, which are far quicker to look for.
+_ANY_COMMAND = re.compile(
+    r"mysql|maria|7z|pass|mongo|login|redis|sql[cp]|zip|curl|pdp|--[a-z]|securestring|identified|auth|pdo|getconn"
+)
 _COOKIE = re.compile(
     r"(?i)(?:cookie\W{1,4}[\w.-]{1,40}|sess(?:ion)?(?:[_-]?id|data)?|(?<![a-z])sid)=([\w%+/.:=-]{16,})", re.A
 )
 
 
-def find(text: str) -> Iterator[Span]:
-    for match in _COMMAND.finditer(text):
+def find(text: str, lowered: str) -> Iterator[Span]:
+    for match in _COMMAND.finditer(text) if _ANY_COMMAND.search(lowered) else ():
         value = match[group := match.lastindex or 0]
         if not values.is_placeholder(value) and not _is_a_word(value) and value[0] != "<":
             yield match.span(group)

@@ -23,12 +23,16 @@ _CUE = re.compile(
         トークン|シークレット|キー(?![ァ-ー])|鍵|[密秘私][钥鑰]|令牌)""",
     re.I | re.X,
 )
-# A search for this costs a fifth of one for the cues, and most texts end with it.
+# Every cue holds one of these, and a search for them costs a small part of one for the cues.
 _ANY_CUE = re.compile(
     r"pass|pw|psk|pin|cv[vc]|co(?:de|mb|okie)|cred|login|secret|token|key|bearer|auth|sig|sk(?![a-z])|phrase|words|"
     r"mnemonic|sess|identified|curl|mysql|maria|redis|mongo|sqlcmd|sqlplus|pdp|zip|pdo|getconn|securestring|"
     r"パス|ぱす|フレーズ|キー|コード|トークン|シークレット|[合暗解密秘私口令授安助鍵]"
 )
+_LEAD = 12
+"""How far before one of them a cue may begin, in characters."""
+# Letters that match an ASCII one when case is ignored, and that `lower` leaves alone or makes two of.
+_ODD_CASES = str.maketrans("İıſ", "iis")
 _REACH = 90
 """How far after its cue a secret is looked for, in characters."""
 
@@ -97,10 +101,11 @@ _NEXT_FIELD = re.compile(r"[&;,][A-Za-z_][\w ]{0,30}=|</|\\[nr]")
 
 
 def find(text: str) -> Iterator[Span]:
-    if not _ANY_CUE.search(text.lower()):
+    lowered = (text.translate(_ODD_CASES) if "İ" in text or "ı" in text or "ſ" in text else text).lower()
+    if not (hints := list(_ANY_CUE.finditer(lowered))):
         return
     kinds: dict[str | None, list[re.Match[str]]] = {}
-    for cue in _CUE.finditer(text):
+    for cue in _cues(text, hints):
         if text[cue.start() - 1 : cue.end() + 1] != MASK:
             kinds.setdefault(cue.lastgroup, []).append(cue)
     for found in kinds.values():
@@ -113,7 +118,18 @@ def find(text: str) -> Iterator[Span]:
                 if done - start >= _LONGEST - 1 and (rest := _REST_OF_VALUE.match(text, done)):
                     done = rest.end()
                 yield start, done
-    yield from commands.find(text)
+    yield from commands.find(text, lowered)
+
+
+def _cues(text: str, hints: list[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """As `_CUE.finditer` would give them."""
+    at = 0
+    for hint in hints:
+        at = max(at, hint.start() - _LEAD)
+        while at < hint.end():
+            if cue := _CUE.match(text, at):
+                yield cue
+            at = cue.end() if cue else at + 1
 
 
 def _after(text: str, cue: re.Match[str], limit: int) -> Span | None:
