@@ -82,6 +82,7 @@ class Ingest:
             writes.Merge: self.merge,
             writes.Unmerge: self.unmerge,
             writes.AddComment: self.comment,
+            writes.IsNew: self.is_new,
             writes.BeginSpace: self.begin,
             writes.ChangeSettings: self.change_settings,
             writes.GetSettings: self.settings,
@@ -270,6 +271,9 @@ class Ingest:
 
     async def change_settings(self, space: str, request: writes.ChangeSettings) -> SpaceSettings:
         return await self.node.commit(space, lambda state: decisions.change_settings(state, request))
+
+    async def is_new(self, space: str, _request: writes.IsNew) -> bool:
+        return (await self.node.view(space)).is_new
 
     async def begin(self, space: str, _request: writes.BeginSpace) -> Done:
         await self.node.commit(space, decisions.begin)

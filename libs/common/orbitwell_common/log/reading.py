@@ -12,11 +12,16 @@ from orbitwell_common.log.port import Log, Stream
 _FIRST_STRETCH, _LONGEST_STRETCH = 256, 8192
 
 
+def _of_space(body: bytes, space: str) -> Envelope | None:
+    """Most of a neighbour's events are passed over without being decoded."""
+    return envelope if space.encode() in body and (envelope := decode(body)).space == space else None
+
+
 async def events_of(log: Log, stream: Stream, space: str) -> AsyncIterator[tuple[int, Envelope]]:
     async with aclosing(log.read(stream, partition=partition_of(space))) as batches:
         async for batch in batches:
             for seq, body in batch:
-                if body and (envelope := decode(body)).space == space:
+                if envelope := _of_space(body, space):
                     yield seq, envelope
 
 
@@ -34,7 +39,7 @@ async def newest_first(
                 if batch[-1].seq >= end:
                     break
         for seq, body in reversed(bodies):
-            if (envelope := decode(body)).space == space:
+            if envelope := _of_space(body, space):
                 yield seq, envelope
         # An empty stretch may be a long gap, or all that lies before the oldest event that is kept.
         end, length = start, min(2 * length, _LONGEST_STRETCH) if bodies else 4 * length

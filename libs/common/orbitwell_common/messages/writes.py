@@ -445,6 +445,12 @@ class ChangeSettings(Request[SpaceSettings], SettingsChanges, frozen=True, kw_on
             force_setattr(self, "time_zone", zone)
 
 
+class IsNew(Request[bool], frozen=True):
+    """Whether nothing has been written to the space, not even a setting."""
+
+    service = "ingest"
+
+
 class BeginSpace(Request[Done], frozen=True):
     """Give the space this machine's time zone, if nothing has been written to it yet."""
 

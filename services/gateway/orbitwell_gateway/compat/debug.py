@@ -1,8 +1,10 @@
 """`/api/debug/injections` and `/api/debug/upstream-usage`, read from the observations."""
 
 import asyncio
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import aclosing
+from datetime import timedelta
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -11,7 +13,7 @@ from msgspec import Struct
 from orbitwell_common.events import Envelope
 from orbitwell_common.events.chat import ContextInjected, ProviderAnswered, RoundCompleted
 from orbitwell_common.log.port import Log
-from orbitwell_common.log.reading import events_of
+from orbitwell_common.log.reading import newest_first
 from orbitwell_common.messages.ambient import LEADING_SLOTS
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.text.tokens import estimate_tokens
@@ -23,6 +25,9 @@ from orbitwell_gateway.compat.reading import clamped, loosely
 from orbitwell_gateway.http.callers import Visit
 
 E = TypeVar("E", RoundCompleted, ProviderAnswered)
+
+# A round's texts are written side by side with its report, and may get there first.
+_TEXTS_AHEAD = timedelta(minutes=15)
 
 
 class _Asked(Struct):
@@ -61,15 +66,18 @@ async def _latest(
 ) -> tuple[list[_Found[E]], dict[str, list[ContextInjected]]]:
     """Newest first, and the texts of each step."""
     visit.caller.require("read")
-    found: deque[_Found[E]] = deque(maxlen=clamped(asked.limit, 1, 100))
+    found, limit = list[_Found[E]](), clamped(asked.limit, 1, 100)
     texts: defaultdict[str, list[ContextInjected]] = defaultdict(list)
-    async for _, envelope in events_of(log, "observations", visit.space):
-        event = envelope.event
-        if isinstance(event, kind) and asked.session_id in ("", event.session_id, event.conversation_id):
-            found.append(_Found(_head(envelope, event), event))
-        elif isinstance(event, ContextInjected) and kind is RoundCompleted and event not in texts[event.step]:
-            texts[event.step].append(event)
-    return list(reversed(found)), texts
+    async with aclosing(newest_first(log, "observations", visit.space)) as events:
+        async for _, envelope in events:
+            event = envelope.event
+            if len(found) == limit and envelope.time < found[-1].head["created_at"] - _TEXTS_AHEAD:
+                break
+            if isinstance(event, kind) and asked.session_id in ("", event.session_id, event.conversation_id):
+                found += [_Found(_head(envelope, event), event)] if len(found) < limit else []
+            elif isinstance(event, ContextInjected) and kind is RoundCompleted and event not in texts[event.step]:
+                texts[event.step].insert(0, event)
+    return found, texts
 
 
 def _head(envelope: Envelope, event: RoundCompleted | ProviderAnswered) -> Json:

@@ -113,7 +113,7 @@ class Dashboard:
             if_quick(visit.ask(ListProjects())),
         )
         visit.settings = settings or visit.settings
-        # None if the log is slow to tell. It is asked again before a write.
+        # None if ingest is slow to tell. It is asked again before a write.
         empty = False if space in spaces else await if_quick(zones.is_empty(visit))
         if empty and (zone := zones.of_reader(visit)):
             visit.settings = replace(visit.settings, time_zone=zone.key)

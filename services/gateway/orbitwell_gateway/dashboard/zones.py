@@ -1,16 +1,14 @@
 """The reader's time zone: an empty space takes it, one that is on UTC is offered it, and other zones are named."""
 
 import hashlib
-from contextlib import aclosing
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo, available_timezones
 
-from orbitwell_common.events.memories import ContentErased, ErasureCompleted
-from orbitwell_common.events.spaces import SpaceErased
-from orbitwell_common.log.reading import newest_first
-from orbitwell_common.messages.writes import ChangeSettings
+from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.messages.writes import ChangeSettings, IsNew
 from orbitwell_gateway.dashboard.visit import Visit
 
 
@@ -26,18 +24,15 @@ def of_reader(visit: Visit) -> ZoneInfo | None:
 
 
 async def is_empty(visit: Visit) -> bool:
-    """The log is asked, since a space with no memory may still have a zone that someone chose."""
-    async with aclosing(newest_first(visit.host.log, "facts", visit.space)) as events:
-        async for _, envelope in events:
-            if not isinstance(envelope.event, ContentErased | ErasureCompleted):
-                return isinstance(envelope.event, SpaceErased)
-    return True
+    """A space with no memory may still have a zone that someone chose."""
+    return await visit.host.bus.ask(visit.space, IsNew())
 
 
 async def adopt(visit: Visit) -> None:
-    """Called before a write."""
-    if (zone := of_reader(visit)) and await is_empty(visit):
-        await visit.ask(ChangeSettings(time_zone=zone.key))
+    """Called before a write, which may be to another service than ingest."""
+    with suppress(Unavailable):
+        if (zone := of_reader(visit)) and await is_empty(visit):
+            await visit.ask(ChangeSettings(time_zone=zone.key))
 
 
 def refusal_cookie(space: str) -> str:
