@@ -90,7 +90,7 @@ class Cluster:
         settings: Mapping[str, object] = {},
         network: Network | None = None,
     ) -> None:
-        """`replicas` is for every service, or by service with one for the rest. Without a network, all is on loopback."""
+        """`replicas` is for each service, or by service with one for the rest. With no network, all is on loopback."""
         self._new_host = network.add_host if network else lambda: _LOOPBACK
         self._numbers = Counter[str]()
         self.token = secrets.token_hex(16)
