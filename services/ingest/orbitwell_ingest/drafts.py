@@ -67,7 +67,7 @@ def draft_memory(request: Remember, now: datetime, zone: ZoneInfo, place: str = 
     memory = Memory(id=new_id(), created=now, updated=now, **defaults | _fields(stated, Memory, zone, place))
     memory, later = _with_past(memory, past, zone, place + "past.") if past else (memory, ())
     origin = derived_id(request.origin) if request.origin else None
-    version = request.version and _version(request.version, memory, zone, place + "version.")
+    version = _version(request.version, memory, zone, place + "version.") if request.version else None
     event = MemoryRemembered(memory, split_moments(memory.text), origin, _is_timed(request.at), version)
     secret = holds_secret(memory.text, memory.title)
     return MemoryDraft(event, links, request.restore, secret, later, request.version.of if request.version else None)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate
 
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.ids import derived_id
@@ -48,7 +47,9 @@ def _chatgpt_branch(nodes: dict[str, Object], current: object) -> list[str]:
     """Some exports have only one of `parent` and `children`, or neither."""
     stamps = {id: seconds(as_object(node.get("message")).get("create_time")) for id, node in nodes.items()}
     # One without a time keeps its place in the file.
-    order = dict(zip(nodes, accumulate(stamps.values(), lambda before, own: own or before), strict=True))
+    order, latest = dict[str, float](), 0.0
+    for id, stamp in stamps.items():
+        order[id] = latest = stamp or latest
     listed = {str(child): id for id, node in nodes.items() for child in as_list(node.get("children"))}
     named = {id: nodes[id].get("parent") or listed.get(id) for id in sorted(nodes, key=order.__getitem__)}
     # The root may be missing, and then its children are the roots.

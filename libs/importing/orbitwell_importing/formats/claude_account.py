@@ -78,7 +78,7 @@ def _sections(place: str, name: str, summary: str, file: File) -> Iterator[Item]
 
 def _files(place: str, listed: list[object], account: str, file: File, reading: Reading) -> Iterator[Item]:
     """They are notes like those that Claude Code keeps."""
-    written = []
+    written: list[File] = []
     for each in map(as_object, listed):
         if not isinstance(each.get("content"), str):
             yield Skip(place, "One of its memories is not a text.")
