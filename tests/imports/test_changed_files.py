@@ -143,6 +143,16 @@ async def test_a_sillytavern_branch_adds_only_what_is_its_own(space, load, tmp_p
     assert [turn.text for turn in await space.turns()] == ["We set out.", "North.", "South."]
 
 
+async def test_hiding_a_sillytavern_chats_start_does_not_take_back_what_was_imported(space, load, tmp_path):
+    first, second = (
+        {"name": "Noor", "is_user": True, "send_date": MARCH_3 + at, "mes": text}
+        for at, text in enumerate(("We set out for the coast.", "We have arrived."))
+    )
+    await load(write(tmp_path / "Main.jsonl", json_lines([first])))
+    await load(write(tmp_path / "Main.jsonl", json_lines([first | {"is_system": True}, second])))
+    assert len(await space.turns(unasked=True)) == 2
+
+
 async def test_a_conversation_is_found_by_its_title_until_it_is_erased(space, load, tmp_path):
     titles = {"k1": "Quince menu", "k2": "Bus times", "k3": "Tax forms"}
     await load(

@@ -179,7 +179,8 @@ class Loader:
             if namesakes and not outcome.duplicate:
                 self._reading.notice(_APART if outcome.revision else _NAMESAKE, item.place)
         if not (report.dry_run or outcome.duplicate):
-            report.last_memory, report.source = outcome.id, request.source
+            report.source = request.source if report.last_memory is None or report.source == request.source else None
+            report.last_memory = outcome.id
 
     async def _labelled(self, item: MemoryItem) -> MemoryItem:
         if item.request.project is None:

@@ -45,7 +45,7 @@ class Report(Struct, kw_only=True):
     notices: dict[str, int] = {}
     last_memory: str | None = None
     source: str | None = None
-    """That of `last_memory`, by which the others may be listed."""
+    """The one that all the new and revised memories have, if there is one."""
     last_turn: str | None = None
 
     @property

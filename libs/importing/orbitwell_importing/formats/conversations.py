@@ -67,6 +67,10 @@ class Conversation:
             self._times.reading.notice("A time that cannot be read is replaced by that of the message before.", place)
             return None
 
+    def go_past(self, ref: str | None) -> None:
+        """Also for a message that is left out now and may be stored from before, or the next would be its rival."""
+        self._before = [ref, *(each for each in self._before[: _FOLLOWED - 1] if each != START)]
+
     def said(
         self, place: str, role: str, written: str, *, ref: object = None, at: object = None, speaker: object = None
     ) -> Iterator[Item]:
@@ -86,7 +90,7 @@ class Conversation:
         } | ({"follows": self._before} if self._branches else {})
         for item in or_skip(place, turn_items, place, self._id, self._source, fields, self._project):
             if isinstance(item, TurnItem):
-                self._before = [item.turn.ref, *(ref for ref in self._before[: _FOLLOWED - 1] if ref != START)]
+                self.go_past(item.turn.ref)
                 yield replace(item, unnamed=self._unnamed)
             else:
                 yield item

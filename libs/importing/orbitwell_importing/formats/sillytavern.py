@@ -46,14 +46,14 @@ class Chat:
             self._conversation = Conversation(
                 "sillytavern", id, self._times, title=self._name, began=self._began, unnamed=True
             )
+        role, written = "user" if is_yes(found.get("is_user")) else "assistant", text_or_empty(found["mes"])
+        self._alike[mark := derived_id(str(sent), name, role, marked(written))] += 1
+        ref = f"{mark}:{self._alike[mark]}"
         if is_yes(found.get("is_system")):
+            self._conversation.go_past(ref)
             yield LeftOut("tool calls and their results") if extra.get("tool_invocations") else LeftOut(_HIDDEN, place)
             return
-        role, written = "user" if is_yes(found.get("is_user")) else "assistant", text_or_empty(found["mes"])
-        self._alike[ref := derived_id(str(sent), name, role, marked(written))] += 1
-        yield from self._conversation.said(
-            place, role, written, ref=f"{ref}:{self._alike[ref]}", at=_time(sent), speaker=name
-        )
+        yield from self._conversation.said(place, role, written, ref=ref, at=_time(sent), speaker=name)
         # `mes` is the swipe that was chosen, with any edit.
         yield from (LeftOut(ABANDONED, place) for _ in as_list(found.get("swipes"))[1:])
         if any(map(extra.get, ("file", "files", "image", "media"))):
