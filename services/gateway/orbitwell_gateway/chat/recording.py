@@ -141,9 +141,7 @@ class Recording:
 
     def _screen(self, turns: Turns, reply: Reply, *, with_reasoning: bool) -> _Screened:
         history = self._exchange.history
-        # The client will hold the two as one reply.
-        start = history.messages[-1].text if history.begun else ""
-        answer = "" if reply.calls else answered((start + reply.text)[: size.TEXT_BYTES])
+        answer = "" if reply.calls else answered(history.completed(reply.text)[: size.TEXT_BYTES])
         mark = answer_mark(answer, reply.calls, history.screens)
         write = turns.closing(answer, mark, self._to.host.clock())
         if write and history.current:

@@ -16,6 +16,8 @@ from orbitwell_gateway.chat.protocols.base import Call, Message
 from orbitwell_speech import answered, spoken
 
 _MANIFEST = re.compile(r"<!-- ambient-ids ([\w=, ]{1,2000}) -->")
+# How SillyTavern asks for a reply to go on, in a message after it.
+_GO_ON = "[Continue your last message"
 
 
 @dataclass
@@ -87,7 +89,15 @@ class History:
     def begun(self) -> Answered | None:
         """The start of the reply, if the request ends with one: a prefill, or a reply that is to be continued."""
         reply = self.turns[-1].reply if self.turns else None
-        return reply if reply and reply.index == len(self.messages) - 1 else None
+        after = self.messages[reply.index + 1 :] if reply else ()
+        return reply if all(each.text.startswith(_GO_ON) for each in after) else None
+
+    def completed(self, text: str) -> str:
+        """A reply as the client will hold it. One that asks in words to go on puts a space before what comes."""
+        if not (begun := self.begun):
+            return text
+        start = self.messages[begun.index].text
+        return start + text if begun.index == len(self.messages) - 1 else f"{start.rstrip()} {text.lstrip()}"
 
     def screens_without(self, withheld: Collection[int]) -> Screens:
         """As `screens`, had the messages at these places been private."""
