@@ -8,7 +8,8 @@ import httpx
 import pytest
 from msgspec import Struct
 
-from orbitwell_common.models.language import BadReply, LanguageModel, ModelAccess, ModelFailed, MustWait
+from orbitwell_common.models.completing import ModelAccess
+from orbitwell_common.models.language import BadReply, LanguageModel, ModelFailed, MustWait
 from orbitwell_common.settings import Settings
 from orbitwell_instance import wiring
 from tests.chat import models, wire
@@ -106,6 +107,7 @@ async def test_a_model_that_declines_is_not_asked_again(asker, provider, name, r
     ("status", "header", "raw"),
     [
         (429, "90", b"{}"),
+        (200, "90", b'{"error": {"code": 429, "message": "Provider returned error"}}'),
         (529, "Mon, 02 Mar 2026 09:01:30 GMT", b"{}"),
         (429, None, b'[{"error": {"code": 429, "details": [{"retryDelay": "90.0s"}]}}]'),
     ],

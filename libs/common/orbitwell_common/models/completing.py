@@ -1,8 +1,11 @@
 """One call to the background model, in either protocol: the request, and what its reply says."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+import httpx
+import msgspec
 from msgspec import Struct
 
 from orbitwell_common.models import remedies
@@ -43,14 +46,17 @@ class Request(NamedTuple):
     remedies: Sequence[Remedy]
 
 
+Stop = Literal["done", "cut", "declined"]
+
+
 class Completion(NamedTuple):
     text: str
-    stop: Literal["done", "cut", "declined"]
+    stop: Stop
     prompt_tokens: int
     completion_tokens: int
 
 
-_STOPS: dict[object, Literal["cut", "declined"]] = {
+_STOPS: dict[object, Stop] = {
     "length": "cut",
     "max_tokens": "cut",
     "content_filter": "declined",
@@ -78,6 +84,22 @@ def request(access: ModelAccess, question: Question, max_tokens: int) -> Request
     body["messages"] = [{"role": "system", "content": question.system}, user]
     body["response_format"] = {"type": "json_schema", "json_schema": {"name": "reply", "schema": question.schema}}
     return Request(f"{base}/chat/completions", headers, body, (*remedies.COMPLETIONS, _PLAINEST))
+
+
+class _Error(Struct):
+    code: int
+
+
+class _Failed(Struct):
+    error: _Error
+
+
+def status_of(response: httpx.Response) -> int:
+    """OpenRouter answers 200 as soon as a model starts, and puts the status of a later failure in the body."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        if response.is_success:
+            return msgspec.json.decode(response.content, type=_Failed).error.code
+    return response.status_code
 
 
 def read(access: ModelAccess, reply: Any) -> Completion:

@@ -75,7 +75,7 @@ class LanguageModel:
     """It learns about its model, so keep it for as long as `access` holds."""
 
     def __init__(self, host: Host, http: httpx.AsyncClient, access: ModelAccess) -> None:
-        self.access = access
+        self._access = access
         self._host = host
         self._settings = host.settings
         self._http = http
@@ -132,17 +132,17 @@ class LanguageModel:
         # Paid in advance, so that replicas cannot overrun the cap together and a timeout still counts.
         await self._spend(expected := asked + limit)
         try:
-            response = await self._post(completing.request(self.access, question, limit))
+            response = await self._post(completing.request(self._access, question, limit))
         except (httpx.HTTPError, TimeoutError) as error:
             if isinstance(error, httpx.ConnectError):
                 await self._spend(-expected, checked=False)
             raise ModelFailed(f"The language model did not answer ({type(error).__name__}). Check `llm_url`.") from None
-        if not response.is_success:
+        if (status := completing.status_of(response)) >= 300:
             await self._spend(-expected, checked=False)
-            raise self._failure(response)
+            raise self._failure(status, response)
         self._waits = 0
         try:
-            completion = completing.read(self.access, response.json())
+            completion = completing.read(self._access, response.json())
         except (LookupError, TypeError, ValueError, AttributeError):
             raise ModelFailed("The language model's reply is not of its protocol. Check `llm_protocol`.") from None
         metrics.PROVIDER_TOKENS.labels(_UPSTREAM, "prompt").inc(completion.prompt_tokens)
@@ -157,15 +157,15 @@ class LanguageModel:
             async with asyncio.timeout(self._settings.llm_seconds):
                 return await fitting.post(self._http, request.url, request.headers)
 
-    def _failure(self, response: httpx.Response) -> ModelFailed:
+    def _failure(self, status: int, response: httpx.Response) -> ModelFailed:
         now = self._host.clock()
         until = retry_after(response, now)
-        if until is None and response.status_code != 429:
-            return ModelFailed(f"The language model answered {response.status_code}. Check its URL, key and model.")
+        if until is None and status != 429:
+            return ModelFailed(f"The language model answered {status}. Check its URL, key and model.")
         self._not_before, self._waits = until or now + _USUAL_WAIT, self._waits + 1
         if until and self._waits <= _WAITS:
             return _asked_to_wait(until)
-        return _RateLimited(f"The language model answered {response.status_code}. Check its rate limit and credit.")
+        return _RateLimited(f"The language model answered {status}. Check its rate limit and credit.")
 
     async def spent(self) -> float:
         """The share of today's tokens."""

@@ -14,7 +14,10 @@ from typing import Any
 
 import httpx
 import msgspec
+import structlog
 from cachetools import TTLCache
+
+logger = structlog.get_logger()
 
 Json = dict[str, Any]
 
@@ -93,7 +96,9 @@ class Fitting:
 
     def accepted(self) -> None:
         """Only now is it known that the remedies helped."""
-        self._known.update(self._lessons)
+        if self._lessons:
+            self._known.update(self._lessons)
+            logger.info("a provider took a request once it was adapted", changes=self.changes)
 
     async def post(self, http: httpx.AsyncClient, url: str, headers: dict[str, str] | None = None) -> httpx.Response:
         """The first response that calls for no remedy."""
