@@ -45,6 +45,7 @@ def random_request(chance, ids):
         reads.Recall(query=text, k=2): 6,
         field.Feedback(query=text, used=tuple({one, other})): 6,
         field.Feedback(query=text, wrong=(one,)): 2,
+        field.Feedback(query=text, undo=(one,)): 2,
         field.ResetLearning(one): 1,
         writes.Unmerge(one): 1,
         **({writes.Merge((one, other)): 2} if one != other else {}),
