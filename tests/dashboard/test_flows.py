@@ -304,7 +304,6 @@ def test_language_and_theme_are_kept_and_a_phone_has_a_menu(open_tab, space):
     page.get_by_label("テーマ").select_option("dark")
     page.get_by_label("言語").select_option("zh")
     page.get_by_role("button", name="菜单").tap()
-    page.locator("#menu").get_by_text("更多").tap()
     page.get_by_role("link", name="提醒").tap()
     expect(page.get_by_role("heading", level=1)).to_have_text("提醒")
     assert page.evaluate(background) != light
