@@ -75,7 +75,7 @@ class LanguageModel:
     """It learns about its model, so keep it for as long as `access` holds."""
 
     def __init__(self, host: Host, http: httpx.AsyncClient, access: ModelAccess) -> None:
-        self._access = access
+        self.access = access
         self._host = host
         self._settings = host.settings
         self._http = http
@@ -132,7 +132,7 @@ class LanguageModel:
         # Paid in advance, so that replicas cannot overrun the cap together and a timeout still counts.
         await self._spend(expected := asked + limit)
         try:
-            response = await self._post(completing.request(self._access, question, limit))
+            response = await self._post(completing.request(self.access, question, limit))
         except (httpx.HTTPError, TimeoutError) as error:
             if isinstance(error, httpx.ConnectError):
                 await self._spend(-expected, checked=False)
@@ -142,7 +142,7 @@ class LanguageModel:
             raise self._failure(status, response)
         self._waits = 0
         try:
-            completion = completing.read(self._access, response.json())
+            completion = completing.read(self.access, response.json())
         except (LookupError, TypeError, ValueError, AttributeError):
             raise ModelFailed("The language model's reply is not of its protocol. Check `llm_protocol`.") from None
         metrics.PROVIDER_TOKENS.labels(_UPSTREAM, "prompt").inc(completion.prompt_tokens)
