@@ -108,14 +108,14 @@ def test_markup_is_text_on_every_page(tab, space):
 @pytest.mark.parametrize(
     ("address", "status", "cause"),
     [
-        ("nowhere", 404, "no such page"),
-        ("memory?id=unknown", 404, "has no memory"),
-        ("memory", 422, "id"),
-        ("memories?offset=-1", 422, "offset"),
-        ("memories?since=soon", 422, "ISO 8601"),
+        ("nowhere", 404, "no page at this address"),
+        ("memory?id=unknown", 404, "memory is not in this space"),
+        ("memory", 422, "“id” cannot be empty"),
+        ("memories?offset=-1", 422, "“offset” must be 0 or more"),
+        ("memories?since=soon", 422, "“From” is not a valid date"),
         ("conversations?day=0001-01-01", 422, "between the years"),
-        ("injection?seq=99999999", 404, "no decision"),
-        ("memories?space=a/b", 422, "without a slash"),
+        ("injection?seq=99999999", 404, "decision is no longer kept"),
+        ("memories?space=a/b", 422, "no slash"),
     ],
 )
 def test_a_wrong_address_gets_a_page_that_names_the_cause(instance, address, status, cause):

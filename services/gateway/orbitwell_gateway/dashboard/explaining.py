@@ -42,9 +42,9 @@ def _pattern(when: str) -> re.Pattern[str]:
     return re.compile("".join(f"(?P<{part}>.*?)" if n % 2 else re.escape(part) for n, part in enumerate(parts)), re.S)
 
 
-def explained(message: str, language: str) -> str | None:
+def explained(message: str, language: str, field: str = "") -> str | None:
     """None if the message has no words. A `{cause}` that has none stays as it is."""
-    message, field = message[:_LONGEST].strip().removesuffix("."), ""
+    message = message[:_LONGEST].strip().removesuffix(".")
     if placed := _PLACE.fullmatch(message):
         message, field = placed.groups()
     for explanation in explanations():
@@ -52,6 +52,6 @@ def explained(message: str, language: str) -> str | None:
             values = {"field": field} | matched.groupdict()
             values["field"] = re.sub(r"^\$\.?|\[[^\]]*\]", "", values["field"])
             if "cause" in values:
-                values["cause"] = explained(values["cause"], language) or values["cause"]
+                values["cause"] = explained(values["cause"], language, field) or values["cause"]
             return explanation.words[language].format_map(values)
     return None
