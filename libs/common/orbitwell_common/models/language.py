@@ -137,9 +137,9 @@ class LanguageModel:
             if isinstance(error, httpx.ConnectError):
                 await self._spend(-expected, checked=False)
             raise ModelFailed(f"The language model did not answer ({type(error).__name__}). Check `llm_url`.") from None
-        if not response.is_success:
+        if (status := completing.status_of(response)) >= 300:
             await self._spend(-expected, checked=False)
-            raise self._failure(response)
+            raise self._failure(status, response)
         self._waits = 0
         try:
             completion = completing.read(self.access, response.json())
@@ -157,15 +157,15 @@ class LanguageModel:
             async with asyncio.timeout(self._settings.llm_seconds):
                 return await fitting.post(self._http, request.url, request.headers)
 
-    def _failure(self, response: httpx.Response) -> ModelFailed:
+    def _failure(self, status: int, response: httpx.Response) -> ModelFailed:
         now = self._host.clock()
         until = retry_after(response, now)
-        if until is None and response.status_code != 429:
-            return ModelFailed(f"The language model answered {response.status_code}. Check its URL, key and model.")
+        if until is None and status != 429:
+            return ModelFailed(f"The language model answered {status}. Check its URL, key and model.")
         self._not_before, self._waits = until or now + _USUAL_WAIT, self._waits + 1
         if until and self._waits <= _WAITS:
             return _asked_to_wait(until)
-        return _RateLimited(f"The language model answered {response.status_code}. Check its rate limit and credit.")
+        return _RateLimited(f"The language model answered {status}. Check its rate limit and credit.")
 
     async def spent(self) -> float:
         """The share of today's tokens."""
