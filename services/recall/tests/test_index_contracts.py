@@ -9,13 +9,18 @@ from qdrant_client import AsyncQdrantClient
 
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.models.port import unit
+from orbitwell_common.runtime.tables import Tables
 from orbitwell_instance.nats_server import free_port
 from orbitwell_recall.indexes import edge, sketch
 from orbitwell_recall.indexes.arrays import ArrayIndex
 from orbitwell_recall.indexes.edge import EdgeIndex
+from orbitwell_recall.indexes.keys import Keys
 from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex
+from orbitwell_recall.projection.columns import ENTRIES
+from orbitwell_recall.projection.entries import Entry, first_key
+from orbitwell_recall.projection.owners import StoredTerms
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
@@ -132,7 +137,7 @@ async def test_a_deleted_vector_leaves_no_bytes_in_the_embedded_index(tmp_path):
 
 
 async def test_moments_are_found_by_the_weight_of_their_terms(texts):
-    space = texts.space("a", {})
+    space = texts.space("a")
     await space.put(moments({1: [10, 10, 10], 2: [10, BIG], BIG: [BIG], 4: [12], 5: []}))
     assert await space.search({10: 1.0, BIG: 2.0}, 10) == [2, BIG, 1]
     assert await space.search({10: 1.0}, 1) == [1]
@@ -143,7 +148,7 @@ async def test_moments_are_found_by_the_weight_of_their_terms(texts):
 
 
 async def test_a_moment_can_be_replaced_and_deleted(texts):
-    space = texts.space("a", {})
+    space = texts.space("a")
     await space.put(moments({1: [10], 2: [10]}))
     await space.put(moments({1: [11]}))
     await space.delete([2, 77])
@@ -152,15 +157,24 @@ async def test_a_moment_can_be_replaced_and_deleted(texts):
 
 
 async def test_spaces_share_neither_hits_nor_statistics(texts):
-    ours, theirs = texts.space("a", {}), texts.space('a" OR *', {})
+    ours, theirs = texts.space("a"), texts.space('a" OR *')
     await ours.put(moments({1: [10]}))
     await theirs.put(moments({2: [10], 3: [10]}))
     assert (await ours.search({10: 1.0}, 10), await ours.frequencies([10])) == ([1], [1])
 
 
 async def test_a_space_that_is_opened_again_has_what_it_was_given(texts):
-    await texts.space("a", {}).put(given := moments({1: [10]}))
-    assert await texts.space("a", given).search({10: 1.0}, 10) == [1]
+    given, tables = moments({1: [10], 2: [10, 11], 3: [11]}), Tables(space="a")
+    keys = {key: first_key("a", str(key)) for key in given}
+    await texts.space("a").put({keys[key]: terms for key, terms in given.items()})
+    for key, terms in given.items():
+        entry = Entry(id=str(key), key=keys[key], seq=key, moments=((0, 1),), terms=(terms.tobytes(),))
+        tables.stored(ENTRIES).put(entry)
+    space = texts.space("a", StoredTerms(tables, Keys(keys.values())))
+    assert await space.search({10: 1.0, 11: 2.0}, 10) == [keys[2], keys[3], keys[1]]
+    await space.put(moments({keys[2]: [10]}))
+    await space.delete([keys[3]])
+    assert await space.frequencies([10, 11]) == [2, 0]
 
 
 async def test_a_server_that_is_down_is_named():
@@ -171,7 +185,12 @@ async def test_a_server_that_is_down_is_named():
         await QdrantIndex.open(AsyncQdrantClient(url, check_compatibility=False), "test")
 
 
-async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_exact_nearest(tmp_path, monkeypatch):
+@pytest.mark.parametrize("scored", [2000, 20_000])
+async def test_a_large_group_is_sketched_while_it_changes_and_still_gives_the_exact_nearest(
+    tmp_path, monkeypatch, scored
+):
+    monkeypatch.setattr(sketch, "_SCORED_UP_TO", scored)
+    monkeypatch.setattr(edge, "SETTLING_SECONDS", 0)
     monkeypatch.setattr(edge, "SKETCHED_FROM", 1000)
     monkeypatch.setattr(sketch, "_BLOCK", 3000)
     chance = np.random.default_rng(5)

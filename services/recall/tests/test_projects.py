@@ -68,7 +68,7 @@ def test_a_rule_holds_everywhere_only_if_it_says_so_and_does_not_single_out_this
 def test_any_joins_leave_each_label_in_exactly_one_project(stored, joins):
     projects = Projects(Tables())
     for label in stored:
-        projects.add(label, label)
+        projects.add(label)
     for former, project in joins:
         projects.join(former, project)
         assert former in projects.labels(project)

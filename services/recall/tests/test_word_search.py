@@ -1,13 +1,14 @@
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 import pytest
 
 from orbitwell_common.domain.records import Memory
-from orbitwell_common.runtime.tables import Table
+from orbitwell_common.events import Envelope
+from orbitwell_common.events.memories import MemoryRemembered
 from orbitwell_common.text.moments import split_moments
-from orbitwell_recall.projection.entries import Entry, moment_terms
-from orbitwell_recall.views.word_search import with_words
+from orbitwell_recall.projection.temporary import TemporaryStore
+from orbitwell_recall.views.filters import Selection
+from orbitwell_recall.views.word_search import has_words
 
 NOW = datetime(2025, 3, 4, tzinfo=UTC)
 LAKE = "我每个周末都去西湖边跑步"
@@ -15,8 +16,11 @@ LAKE = "我每个周末都去西湖边跑步"
 
 def finds(typed, text, **fields):
     memory, moments = Memory(id="m", text=text, at=NOW, created=NOW, updated=NOW, **fields), split_moments(text)
-    entry = Entry(id="m", key=0, seq=1, moments=moments, terms=moment_terms(memory, moments, ZoneInfo("UTC")))
-    return with_words([memory], typed, Table([entry]), lambda each: each.tags) == [memory]
+    state = TemporaryStore("s", "model").state
+    state.apply(1, Envelope(id="e", space="s", time=NOW, event=MemoryRemembered(memory, moments)))
+    selection = Selection(state, "memory")
+    selection.where(has_words(typed, selection.value))
+    return selection.query("item.id").rows() == [("m",)]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, Generic, Protocol, TypeVar, get_type_hints
 
 import msgspec
@@ -92,6 +92,7 @@ class Stored(Generic[R]):
 Kind = type[Any] | Stored[Any]
 
 
+@lru_cache(maxsize=4096)
 def row_code(space: str, id: str) -> int:
     """A number for an id, which is the same in every table. It has 62 bits, so that others can count on from it."""
     return int(derived_id(space, id)[:16], 16) >> 2

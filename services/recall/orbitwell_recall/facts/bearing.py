@@ -75,7 +75,7 @@ async def bearing(current: Current, prompt: Prompt, scale: Scale, index: VectorI
     What spoke for a fact that has ended speaks for the one that ended it.
     """
     state, known = current.state, current.known
-    weighed = _weighed(current, prompt, scale)
+    weighed = await _weighed(current, prompt, scale)
     keys = {fact.id: state.entries[known.sources[fact.id]].key_at(fact.span[0]) for fact, _, _ in weighed}
     moments = await index.fetch(list(keys.values())) if keys and prompt.vector is not None else {}
     found: dict[str, tuple[float, float]] = {}
@@ -91,18 +91,23 @@ async def bearing(current: Current, prompt: Prompt, scale: Scale, index: VectorI
     return [(fact, probability(found[fact.id][1])) for fact in current.distinct(ranked)]
 
 
-def _weighed(current: Current, prompt: Prompt, scale: Scale) -> list[tuple[Fact, float, float]]:
+async def _weighed(current: Current, prompt: Prompt, scale: Scale) -> list[tuple[Fact, float, float]]:
     """The facts that have a chance, with their log-odds and cosines."""
     table, known = current.known.standing, current.known
     cosines = np.zeros(len(table.ids)) if prompt.vector is None else scale(table.cosines(prompt.vector))
     lessons = taught(current, prompt.vector, scale)
     ids = set(best(cosines + 0.5 * np.sqrt(table.overlaps(prompt.judged.situation)) + 1e-6, table.ids, _WEIGHED))
-    orders = [id for sort in ORDERS for id in known.by_label[sort]]
+    orders = [fact.id for fact in known.labelled(*ORDERS)]
     ids |= set(best(cosines[[table.rows[id] for id in orders]], orders, _ORDERS_WEIGHED))
     ids |= {fact.id for source in lessons for fact in known.of(source) if fact.id in table.rows}
+    near = {id: float(cosines[table.rows[id]]) for id in ids}
+    rows = await known.held.fetch([known.held.code(id) for id in ids])
+    await current.state.fetch_ids(row.source for row in rows)
+    # The fold may have gone on meanwhile.
+    facts = [row.fact for row in rows if row.id in table.rows]
     crowd, found = _CROWD * math.log(max(len(table.ids) / _USUAL_FACTS, 1)), []
-    for fact in filter(current.scope.holds, map(known.facts.__getitem__, ids)):
-        cosine = float(cosines[table.rows[fact.id]])
+    for fact in filter(current.scope.holds, facts):
+        cosine = near[fact.id]
         odds = log_odds("bearing", features(fact, current.text(fact), prompt, cosine or None))
         odds += _CLOSE_ORDER * (cosine - _USUAL_FOR_AN_ORDER) if fact.sort in ORDERS and cosine else crowd
         odds += _adjusted(current, fact, prompt, cosine) + _TAUGHT * lessons.get(known.sources[fact.id], 0.0)

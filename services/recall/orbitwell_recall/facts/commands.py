@@ -53,9 +53,9 @@ def without_the_command(sentence: str) -> str:
 
 def previous_turn(state: RecallState, conversation: str | None, at: datetime, own: str | None = None) -> Turn | None:
     """The user's last before this one, which is `own` if it has been recorded."""
-    said = state.timeline.before(own, 12) if own else state.timeline.conversation(conversation or "")[:-13:-1]
+    said = state.timeline.before(own, 12) if own else state.timeline.conversation(conversation or "", 12)[::-1]
     if not said:
-        said = state.timeline.between(at - _JUST_BEFORE, at)[:-13:-1]
+        said = [turn.id for turn in state.turns.at(state.timeline.between(at - _JUST_BEFORE, at)[:-13:-1].tolist())]
     turns = (state.turns.get(id) for id in said if id not in state.hidden.discarded and id not in state.hidden.hushes)
     return next((turn for turn in turns if turn and turn.role == "user"), None)
 

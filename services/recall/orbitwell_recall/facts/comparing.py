@@ -33,9 +33,7 @@ class Comparing:
         tables, found = (known.standing, known.details, self._new), []
         stored = [table.cosines(vectors) for table in tables[:2]]
         latest = {
-            attribute: heapq.nlargest(
-                _ALIKE, known.by_label[attribute], key=lambda id: state.entries[known.sources[id]].seq
-            )
+            attribute: [row.id for row in heapq.nlargest(_ALIKE, known.held.having(attribute), key=lambda row: row.seq)]
             for attribute in {fact.attribute for _, fact in facts if fact.attribute}
         }
         for row, (source, fact) in enumerate(facts):

@@ -64,8 +64,8 @@ class Current:
         return worded.event.wording if all(self.status(each) == "current" for each in beside) else None
 
     def order(self, fact: Fact) -> tuple[datetime, int, int]:
-        item = self.source(fact)
-        return item.at, self.state.entries[item.id].seq, fact.span[0]
+        held = self.known.held[fact.id]
+        return held.at, held.seq, fact.span[0]
 
     def visible(self, fact: Fact) -> bool:
         item = self.source(fact)

@@ -69,7 +69,8 @@ class Hushing:
         keys = await state.text.search(
             {term_id(term): weight for term, weight in subject.weights.items()}, _MOST_HIDDEN
         )
-        moments = ((entry, key - entry.key) for key in keys if (entry := state.owners.get(key)))
+        await state.fetch(state.owners.codes(keys))
+        moments = state.owners.moments(keys)
         found = {
             entry.id
             for entry, moment in moments

@@ -1,8 +1,10 @@
 """A space's facts as the fold holds them: what was found, what has changed, and what the user has said of each."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from operator import attrgetter
+from typing import Generic, TypeVar
 from zlib import crc32
 
 from msgspec import Struct
@@ -11,8 +13,14 @@ from msgspec.structs import replace
 from orbitwell_common.domain.facts import Change, Fact, Frame
 from orbitwell_common.events import facts as events
 from orbitwell_common.models.port import unpack
+from orbitwell_common.runtime.stored import StoredTable
 from orbitwell_common.runtime.tables import Owed, Tables
+from orbitwell_recall.facts import rows
+from orbitwell_recall.facts.rows import Held, Reading, Worded
 from orbitwell_recall.facts.table import FactTable
+from orbitwell_recall.projection.columns import drawn_from
+
+T = TypeVar("T")
 
 READ, EMBED = "find facts", "embed facts"
 # An import is embedded newest first, but has to be read in order: a role-play, or a "forget that", reaches back.
@@ -21,18 +29,6 @@ UNEMBEDDED, HELD = "await vectors", "await the rest"
 
 # A text is read once it has its vectors. If they have not come by now, what it tells memory to do is done without.
 PATIENCE = timedelta(seconds=5)
-
-
-class Reading(Struct, frozen=True):
-    """What was found in one memory or turn."""
-
-    id: str
-    checksum: int
-    facts: tuple[Fact, ...]
-    changes: tuple[Change, ...]
-    frame: Frame
-    plain: int
-    vectors: bytes
 
 
 class Ruled(Struct, frozen=True):
@@ -47,12 +43,7 @@ class Ruled(Struct, frozen=True):
     """The newer facts that were wrongly found to change it."""
 
 
-class Worded(Struct, frozen=True):
-    id: str
-    event: events.FactWorded
-
-
-ROWS = (Reading, Ruled, Worded)
+ROWS = (rows.READINGS, rows.HELD, Ruled, rows.WORDINGS)
 
 
 def checksum(text: str) -> int:
@@ -67,34 +58,75 @@ def source_of(cause: Owed) -> str:
     return cause.id.removesuffix(f" {cause.job}")
 
 
+class _ByFact(Mapping[str, T], Generic[T]):
+    """One part of each row."""
+
+    def __init__(self, held: StoredTable[Held], part: Callable[[Held], T]) -> None:
+        self._held = held
+        self._part = part
+
+    def __getitem__(self, id: str) -> T:
+        return self._part(self._held[id])
+
+    def __contains__(self, id: object) -> bool:
+        return isinstance(id, str) and id in self._held
+
+    def __iter__(self) -> Iterator[str]:
+        return (row.id for row in self._held)
+
+    def __len__(self) -> int:
+        return len(self._held)
+
+
 class Known:
-    def __init__(self, tables: Tables, generation: str) -> None:
-        self.readings = tables[Reading]
+    def __init__(self, tables: Tables, generation: str, said: Callable[[str], tuple[datetime, int]]) -> None:
+        """`said` gives a source's time and its place in the log."""
+        self.readings = tables.stored(rows.READINGS)
+        self.held = tables.stored(rows.HELD)
         self.rulings = tables[Ruled]
-        self.wordings = tables[Worded]
-        self.facts: dict[str, Fact] = {}
-        self.sources: dict[str, str] = {}
-        self.by_label: defaultdict[str | None, set[str]] = defaultdict(set)
-        """The facts of each sort, and those that give each attribute, apart from those about a project's work."""
+        self.wordings = tables.stored(rows.WORDINGS)
+        self.facts: Mapping[str, Fact] = _ByFact(self.held, attrgetter("fact"))
+        self.sources: Mapping[str, str] = _ByFact(self.held, attrgetter("source"))
         self.work: defaultdict[str | None, FactTable] = defaultdict(FactTable.of_work)
         """For each project's label."""
-        self.anywhere: set[str] = set()
-        self.unfinished: set[str] = set()
         self.standing, self.details = FactTable(), FactTable()
         self._owed = tables.owed
         self._generation = generation
-        self._newer: defaultdict[str, dict[str, Change | None]] = defaultdict(dict)
-        for reading in self.readings:
-            self._enter(reading)
+        self._said = said
+        if self.held:
+            homes, ids, vectors, shares = tables.query('SELECT home, id, vector, shares FROM "Held"').arrays()
+            for home in set(homes.tolist()):
+                own = homes == home
+                self._table(home).fill(ids[own].tolist(), vectors[own].tolist(), shares[own].tolist())
+
+    def _table(self, home: str) -> FactTable:
+        if home.startswith(rows.WORK):
+            return self.work[home.removeprefix(rows.WORK) or None]
+        return self.details if home == rows.DETAILS else self.standing
 
     def table_of(self, fact: Fact) -> FactTable:
-        return self.work[fact.project] if fact.areas else self.details if fact.sort == "detail" else self.standing
+        return self._table(rows.home_of(fact))
+
+    def labelled(self, *labels: str) -> list[Fact]:
+        """In no order. A label is ANYWHERE or UNFINISHED, or apart from a project's work a sort or an attribute."""
+        return [row.fact for row in self.held.at(self.held.codes_having(*labels))]
+
+    def listed(self, ids: Iterable[str]) -> list[Fact]:
+        """Those that are not cached are read together."""
+        return [row.fact for row in self.held.at([self.held.code(id) for id in ids])]
+
+    async def changed(self) -> set[str]:
+        """The facts that anything has been found to change."""
+        readings = await self.readings.fetch(self.readings.codes_having(rows.CHANGES))
+        wordings = await self.wordings.fetch(self.wordings.codes_having(rows.CHANGES))
+        found = (*(each.changes for each in readings), *(each.event.changes for each in wordings))
+        return {change.older for changes in found for change in changes}
 
     def work_of(self, labels: Iterable[str | None]) -> list[FactTable]:
         return [table for label in labels if (table := self.work.get(label)) and table.ids]
 
     def work_facts(self, labels: Iterable[str | None]) -> list[Fact]:
-        return [self.facts[id] for table in self.work_of(labels) for id in table.ids]
+        return self.listed(id for table in self.work_of(labels) for id in table.ids)
 
     def of(self, source: str) -> tuple[Fact, ...]:
         return reading.facts if (reading := self.readings.get(source)) else ()
@@ -107,8 +139,17 @@ class Known:
 
     def changes_to(self, id: str) -> list[Change]:
         """Those that may end it. The user overrules a model, and a model the heads."""
-        found = []
-        for newer, change in self._newer.get(id, {}).items():
+        found, label = [], rows.changing(id)
+        by_newer: dict[str, Change | None] = {
+            change.newer: None
+            for row in self.wordings.having(label)
+            for change in row.event.changes
+            if change.older == id
+        }
+        by_newer |= {
+            each.newer: each for row in self.readings.having(label) for each in row.changes if each.older == id
+        }
+        for newer, change in by_newer.items():
             worded = row.event if (row := self.wordings.get(newer)) else None
             judged = [each for each in worded.changes if each.older == id] if worded else []
             overruled = newer in self.ruled(id).kept_from or (worded and id in worded.unchanged)
@@ -197,9 +238,13 @@ class Known:
         gone = set(ids)
         for id in gone:
             self.drop(id)
-        for worded in [each for each in self.wordings if not gone.isdisjoint(each.event.sources)]:
+        for worded in self.wordings.having(*map(drawn_from, gone)):
             self.wordings.pop(worded.id)
             self._reenter(worded.id)
+
+    def redate(self, source: str) -> None:
+        if reading := self.readings.get(source):
+            self._enter(reading)
 
     def _reenter(self, id: str) -> None:
         if id in self.sources:
@@ -207,30 +252,17 @@ class Known:
 
     def _enter(self, reading: Reading) -> None:
         vectors = unpack(reading.vectors, len(reading.facts)) if reading.vectors else None
+        size = len(reading.vectors) // max(len(reading.facts), 1)
         for row, fact in enumerate(reading.facts):
             worded = self.wordings.get(fact.id)
             if worded and worded.event.situations:
                 fact = replace(fact, situations=worded.event.situations)
-            self.facts[fact.id], self.sources[fact.id] = fact, reading.id
+            packed = reading.vectors[row * size : (row + 1) * size]
+            self.held.put(Held(fact.id, fact, reading.id, *self._said(reading.id), packed))
             self.table_of(fact).put(fact, None if vectors is None else vectors[row])
-            for label in () if fact.areas else (fact.sort, fact.attribute):
-                self.by_label[label].add(fact.id)
-            self.anywhere.update([fact.id] * fact.anywhere)
-            self.unfinished.update([fact.id] * (fact.sort == "unfinished"))
-            for change in worded.event.changes if worded else ():
-                self._newer[change.older].setdefault(change.newer, None)
-        for change in reading.changes:
-            self._newer[change.older][change.newer] = change
 
     def _leave(self, source: str) -> None:
         self._owed.pop(cause_of(EMBED, source))
-        if reading := self.readings.pop(source):
-            for fact in reading.facts:
-                del self.facts[fact.id], self.sources[fact.id]
-                self.table_of(fact).drop(fact.id)
-                self.anywhere.discard(fact.id)
-                self.unfinished.discard(fact.id)
-                for label in (fact.sort, fact.attribute):
-                    self.by_label[label].discard(fact.id)
-            for change in reading.changes:
-                self._newer[change.older].pop(change.newer, None)
+        for fact in reading.facts if (reading := self.readings.pop(source)) else ():
+            self.held.pop(fact.id)
+            self.table_of(fact).drop(fact.id)

@@ -10,7 +10,7 @@ from orbitwell_common.messages.facts import FactView, HushView, ListFacts, Newer
 from orbitwell_common.text.phrases import blank
 from orbitwell_recall.facts.changes import speaker
 from orbitwell_recall.facts.current import Current
-from orbitwell_recall.facts.opening import by_importance
+from orbitwell_recall.facts.opening import all_in_order
 from orbitwell_recall.facts.table import best
 from orbitwell_recall.projection.entries import layer_of
 from orbitwell_recall.projection.state import RecallState
@@ -53,16 +53,14 @@ def _newer(current: Current, fact: Fact) -> NewerFact:
 
 async def listed(current: Current, request: ListFacts) -> list[Fact]:
     known, found = current.known, []
-    wanted = [fact for fact in known.facts.values() if request.details or fact.sort != "detail" or fact.asked]
-    wanted = list(filter(current.scope.holds, wanted)) if request.project else wanted
-    newest = request.order == "newest"
-    for count, fact in enumerate(
-        sorted(wanted, key=current.order, reverse=True) if newest else by_importance(current, wanted), 1
-    ):
-        if count % _AT_ONCE == 0:
-            await asyncio.sleep(0)
-        if fact.id in known.facts and current.visible(fact) and request.status in ("all", current.status(fact)):
-            found.append(fact)
+    codes = await all_in_order(current, details=request.details, newest=request.order == "newest")
+    for start in range(0, len(codes), _AT_ONCE):
+        rows = await known.held.fetch(codes[start : start + _AT_ONCE].tolist())
+        facts = [row.fact for row in rows if not request.project or current.scope.holds(row.fact)]
+        await current.state.fetch_ids(row.source for row in rows)
+        await asyncio.sleep(0)
+        shown = (fact for fact in facts if fact.id in known.facts and current.visible(fact))
+        found += [fact for fact in shown if request.status in ("all", current.status(fact))]
     return [fact for fact in await _distinct(current, found) if fact.id in known.facts]
 
 
@@ -105,7 +103,7 @@ def _older(current: Current, fact: Fact) -> tuple[Older, ...]:
     known, item = current.known, current.source(fact)
     ids = [change.older for change in known.readings[item.id].changes if change.newer == fact.id]
     if fact.attribute:
-        ids += sorted(known.by_label[fact.attribute], key=lambda id: current.order(known.facts[id]), reverse=True)
+        ids += [each.id for each in sorted(known.labelled(fact.attribute), key=current.order, reverse=True)]
     if (vector := known.standing.vector(fact.id)) is not None:
         ids += best(known.standing.cosines(vector) - _NEAR, known.standing.ids, 2 * _OLDER)
 

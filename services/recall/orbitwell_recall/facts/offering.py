@@ -14,6 +14,7 @@ from orbitwell_recall.facts.bearing import Prompt, bearing
 from orbitwell_recall.facts.current import Current
 from orbitwell_recall.facts.hushing import Hushing
 from orbitwell_recall.facts.opening import by_importance, opening
+from orbitwell_recall.facts.rows import ANYWHERE
 from orbitwell_recall.facts.wording import wording
 from orbitwell_recall.privacy.scope import Scope
 from orbitwell_recall.privacy.visibility import Visibility
@@ -93,9 +94,9 @@ class Offering:
         return [Offered(excerpt=excerpt(state, each), fact=each.id) for each in islice(current, _PINNED)]
 
     def _profile(self) -> tuple[Offered, ...]:
-        current = self._current
+        current, anywhere = self._current, self._current.known.labelled(ANYWHERE)
         facts = by_importance(
-            current, map(current.known.facts.__getitem__, {*current.known.standing.ids, *current.known.anywhere})
+            current, current.known.listed({*current.known.standing.ids, *(each.id for each in anywhere)})
         )
         ranked = current.distinct(
             fact for fact in (*opening(current), *self._of_the_project(), *facts) if current.holds(fact)

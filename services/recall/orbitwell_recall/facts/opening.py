@@ -3,50 +3,47 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 
-from orbitwell_common.domain.facts import OTHER_PEOPLE, Fact
+from orbitwell_common.domain.facts import Fact
+from orbitwell_common.runtime.queries import Parameters
+from orbitwell_common.runtime.stored import Codes
 from orbitwell_recall.facts.current import Current
+from orbitwell_recall.facts.rows import WHO, group_of
 
-_WHO = ("name", "residence", "job", "studies", "age")
 # No opening has room for more of one group.
 _MOST = 16
 _SURE_ENOUGH = 0.6
-_SORTS = (
-    "danger",
-    "instruction",
-    "circumstance",
-    "constraint",
-    "preference",
-    "conditional",
-    "rule",
-    "cause",
-    "unfinished",
-    "detail",
-)
+_NEWEST = "time DESC, seq DESC, start DESC"
 
 
 def opening(current: Current) -> list[Fact]:
     """The pinned, and then dangers, who the user is and instructions in turn, so that no group crowds out another."""
     known = current.known
 
-    def surest(ids: Iterable[str]) -> Iterator[Fact]:
-        facts = (fact for fact in map(known.facts.__getitem__, ids) if fact.certainty >= _SURE_ENOUGH)
+    def surest(sort: str) -> Iterator[Fact]:
+        facts = (fact for fact in known.labelled(sort) if fact.certainty >= _SURE_ENOUGH)
         ranked = sorted(facts, key=lambda fact: (round(fact.certainty, 1), current.order(fact)), reverse=True)
         return islice(current.distinct(filter(current.holds, ranked)), _MOST)
 
     pinned = sorted((known.facts[each.id] for each in known.rulings if each.pinned), key=current.order, reverse=True)
-    given = (
-        sorted(map(known.facts.__getitem__, known.by_label[each]), key=current.order, reverse=True) for each in _WHO
-    )
+    given = (sorted(known.labelled(each), key=current.order, reverse=True) for each in WHO)
     who = (fact for facts in given for fact in islice(filter(current.holds, facts), 1) if fact.sort != "detail")
-    groups = zip_longest(surest(known.by_label["danger"]), who, surest(known.by_label["instruction"]))
+    groups = zip_longest(surest("danger"), who, surest("instruction"))
     return list(current.distinct([*filter(current.holds, pinned), *filter(None, chain.from_iterable(groups))]))
 
 
 def by_importance(current: Current, facts: Iterable[Fact]) -> list[Fact]:
     """Within a group, the newest first."""
 
-    def group(fact: Fact) -> tuple[bool, int, int]:
-        circle = 0 if fact.attribute in _WHO else 1 if fact.topic in OTHER_PEOPLE else 2
-        return not current.known.ruled(fact.id).pinned, _SORTS.index(fact.sort), circle * (fact.sort == "circumstance")
+    def group(fact: Fact) -> tuple[bool, int]:
+        return not current.known.ruled(fact.id).pinned, group_of(fact)
 
     return sorted(sorted(facts, key=current.order, reverse=True), key=group)
+
+
+async def all_in_order(current: Current, *, details: bool = False, newest: bool = False) -> Codes:
+    """The codes of a space's facts, as `by_importance` would order them or with the newest first."""
+    value = Parameters()
+    pinned = value.texts(each.id for each in current.known.rulings if each.pinned)
+    order = _NEWEST if newest else f"id NOT IN {pinned}, rank, {_NEWEST}"
+    query = current.state.tables.query(f'SELECT code FROM "Held" WHERE stands OR {details} ORDER BY {order}', value)
+    return (await query.fetch_arrays())[0]

@@ -7,7 +7,9 @@ from numpy.typing import NDArray
 
 from orbitwell_common.domain.facts import Fact
 from orbitwell_common.models.port import Vectors
+from orbitwell_recall.facts.rows import SHARE, name_code, shares_of
 from orbitwell_recall.heads.model import fitted
+from orbitwell_recall.indexes.sketch import widened
 
 _FIRST_ROWS = 32
 
@@ -38,11 +40,24 @@ class FactTable:
     def _row(self, shares: Mapping[str, float]) -> Vectors:
         return np.array([shares.get(name, 0.0) for name in self._labels], np.float32)
 
+    def fill(self, ids: list[str], vectors: Sequence[bytes], shares: Sequence[bytes]) -> None:
+        """An empty table, from the columns of `Held`."""
+        self.ids, self.rows = ids, dict(zip(ids, range(len(ids)), strict=True))
+        blank = bytes(max(map(len, vectors)))
+        halves = np.frombuffer(b"".join([each or blank for each in vectors]), "<f2")
+        self._vectors = widened(halves).reshape(len(ids), len(blank) // 2)
+        self._situations = np.zeros((len(ids), len(self._labels)), np.float32)
+        pairs = np.frombuffer(b"".join(shares), SHARE)
+        rows = np.repeat(np.arange(len(ids)), np.fromiter(map(len, shares), np.intp) // SHARE.itemsize)
+        for column, name in enumerate(self._labels):
+            named = pairs["name"] == name_code(name)
+            self._situations[rows[named], column] = pairs["share"][named]
+
     def put(self, fact: Fact, vector: Vectors | None) -> None:
         if fact.id not in self.rows:
             self.rows[fact.id] = len(self.ids)
             self.ids.append(fact.id)
-        row, situations = self.rows[fact.id], self._row(fact.areas | fact.choices or fact.situations)
+        row, situations = self.rows[fact.id], self._row(shares_of(fact))
         self._situations = _grown(self._situations, len(self.ids), len(situations))
         self._vectors = _grown(self._vectors, len(self.ids), 0 if vector is None else len(vector))
         self._situations[row], self._vectors[row] = situations, 0 if vector is None else vector

@@ -49,7 +49,7 @@ class Attraction:
 
     def keys(self, state: RecallState) -> set[int]:
         cued = (body.id for pole, _ in self.cues for body in state.learned.referrers(pole.id) if pole.id in body.cues)
-        return {state.entries[id].key for id in (*self.moved, *cued) if id in state.entries}
+        return {state.entries.code(id) for id in (*self.moved, *cued)}
 
 
 async def nearest_moved(state: RecallState, index: VectorIndex, vector: Vectors | None, limit: int) -> dict[str, float]:

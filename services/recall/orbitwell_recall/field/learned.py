@@ -14,7 +14,8 @@ from orbitwell_common.models.port import Vectors, unit, unpack
 from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_common.text.terms import terms
 from orbitwell_recall.indexes.ports import VectorIndex
-from orbitwell_recall.projection.entries import Entry, first_key
+from orbitwell_recall.projection.columns import ENTRIES
+from orbitwell_recall.projection.entries import first_key
 from orbitwell_recall.projection.index_changes import IndexChanges
 
 EMBED = "embed query"
@@ -40,7 +41,7 @@ class Learned:
         self._space = space
         self._generation = generation
         self._index_changes = index_changes
-        self._entries = tables[Entry]
+        self._entries = tables.stored(ENTRIES)
         self._owed = tables[Owed]
         self._referrers: defaultdict[str, set[str]] = defaultdict(set)
         self._cues: tuple[list[Pole], Vectors] | None = None
@@ -139,7 +140,7 @@ class Learned:
     async def locate(self, index: VectorIndex, ids: Collection[str]) -> dict[str, Vectors]:
         """A memory or turn is anchored at its first moment."""
         vectors = {id: unpack(pole.vector)[0] for id in ids if (pole := self.poles.get(id)) and pole.vector}
-        keys = {entry.key: id for id in ids if (entry := self._entries.get(id))}
+        keys = {self._entries.code(id): id for id in ids if id in self._entries}
         return vectors | {keys[key]: vector for key, vector in (await index.fetch(list(keys))).items()}
 
     def cues(self) -> tuple[list[Pole], Vectors]:

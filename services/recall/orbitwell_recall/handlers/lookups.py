@@ -2,16 +2,18 @@
 
 import asyncio
 
-import numpy as np
-
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.records import Turn
 from orbitwell_common.folds.erased import Erased
 from orbitwell_common.messages import reads
 from orbitwell_common.messages.indexing import CountUnread
+from orbitwell_common.runtime.queries import Parameters
 from orbitwell_recall.handlers.base import BaseHandlers
 from orbitwell_recall.privacy.visibility import Visibility
+from orbitwell_recall.projection.columns import FORGOTTEN
+from orbitwell_recall.projection.owners import TERMS
 from orbitwell_recall.views import browsing, nearest, word_map
+from orbitwell_recall.views.digest import digest
 
 
 class Lookups(BaseHandlers):
@@ -39,6 +41,7 @@ class Lookups(BaseHandlers):
             other = request.others and id not in state.entries and id not in state.tables[Erased]
             return other or state.live(id) or id in state.comments
 
+        await state.fetch_ids(request.ids)
         ids = list(filter(live, request.ids))
         return tuple(
             await (await Visibility.of(state)).among(ids, outdated=request.outdated) if request.quoting else ids
@@ -73,12 +76,13 @@ class Lookups(BaseHandlers):
 
     async def state(self, space: str, _request: reads.GetState) -> reads.State:
         state = await self.node.view(space)
-        counts = sum(state.live(memory.id) for memory in state.memories), len(state.turns)
-        return reads.State(*counts, await asyncio.to_thread(browsing.digest, browsing.lasting_state(state)))
+        memories = len(state.memories) - len(state.entries.codes_having(FORGOTTEN))
+        return reads.State(memories, len(state.turns), await digest(state))
 
     async def own_terms(self, space: str, request: reads.OwnTerms) -> tuple[int, ...]:
         state = await self.node.view(space)
-        ids = set(request.ids)
-        others = b"".join(packed for entry in state.entries if entry.id not in ids for packed in entry.terms)
-        terms = await asyncio.to_thread(np.setdiff1d, np.array(request.terms, np.int64), np.frombuffer(others, "<i8"))
-        return tuple(terms.tolist())
+        value = Parameters()
+        others = f"code NOT IN {value.numbers(map(state.entries.code, request.ids))}"
+        sql = f"SELECT DISTINCT term FROM {TERMS} WHERE term IN {value.numbers(request.terms)} AND {others}"
+        elsewhere = {term for (term,) in await state.tables.query(sql, value).fetch()}
+        return tuple(sorted(set(request.terms) - elsewhere))

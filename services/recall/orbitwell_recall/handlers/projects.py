@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import islice
 
 from msgspec.structs import replace
@@ -12,7 +12,6 @@ from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.domain.facts import Fact
 from orbitwell_common.domain.ids import derived_id
-from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.domain.projects import name_of
 from orbitwell_common.events.facts import FactRuled, ProjectsJoined
 from orbitwell_common.messages import projects as messages
@@ -28,6 +27,7 @@ from orbitwell_recall.projection.state import RecallState
 from orbitwell_recall.projects import learning
 from orbitwell_recall.projects.instructions import lines_by_term
 from orbitwell_recall.projects.opening import opening
+from orbitwell_recall.views.filters import Selection, kinds
 
 # How long a session's start waits for what has just been learned to be read, and learning for the embedder.
 _READING_SECONDS, _EMBEDDING_SECONDS = 1.5, 10
@@ -98,18 +98,15 @@ class Projects(AfterReading):
         state = await self.node.view(space)
         visibility, scope = await Visibility.of(state, request.exclude_tags), Scope.of(state, request.project)
         current = Current(state, visibility, request.now, scope)
+        (selection := Selection(state, "memory")).in_scope(scope)
+        selection.in_force(request.now)
+        selection.leave_out(await visibility.hidden_memories())
+        selection.where(f"findable AND (pinned OR ({kinds(lambda kind: kind.work)} AND NOT resolved))")
+        codes, is_pinned = await selection.columns("code, pinned", "importance DESC, time DESC, item.id DESC")
         found = opening(current, request.instructions)
-        own = (state.memories[id] for id in state.projects.ids_of(scope.labels) if id in state.memories)
-        shown = [
-            each for each in own if state.shown(each.id) and visibility.shows(each.id) and not each.expired(request.now)
-        ]
-        shown.sort(key=lambda each: (each.importance, each.at, each.id), reverse=True)
-        pinned = [each for each in shown if each.pinned and not any(map(current.in_doubt, state.known.of(each.id)))][
-            :_LISTED
-        ]
-        tasks = islice(
-            (each for each in shown if KINDS[each.kind].work and not each.resolved and not each.pinned), _LISTED
-        )
+        marked = state.memories.each(codes[is_pinned])
+        sure = (each for each in marked if not any(map(current.in_doubt, state.known.of(each.id))))
+        pinned, tasks = list(islice(sure, _LISTED)), islice(state.memories.each(codes[~is_pinned]), _LISTED)
 
         def told(facts: Iterable[Fact]) -> tuple[Snippet, ...]:
             rest = (fact for fact in facts if current.source(fact) not in pinned)
@@ -135,17 +132,20 @@ class Projects(AfterReading):
 
     async def listing(self, space: str, _request: messages.ListProjects) -> messages.Projects:
         state, views = await self.node.view(space), []
+        sql = """SELECT project, count(*) FILTER (NOT turn), count(*) FILTER (turn), arg_max(id, time)
+            FROM "Entry" WHERE project IS NOT NULL AND NOT forgotten GROUP BY project"""
+        counted = {project: rest for project, *rest in await state.tables.query(sql).fetch()}
+        await state.fetch_ids(id for *_, id in counted.values())
         for labels in state.projects.all():
-            if ids := [id for id in state.projects.ids_of(labels) if state.live(id)]:
-                latest: datetime = max(state.item(id).at for id in ids)
-                turns = sum(id in state.turns for id in ids)
+            own = [counted[label] for label in labels if label in counted]
+            if times := [state.item(id).at for *_, id in own if id in state.entries]:
                 views.append(
                     messages.ProjectView(
                         project=labels[0],
                         name=name_of(labels[0]),
-                        memories=len(ids) - turns,
-                        turns=turns,
-                        latest=latest,
+                        memories=sum(memories for memories, _, _ in own),
+                        turns=sum(turns for _, turns, _ in own),
+                        latest=max(times),
                     )
                 )
         return messages.Projects(tuple(sorted(views, key=lambda each: each.latest, reverse=True)))
@@ -154,7 +154,7 @@ class Projects(AfterReading):
         def decide(state: RecallState) -> tuple[list[ProjectsJoined], Done]:
             """A bare name is taken for the label that it means today."""
             former, project = (
-                state.projects.labels(each)[0] if each not in state.projects.ids and name_of(each) == each else each
+                state.projects.labels(each)[0] if each not in state.projects.sizes and name_of(each) == each else each
                 for each in (request.former, request.project)
             )
             return [ProjectsJoined(former, project)], Done()

@@ -68,7 +68,7 @@ class Searches(AfterReading):
         search = await self._search(space)
         now, query = self._now(search.state, request.now), reduce_query(request.query)
         if request.mode == "dormant":
-            found, hits = Found([], None, []), exploring.dormant(search.state, request, now)
+            found, hits = Found([], None, []), await exploring.dormant(search.state, request, now)
         else:
             start = reads.Recall(
                 query=query,

@@ -2,17 +2,17 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
-from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain.ids import PARTITIONS
-from orbitwell_common.domain.records import Memory, Turn
 from orbitwell_common.messages import surveys
 from orbitwell_recall.handlers.base import BaseHandlers
 from orbitwell_recall.projection.entries import Entry, layer_of
-from orbitwell_recall.views.browsing import state_of
+from orbitwell_recall.projection.times import DAY, date_of, on_the_clock
+from orbitwell_recall.views.filters import Selection
 from orbitwell_recall.views.map.mapping import Mapper
 
 _COMMONEST = 40
@@ -39,9 +39,18 @@ class Surveys(BaseHandlers):
 
     async def census(self, space: str, _request: surveys.GetCensus) -> surveys.Census:
         state = await self.node.view(space)
-        now = self._host.clock()
-        memories = [memory for memory in state.memories if state_of(state, memory, now) == "live"]
-        return await asyncio.to_thread(_count, memories, list(state.turns), state.settings.zone)
+        memories, turns = Selection(state, "memory"), Selection(state, "turn")
+        memories.in_force(self._host.clock())
+        remembered, said = await _by_day(memories), await _by_day(turns)
+        [(conversations,)] = await turns.query("count(DISTINCT conversation)").fetch()
+        return surveys.Census(
+            memories=remembered.total(),
+            turns=said.total(),
+            conversations=conversations,
+            tags=await _commonest(memories, "tags"),
+            sources=await _commonest(memories, "[source]"),
+            days=tuple(surveys.DayCount(date_of(day), remembered[day], said[day]) for day in sorted(remembered + said)),
+        )
 
     async def peek(self, space: str, request: surveys.Peek) -> dict[str, surveys.Peeked]:
         state = await self.node.view(space)
@@ -51,6 +60,7 @@ class Surveys(BaseHandlers):
             text = item.text[:_PEEK] + "…" * (len(item.text) > _PEEK) if live else ""
             return surveys.Peeked(layer=layer_of(item), text=text, at=item.at, forgotten=not live, project=item.project)
 
+        await state.fetch_ids(request.ids)
         return {id: peeked(id) for id in request.ids if id in state.entries}
 
     async def map(self, space: str, request: surveys.GetFieldMap) -> surveys.FieldMap:
@@ -61,17 +71,13 @@ class Surveys(BaseHandlers):
         return Mapper(self._host)
 
 
-def _count(memories: Sequence[Memory], turns: Sequence[Turn], zone: ZoneInfo) -> surveys.Census:
-    remembered, said = (Counter(item.at.astimezone(zone).date() for item in items) for items in (memories, turns))
-    return surveys.Census(
-        memories=len(memories),
-        turns=len(turns),
-        conversations=len({turn.conversation_id for turn in turns}),
-        tags=_commonest(Counter(tag for memory in memories for tag in memory.tags)),
-        sources=_commonest(Counter(memory.source for memory in memories)),
-        days=tuple(surveys.DayCount(day, remembered[day], said[day]) for day in sorted({*remembered, *said})),
-    )
+async def _by_day(selection: Selection) -> Counter[int]:
+    [times] = await selection.columns("time")
+    days, counts = np.unique(on_the_clock(times, selection.state.settings.zone) // DAY, return_counts=True)
+    return Counter(dict(zip(days.tolist(), counts.tolist(), strict=True)))
 
 
-def _commonest(counts: Counter[str]) -> dict[str, int]:
-    return dict(sorted(counts.items(), key=lambda pair: (-pair[1], pair[0]))[:_COMMONEST])
+async def _commonest(selection: Selection, names: str) -> dict[str, int]:
+    counted = f"SELECT name, count(*) AS n FROM ({selection.sql(f'unnest({names}) AS name')}) GROUP BY name"
+    query = selection.state.tables.query(f"{counted} ORDER BY n DESC, name LIMIT {_COMMONEST}", selection.value)
+    return dict(await query.fetch())

@@ -18,6 +18,7 @@ from cachetools import LRUCache
 from orbitwell_common.domain.ids import new_id
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.runtime.disk import MIB, require_room
+from orbitwell_common.runtime.stored import SETTLING_SECONDS
 from orbitwell_common.runtime.worker import Worker, spawn
 from orbitwell_recall.indexes.checksums import DamageGuard, is_intact, seal
 from orbitwell_recall.indexes.sketch import Sketch
@@ -142,12 +143,15 @@ class EdgeIndex:
         def query() -> dict[int, float]:
             if self._shard is None:
                 return {}
+            keys = among
             if sketch := self._sketches.get(group):
                 self._sketches.move_to_end(group)
-                return sketch.search(vector, limit, among)
-            if among is None and group not in self._sizes:
+                if sketch.scores:
+                    return sketch.search(vector, limit, among)
+                keys = sketch.propose(vector, limit, among)
+            if keys is None and group not in self._sizes:
                 self._sizes[group] = self._shard.count(edge.CountRequest(filter=edge.Filter(must=[_in(group)])))
-            wanted = edge.Filter(must=[_in(group)] if among is None else [edge.HasIdCondition(set(among)), _in(group)])
+            wanted = edge.Filter(must=[_in(group)] if keys is None else [edge.HasIdCondition(set(keys)), _in(group)])
             request = edge.QueryRequest(
                 limit, query=edge.Query.Nearest(vector.tolist()), filter=wanted, with_payload=False
             )
@@ -168,6 +172,7 @@ class EdgeIndex:
 
     async def _draw(self, group: str) -> None:
         """A page at a time, between searches. What is put meanwhile goes to both."""
+        await asyncio.sleep(SETTLING_SECONDS)
         sketch, offset = await asyncio.to_thread(Sketch), None
 
         def page() -> bool:

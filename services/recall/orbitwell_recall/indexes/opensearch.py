@@ -19,7 +19,7 @@ from opensearchpy import (
 from orbitwell_common.connections.tls import client_context
 from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.settings import Settings
-from orbitwell_recall.indexes.ports import Terms
+from orbitwell_recall.indexes.ports import Catalogue, Terms
 from orbitwell_recall.indexes.shared import SharedIndex, in_groups
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ class OpenSearchIndex(SharedIndex):
                 f"OpenSearch failed ({type(error).__name__}). Check the server and ORBITWELL_OPENSEARCH_URL."
             ) from error
 
-    def space(self, name: str, moments: Mapping[int, Terms]) -> "OpenSearchSpace":
+    def space(self, name: str, catalogue: Catalogue | None = None) -> "OpenSearchSpace":
         return OpenSearchSpace(self, name)
 
     async def commit(self, position: int) -> None:

@@ -13,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbitwell_common.models.port import Vectors
+from orbitwell_common.runtime.stored import Codes
+from orbitwell_recall.indexes.keys import Keys
 
 TOKENISER = 2
 """Raise this when the tokeniser or its word lists change, so that stored terms are made again."""
@@ -65,11 +67,23 @@ class SpaceText(Protocol):
         """The moments whose terms weigh most, best first. A term counts once in a moment."""
 
 
+class Catalogue(Protocol):
+    """What a space's text index had been given when the space was opened. It may also tell of later moments."""
+
+    keys: Keys
+
+    async def holders(self, terms: Sequence[int]) -> tuple[Terms, Codes]:
+        """A term and a key for each moment that holds one of these."""
+
+    async def part(self, part: int, parts: int) -> tuple[Terms, Codes]:
+        """The same for all terms that leave this remainder."""
+
+
 class TextIndex(Protocol):
     identity: str
 
-    def space(self, name: str, moments: Mapping[int, Terms]) -> SpaceText:
-        """`moments` is what the index has been given so far, for an adapter that keeps nothing itself. May block."""
+    def space(self, name: str, catalogue: Catalogue | None = None) -> SpaceText:
+        """The catalogue is for an adapter that keeps nothing itself."""
 
     async def clear(self) -> None: ...
 

@@ -1,5 +1,6 @@
 """A large group's vectors in memory: at eight bits, scanned whole to propose the nearest, and as stored, to score them.
 
+The second copy is twice as large as the first and saves under a millisecond, so a very large group does without it.
 A search takes a fraction of the time of the shard's own, and unlike a graph it needs no building and misses nothing by
 chance. It has no file, so an erased vector leaves no trace in it.
 """
@@ -12,11 +13,13 @@ import numpy as np
 
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.models.session import open_session
+from orbitwell_recall.indexes.keys import Keys
 
 # Over 4 MiB of the default model's vectors, from which NumPy asks for huge pages.
 _BLOCK = 11_072
 # Among no more keys than this, scoring them all is quicker than a scan.
 _FEW = 2000
+_SCORED_UP_TO = 65_536
 _FREE = -1
 # The query is kept to seven bits around this zero: with eight, sums overflow on x86 processors that lack VNNI.
 _ZERO = 64
@@ -41,7 +44,7 @@ class Sketch:
         self._rows: dict[int, int] = {}
         self._blocks: list[np.ndarray] = []
         """A column for each vector, since that way round the product is five times as quick."""
-        self._stored = np.empty((0, 0), np.float16)
+        self._stored: np.ndarray | None = np.empty((0, 0), np.float16)
         self._keys = np.empty(0, np.int64)
         self._scales = np.empty(0, np.float32)
         self._offsets = np.empty(0, np.int32)
@@ -50,6 +53,11 @@ class Sketch:
     @property
     def holes(self) -> int:
         return self.size - len(self._rows)
+
+    @property
+    def scores(self) -> bool:
+        """Otherwise it can only `propose`."""
+        return self._stored is not None
 
     def add(self, keys: Sequence[int], vectors: Vectors) -> None:
         """A key's last vector replaces any before it."""
@@ -61,7 +69,9 @@ class Sketch:
         start, end = self.size, self.size + len(keys)
         self._make_room(end, len(columns))
         self._rows.update(zip(keys, range(start, end), strict=True))
-        self._keys[start:end], self._scales[start:end], self._stored[start:end] = keys, scales, vectors
+        self._keys[start:end], self._scales[start:end] = keys, scales
+        if self._stored is not None:
+            self._stored[start:end] = vectors
         self._offsets[start:end] = _ZERO * columns.sum(axis=0, dtype=np.int32)
         while self.size < end:
             block, place = divmod(self.size, _BLOCK)
@@ -74,7 +84,9 @@ class Sketch:
             self._blocks.append(np.zeros((width, _BLOCK), np.int8))
             self._keys = np.pad(self._keys, (0, _BLOCK), constant_values=_FREE)
             self._scales, self._offsets = np.pad(self._scales, (0, _BLOCK)), np.pad(self._offsets, (0, _BLOCK))
-        if len(self._stored) < count:
+        if count > _SCORED_UP_TO:
+            self._stored = None
+        if self._stored is not None and len(self._stored) < count:
             # The spare half costs no memory until it is written.
             held, self._stored = self._stored, np.zeros((2 * count, width), np.float16)
             self._stored[: self.size] = held[: self.size].reshape(-1, width)
@@ -82,29 +94,45 @@ class Sketch:
     def remove(self, keys: Sequence[int]) -> None:
         for key in keys:
             if (row := self._rows.pop(key, None)) is not None:
-                self._keys[row], self._stored[row] = _FREE, 0
+                self._keys[row] = _FREE
+                if self._stored is not None:
+                    self._stored[row] = 0
                 self._blocks[row // _BLOCK][:, row % _BLOCK] = 0
 
     def fetch(self, keys: Sequence[int]) -> dict[int, Vectors]:
+        if self._stored is None:
+            return {}
         return {key: self._stored[self._rows[key]].astype(np.float32) for key in keys if key in self._rows}
 
     def search(self, vector: Vectors, limit: int, among: Collection[int] | None) -> dict[int, float]:
         """As `VectorIndex.search`."""
-        if not self._rows:
+        assert self._stored is not None
+        if not len(rows := self._proposed(vector, limit, among)):
             return {}
-        proposed = limit + limit // 4 + 16
-        if among is None:
-            rows = _greatest(self._scan(vector), proposed)
-            rows = rows[self._keys[rows] != _FREE]
-        else:
-            rows = np.array([row for row in map(self._rows.get, set(among)) if row is not None], np.intp)
-            if len(rows) > _FEW:
-                rows = rows[_greatest(self._scan(vector)[rows], proposed)]
         # The shard rounds a query as it does a vector, and a score must not depend on which of the two gave it.
         scores = np.vecdot(widened(self._stored[rows]), vector.astype(np.float16).astype(np.float32))
         keys = self._keys[rows]
         best = np.lexsort((keys, -scores))[:limit]
         return dict(zip(keys[best].tolist(), scores[best].tolist(), strict=True))
+
+    def propose(self, vector: Vectors, limit: int, among: Collection[int] | None) -> list[int]:
+        """Keys among which the nearest are."""
+        return list(self._keys[self._proposed(vector, limit, among)].tolist())
+
+    def _proposed(self, vector: Vectors, limit: int, among: Collection[int] | None) -> np.ndarray:
+        if among is not None and len(among) <= _FEW:
+            return np.array([row for row in map(self._rows.get, set(among)) if row is not None], np.intp)
+        if not self._rows:
+            return np.empty(0, np.intp)
+        scores, proposed = self._scan(vector), limit + limit // 4 + 16
+        if among is None:
+            rows = _greatest(scores, proposed)
+            return np.asarray(rows[self._keys[rows] != _FREE])
+        # Unless they are a small share of the group, enough of them are among the best of all.
+        wanted, rows = Keys(among), _greatest(scores, 16 * proposed)
+        if len(rows := rows[wanted.holds(self._keys[rows])]) < proposed:
+            rows = np.flatnonzero(wanted.holds(self._keys))
+        return rows[_greatest(scores[rows], proposed)] if len(rows) else rows
 
     def _scan(self, vector: Vectors) -> np.ndarray:
         """For each row, roughly its score times a constant."""

@@ -8,12 +8,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orbitwell_common.domain.continuity import Proposal
-from orbitwell_common.domain.records import Memory, Span, Turn
+from orbitwell_common.domain.records import Span, Turn
+from orbitwell_common.runtime.stored import StoredTable
 from orbitwell_common.runtime.tables import Owed, Tables
 from orbitwell_common.text.sameness import Claims, Statement, claims
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tags import any_excluded
+from orbitwell_recall.projection.columns import ENTRIES, FORGOTTEN, MEMORIES, TURNS, drawn_from, tagged
 from orbitwell_recall.projection.entries import Entry
+from orbitwell_recall.projection.links import Links
 
 PARAPHRASES = "find paraphrases"
 
@@ -76,29 +79,30 @@ class Unsaid:
         self._texts: dict[str, str] = {}
         self._found: dict[str, tuple[Statement, ...]] = {}
 
-    def catch_up(self, most: int | None = None) -> None:
-        for _ in range(min(len(self.stale), most or len(self.stale))):
-            if (text := self._text_of(id := self.stale.pop())) != self._texts.get(id, ""):
+    def catch_up(self, ids: Iterable[str]) -> None:
+        for id in list(ids):
+            self.stale.discard(id)
+            if (text := self._text_of(id)) != self._texts.get(id, ""):
                 self._texts[id] = text
                 self._claims.put(id, claims(text))
                 self._found = {}
 
     @property
     def claims(self) -> Claims:
-        self.catch_up()
+        self.catch_up(self.stale)
         return self._claims
 
-    def said_in(self, turn: Turn, entry: Entry) -> tuple[Statement, ...]:
+    def said_in(self, turn: Turn, entries: StoredTable[Entry]) -> tuple[Statement, ...]:
         if not (known := self.claims):
             return ()
         if turn.id not in self._found:
-            repeated = known.repeated_in(turn.text) if known.may_be_in(entry.term_set()) else ()
+            repeated = known.repeated_in(turn.text) if known.may_be_in(entries[turn.id].term_set()) else ()
             self._found[turn.id] = tuple({claim for _, claim, _ in repeated})
         return self._found[turn.id]
 
 
 class Hidden:
-    def __init__(self, tables: Tables, survivor: Callable[[str], str]) -> None:
+    def __init__(self, tables: Tables, links: Links) -> None:
         self.withheld = tables[Withheld]
         self.discarded = tables[Discarded]
         self.proposals = tables[Proposed]
@@ -107,16 +111,16 @@ class Hidden:
         self._hushed = self._all_hushed()
         self._paraphrased = tables[Paraphrased]
         self._owed = tables[Owed]
-        self._turns = tables[Turn]
-        self._memories = tables[Memory]
-        self._entries = tables[Entry]
-        self._survivor = survivor
+        self._turns = tables.stored(TURNS)
+        self._memories = tables.stored(MEMORIES)
+        self._entries = tables.stored(ENTRIES)
+        self._links = links
+        self._survivor = links.survivor
         self._proposed_from: defaultdict[str, set[str]] = defaultdict(set)
         for proposal in self.proposals:
             self._index(proposal)
-        self.withdrawn = Unsaid(
-            [*(each.id for each in (*self._memories, *self.proposals)), *self._hushed], self._withdrawn_text
-        )
+        rows = (*self._entries.having(FORGOTTEN), *self.proposals, *self.corrected)
+        self.withdrawn = Unsaid([*(each.id for each in rows), *links.merged(), *self._hushed], self._withdrawn_text)
         """What has been forgotten, rejected or corrected, or is not to be brought up."""
         self._excluded: LRUCache[frozenset[str], Unsaid] = LRUCache(_SETS_OF_TAGS)
 
@@ -127,8 +131,17 @@ class Hidden:
             return self._memories[id].text if id in self._memories and self.is_excluded(id, tags) else ""
 
         if tags and tags not in self._excluded:
-            self._excluded[tags] = Unsaid((memory.id for memory in self._memories), text_of)
+            self._excluded[tags] = Unsaid(self._maybe_excluded(tags), text_of)
         return [self.withdrawn, self._excluded[tags]] if tags else [self.withdrawn]
+
+    def _maybe_excluded(self, tags: frozenset[str]) -> list[str]:
+        return [*(memory.id for memory in self._memories.having(*map(tagged, tags))), *self._links.merged()]
+
+    def maybe_hidden(self, tags: frozenset[str]) -> set[int]:
+        """Among these codes is that of every memory which is forgotten, hushed or has one of these tags."""
+        labelled = self._memories.codes_having(*map(tagged, tags), *map(drawn_from, self._hushed))
+        named = map(self._entries.code, (*self._hushed, *self._links.merged()))
+        return labelled.union(self._entries.codes_having(FORGOTTEN), named)
 
     def is_forgotten(self, id: str) -> bool:
         """A memory, or the one that has absorbed it."""

@@ -25,6 +25,7 @@ async def paraphrases(search: Search, text: str) -> set[str]:
     for claim in sorted(claims(text[:4000]), key=lambda each: -each.weight)[: _CLAIMS if len(state.turns) else 0]:
         vector = await embedded(claim.text)
         nearest = await search.index.search(state.space, vector, _NEAREST)
+        await state.fetch(state.owners.codes(nearest))
         for id, said in _sentences(search, list(nearest)):
             if (
                 id not in found
@@ -37,7 +38,7 @@ async def paraphrases(search: Search, text: str) -> set[str]:
 
 def _sentences(search: Search, keys: Sequence[int]) -> list[tuple[str, Statement]]:
     state = search.state
-    moments = ((entry, key - entry.key) for key in keys if (entry := state.owners.get(key)) and entry.id in state.turns)
+    moments = ((entry, moment) for entry, moment in state.owners.moments(keys) if entry.id in state.turns)
     return [
         (entry.id, said)
         for entry, moment in moments

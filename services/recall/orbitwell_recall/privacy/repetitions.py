@@ -1,13 +1,16 @@
 """What else in a space says what is about to be erased."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from orbitwell_common.domain.records import Turn
 from orbitwell_common.gist.lasting import PASSING, worth
 from orbitwell_common.messages.erasing import Echoes, FindEchoes, Reason
+from orbitwell_common.runtime.queries import Parameters
 from orbitwell_common.text.sameness import Claims, Sameness, Statement, claims
+from orbitwell_recall.projection.columns import drawn_from
 from orbitwell_recall.projection.entries import Entry, Item, key_terms
+from orbitwell_recall.projection.owners import TERMS
 from orbitwell_recall.projection.state import RecallState
 
 
@@ -17,7 +20,7 @@ async def find_echoes(state: RecallState, request: FindEchoes, reworded: Collect
     proposed_from = [id for each in map(state.hidden.proposals.get, wordings) if each for id in each.sources]
     going = set(request.ids)
     known = await asyncio.to_thread(_claims, wordings, turns)
-    others = [(state.item(entry.id), entry) for entry in state.entries if entry.id not in going] if known else []
+    others = [(state.item(entry.id), entry) for entry in await _near(state, known) if entry.id not in going]
     found, told = await asyncio.to_thread(_repetitions, known, others)
     proposals = [each for each in state.hidden.proposals if each.id not in going]
     proposals = await asyncio.to_thread(lambda: [each for each in proposals if any(known.repeated_in(each.text))])
@@ -34,7 +37,7 @@ async def find_echoes(state: RecallState, request: FindEchoes, reworded: Collect
     told |= {turn.id: turn.text for turn in turns}
     names = {turn.conversation_id for turn in map(state.turns.get, told) if turn}
     shown = wordings | {id: text for id, text in told.items() if id in going or found.get(id) != "similar"}
-    names |= {turn.conversation_id for turn in state.turns if not shown.keys().isdisjoint(turn.sources)}
+    names |= {turn.conversation_id for turn in state.turns.having(*map(drawn_from, shown))}
     conversations = [
         [(state.turns[id], state.entries[id]) for id in state.timeline.conversation(name)] for name in names
     ]
@@ -42,6 +45,20 @@ async def find_echoes(state: RecallState, request: FindEchoes, reworded: Collect
     repeating, answers = await asyncio.to_thread(_replies, conversations, told, shown, found)
     found |= dict.fromkeys(repeating - going, "repeats_it")
     return Echoes(found, tuple(sorted(answers - going)))
+
+
+async def _near(state: RecallState, known: Claims) -> list[Entry]:
+    """Those that have enough of their words to be worth reading."""
+
+    def chosen(rows: Iterator[tuple[int, list[int]]]) -> list[int]:
+        return [code for code, terms in rows if known.may_be_in(terms)]
+
+    if not known:
+        return []
+    value = Parameters()
+    sql = f"SELECT code, list(term) FROM {TERMS} WHERE term IN {value.numbers(known.terms)} GROUP BY code ORDER BY code"
+    await state.fetch(codes := await asyncio.to_thread(state.tables.query(sql, value).stream, chosen))
+    return state.entries.at(codes)
 
 
 def _claims(wordings: Mapping[str, str], turns: Sequence[Turn]) -> Claims:
@@ -61,7 +78,7 @@ def _repetitions(known: Claims, others: Sequence[tuple[Item, Entry]]) -> tuple[d
     found: dict[str, Reason] = {}
     told: dict[str, str] = {}
     for item, entry in others:
-        if known.may_be_in(entry.term_set()) and (repeated := list(known.repeated_in(item.text))):
+        if repeated := list(known.repeated_in(item.text)):
             found[item.id] = _reason(item, entry, [(claim, level) for _, claim, level in repeated])
             told[item.id] = "\n".join(dict.fromkeys(claim.text for _, claim, _ in repeated))
     return found, told

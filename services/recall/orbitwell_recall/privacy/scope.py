@@ -7,6 +7,7 @@ from orbitwell_common.domain.facts import Fact
 from orbitwell_common.domain.projects import name_of
 from orbitwell_common.text.terms import fold
 from orbitwell_recall.heads.model import fitted
+from orbitwell_recall.indexes.keys import Keys
 from orbitwell_recall.projection.entries import Item
 from orbitwell_recall.projection.state import RecallState
 
@@ -29,6 +30,13 @@ class Scope:
         if item.project:
             return item.project in self.labels
         return self.personal or (isinstance(item, Fact) and item.anywhere)
+
+    def keys(self, state: RecallState, keys: Keys) -> Keys:
+        """Those of the moments that it holds."""
+        projects = state.projects
+        if not self.personal:
+            return keys.only(projects.keys_of(self.labels))
+        return keys.without(projects.keys_of(label for label in projects.keys if label not in self.labels))
 
     def evidence(self, state: RecallState, query: str) -> frozenset[str] | None:
         """The labels that may answer the query, besides what has none. None stands for all."""

@@ -8,6 +8,7 @@ a turn, and a later reply that takes up its words. Either is hidden if the user 
 
 import asyncio
 from collections.abc import Iterable
+from itertools import islice
 
 from orbitwell_common.domain.records import Turn
 from orbitwell_common.folds.erased import Erased
@@ -20,6 +21,7 @@ from orbitwell_recall.projection.state import RecallState
 _LOOK_BACK = 30
 # Between two pauses for the other requests.
 _READ_AT_ONCE = 200
+_FEW = 8
 
 
 class Visibility:
@@ -38,8 +40,9 @@ class Visibility:
         """A space that has just been opened, or has forgotten much, has much to read first."""
         visibility = cls(state, exclude_tags)
         for unsaid in visibility._unsaid:
-            while len(unsaid.stale) > _READ_AT_ONCE:
-                unsaid.catch_up(_READ_AT_ONCE)
+            while len(unsaid.stale) > _FEW:
+                await state.fetch_ids(ids := list(islice(unsaid.stale, _READ_AT_ONCE)))
+                unsaid.catch_up(ids)
                 await asyncio.sleep(0)
         return visibility
 
@@ -64,6 +67,16 @@ class Visibility:
                 await asyncio.sleep(0)
             shown += [id] if self.shows(id, outdated=outdated) else []
         return shown
+
+    async def hidden_memories(self) -> set[str]:
+        """All that it does not show. Only those are read of which something gives a reason to ask."""
+        state, hidden = self._state, set[str]()
+        codes = list(self._hidden.maybe_hidden(self._tags).union(map(state.entries.code, state.links.superseded())))
+        for start in range(0, len(codes), 10 * _READ_AT_ONCE):
+            await state.fetch(some := codes[start : start + 10 * _READ_AT_ONCE])
+            hidden.update(memory.id for memory in state.memories.at(some) if not self.shows(memory.id))
+            await asyncio.sleep(0)
+        return hidden
 
     def may_say(self, text: str) -> bool:
         """Of a text that is not stored here, such as a proposal's."""
@@ -99,7 +112,7 @@ class Visibility:
                 *([turn.text] if turn.id in hidden.withheld or hidden.is_hushed(turn.id) else []),
                 *(hidden.wordings(id) for id in drawn),
                 *hidden.withdrawn_from(turn.id),
-                *(claim.text for unsaid in self._unsaid for claim in unsaid.said_in(turn, state.entries[turn.id])),
+                *(claim.text for unsaid in self._unsaid for claim in unsaid.said_in(turn, state.entries)),
             ]
             self._told[turn.id] = "\n".join(told) if told else None
         return self._told[turn.id]

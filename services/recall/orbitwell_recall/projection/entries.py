@@ -9,10 +9,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 from msgspec import Struct
 
-from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.domain.records import Layer, Memory, Span, Turn
 from orbitwell_common.gist.keywords import names_and_things
+from orbitwell_common.runtime.columns import label_code, row_code
 from orbitwell_common.text.moments import split_moments
 from orbitwell_common.text.terms import fold, term_id, terms
 from orbitwell_recall.indexes.ports import Terms
@@ -30,6 +30,13 @@ class Entry(Struct, frozen=True, kw_only=True):
     moments: tuple[Span, ...]
     terms: tuple[bytes, ...]
     """For each moment, its term ids as little-endian int64."""
+    time: int = 0
+    """Its item's, in microseconds."""
+    conversation: int = 0
+    """A turn's, as `conversation_code` has it."""
+    project: str | None = None
+    evidence: bool = True
+    """It is of a kind that may answer a query."""
     embedded: int = 0
     read: bool = False
     """Its standing facts have been looked for."""
@@ -43,6 +50,15 @@ class Entry(Struct, frozen=True, kw_only=True):
     @property
     def keys(self) -> range:
         return range(self.key, self.key + len(self.moments))
+
+    @property
+    def findable(self) -> bool:
+        return self.evidence and not self.forgotten
+
+    @property
+    def size(self) -> int:
+        """In terms."""
+        return sum(map(len, self.terms)) // 8
 
     def key_at(self, place: int) -> int:
         return self.key + self.moment_at(place)
@@ -77,7 +93,12 @@ def work_tag(item: Item) -> WorkTag | None:
 
 
 def first_key(space: str, id: str) -> int:
-    return int(derived_id(space, id)[:16], 16) >> 2
+    """It is the code of the item's rows, so that a key leads to them without a look-up."""
+    return row_code(space, id)
+
+
+def conversation_code(name: str) -> int:
+    return label_code(name) or 1
 
 
 @lru_cache(maxsize=1024)

@@ -1,7 +1,7 @@
 """The relations of a space, and the chains that superseding and merging make of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from orbitwell_common.domain.records import MERGED_INTO, Relation
 from orbitwell_common.runtime.tables import Table
@@ -55,6 +55,15 @@ class Links:
         elif relation.type == MERGED_INTO:
             self._into[relation.source] = relation.target
             self._members[relation.target].add(relation.source)
+
+    def absorbers(self) -> list[str]:
+        return [id for id, members in self._members.items() if members]
+
+    def merged(self) -> Collection[str]:
+        return self._into.keys()
+
+    def superseded(self) -> list[str]:
+        return [id for id in self._newer if self.successor(id)]
 
     def any_at(self, id: str) -> bool:
         return bool(self._at.get(id))

@@ -1,12 +1,13 @@
 """The index of a space's projects: what each holds, and which labels mean the same one."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 from orbitwell_common.domain.projects import name_of
 from orbitwell_common.runtime.tables import Tables
+from orbitwell_recall.indexes.keys import Keys
 
 
 class Joined(Struct, frozen=True):
@@ -17,23 +18,23 @@ class Joined(Struct, frozen=True):
 
 class Projects:
     def __init__(self, tables: Tables) -> None:
-        self.ids: dict[str, set[str]] = {}
-        """The memories and turns under each label."""
+        self.sizes = Counter[str]()
+        """How many memories and turns each label has."""
         self.keys: defaultdict[str, set[int]] = defaultdict(set)
         """Those of their moments that can be found."""
         self._joined = tables[Joined]
         self._groups: dict[str, tuple[str, ...]] | None = None
 
-    def add(self, project: str | None, id: str) -> None:
+    def add(self, project: str | None, count: int = 1) -> None:
         if project:
-            self._groups = self._groups if project in self.ids else None
-            self.ids.setdefault(project, set()).add(id)
+            self._groups = self._groups if project in self.sizes else None
+            self.sizes[project] += count
 
-    def remove(self, project: str | None, id: str) -> None:
+    def remove(self, project: str | None) -> None:
         if project:
-            self.ids[project].discard(id)
-            if not self.ids[project]:
-                del self.ids[project]
+            self.sizes[project] -= 1
+            if not self.sizes[project]:
+                del self.sizes[project]
                 self.keys.pop(project, None)
                 self._groups = None
 
@@ -57,8 +58,8 @@ class Projects:
     def all(self) -> list[tuple[str, ...]]:
         return sorted(set(self._grouped().values()))
 
-    def ids_of(self, labels: Iterable[str]) -> set[str]:
-        return set().union(*(self.ids.get(label, ()) for label in labels))
+    def keys_of(self, labels: Iterable[str]) -> Keys:
+        return Keys(key for label in labels for key in self.keys.get(label, ()))
 
     def _grouped(self) -> dict[str, tuple[str, ...]]:
         if self._groups is None:
@@ -66,7 +67,7 @@ class Projects:
         return self._groups
 
     def _known(self) -> set[str]:
-        return {*self.ids, *(label for each in self._joined for label in (each.id, each.project))}
+        return {*self.sizes, *(label for each in self._joined for label in (each.id, each.project))}
 
     def _group(self, labels: Iterable[str]) -> dict[str, tuple[str, ...]]:
         lasts = {label: self._last(label) for label in labels}

@@ -1,11 +1,12 @@
 """One space as recall holds it: the fold of its events, and the look-ups that ranking needs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import get_args
 from zoneinfo import ZoneInfo
 
+import numpy as np
 from msgspec.structs import replace
 
 from orbitwell_common.domain.clock import is_midnight, on_the_same_day
@@ -24,28 +25,42 @@ from orbitwell_common.events.spaces import SettingsChanged
 from orbitwell_common.folds import field
 from orbitwell_common.folds.calibration import Calibration, keep_calibration
 from orbitwell_common.folds.erased import Erased, derives_from_erased, note_erased
+from orbitwell_common.folds.places import PLACES, Places
 from orbitwell_common.folds.settings import StoredSettings, change_settings, settings_of
 from orbitwell_common.messages.writes import START
 from orbitwell_common.models.port import unpack
+from orbitwell_common.runtime.queries import Parameters
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_common.text.terms import fold, term_id
 from orbitwell_recall.facts import known
 from orbitwell_recall.field.learned import Learned, Pole
+from orbitwell_recall.indexes.keys import Keys
 from orbitwell_recall.indexes.ports import TextIndex
 from orbitwell_recall.privacy import hidden
-from orbitwell_recall.projection.entries import Entry, Item, first_key, may_hold_facts, moment_terms, work_tag
+from orbitwell_recall.projection.columns import ENTRIES, MEMORIES, PERSONA, PINNED, TURNS, drawn_from
+from orbitwell_recall.projection.entries import (
+    Entry,
+    Item,
+    conversation_code,
+    first_key,
+    may_hold_facts,
+    moment_terms,
+    work_tag,
+)
 from orbitwell_recall.projection.index_changes import IndexChanges
 from orbitwell_recall.projection.links import Links
 from orbitwell_recall.projection.masking import Unmasked, masked
+from orbitwell_recall.projection.owners import Owners, StoredTerms
 from orbitwell_recall.projection.projects import Joined, Projects
-from orbitwell_recall.projection.timeline import Timeline
+from orbitwell_recall.projection.timeline import Columns, Timeline
+from orbitwell_recall.projection.times import micros
 from orbitwell_recall.search.concepts import answer_mark
 
 ROWS = (
-    Memory,
-    Turn,
+    MEMORIES,
+    TURNS,
     Unmasked,
-    Entry,
+    ENTRIES,
     Relation,
     Comment,
     StoredSettings,
@@ -53,10 +68,22 @@ ROWS = (
     Pole,
     Erased,
     Joined,
+    PLACES,
     *hidden.ROWS,
     *known.ROWS,
     *field.ROWS,
 )
+
+
+def _describing(entry: Entry, item: Item) -> Entry:
+    """With what it repeats of its item, so that ordering and counting need no text."""
+    return replace(
+        entry,
+        time=micros(item.at),
+        conversation=conversation_code(item.conversation_id) if isinstance(item, Turn) else 0,
+        project=item.project or None,
+        evidence=isinstance(item, Turn) or KINDS[item.kind].evidence,
+    )
 
 
 class RecallState:
@@ -65,41 +92,54 @@ class RecallState:
     ) -> None:
         self.space = space
         self.tables = tables
-        self.memories = tables[Memory]
-        self.turns = tables[Turn]
+        self.memories = tables.stored(MEMORIES)
+        self.turns = tables.stored(TURNS)
         self.unmasked = tables[Unmasked]
-        self.entries = tables[Entry]
+        self.entries = tables.stored(ENTRIES)
         self.relations = tables[Relation]
         self.comments = tables[Comment]
-        self.owners: dict[int, Entry] = {}
-        """The entry of each moment that can be found."""
-        self.persona: set[str] = set()
-        self.pinned: set[str] = set()
-        self.known = known.Known(tables, generation)
-        self.projects = Projects(tables)
-        for item in (*self.memories, *self.turns):
-            self.projects.add(item.project, item.id)
-        self.term_count = 0
-        self.timeline = Timeline()
+        self.places = Places(tables)
+        self.known = known.Known(tables, generation, self._said)
         self.learned = Learned(space, tables, generation, index_changes)
-        self._speakers = Counter(turn.speaker for turn in self.turns if turn.speaker)
         self.links = Links(self.relations, self.live)
-        self.hidden = hidden.Hidden(tables, self.links.survivor)
+        self.hidden = hidden.Hidden(tables, self.links)
         self._remarks: defaultdict[str, set[str]] = defaultdict(set)
-        self._drawn: defaultdict[str, set[str]] = defaultdict(set)
-        for memory in self.memories:
-            self._draw(memory)
-        self._generation = generation
-        self._index_changes = index_changes
-        findable = [entry for entry in self.entries if self.findable(entry)]
-        for entry in findable:
-            self._enter(entry)
-        self.timeline.fill((self.item(entry.id), entry.seq) for entry in self.entries)
         for comment in self.comments:
             self._remarks[comment.memory_id].add(comment.id)
-        self.text = texts.space(
-            space, {key: terms for entry in findable for key, terms in entry.terms_by_key().items()}
-        )
+        self._generation = generation
+        self._index_changes = index_changes
+
+        listed = f'SELECT {", ".join(Columns._fields)}, findable, size FROM "Entry"'
+        *columns, findable, sizes = tables.query(listed).arrays() if self.entries else np.empty((7, 0), np.int64)
+        placed, findable = Columns(*columns), findable.astype(bool)
+        keys = Keys.of_moments(placed.code[findable], placed.moments[findable])
+        self.timeline = Timeline(tables, placed)
+        self.owners = Owners(tables, len(keys), int(sizes[findable].sum()))
+        self.text = texts.space(space, StoredTerms(tables, keys))
+        self.persona, self.pinned = self._findable_with(PERSONA), self._findable_with(PINNED)
+        self.projects = self._projects()
+        speakers = """SELECT speaker, count(*) FROM "Turn" WHERE speaker != '' GROUP BY ALL"""
+        self._speakers = Counter[str](dict(tables.query(speakers).rows()) if self.turns else {})
+
+    def _findable_with(self, label: str) -> set[str]:
+        return {entry.id for entry in self.entries.at(self.memories.codes_having(label)) if entry.findable}
+
+    def _projects(self) -> Projects:
+        projects = Projects(self.tables)
+        sql = """SELECT project, count(*), flatten(list(range(code, code + moments * findable::INTEGER)))
+            FROM "Entry" WHERE project != '' GROUP BY project"""
+        for project, count, keys in self.tables.query(sql).rows() if self.entries else ():
+            projects.add(project, count)
+            projects.keys[project].update(keys)
+        return projects
+
+    async def fetch(self, codes: Collection[int]) -> None:
+        """Bring the rows of these memories and turns into memory, so that reading them will not block."""
+        for table in (self.entries, self.memories, self.turns, self.known.readings):
+            await table.fetch(codes)
+
+    async def fetch_ids(self, ids: Iterable[str]) -> None:
+        await self.fetch([self.entries.code(id) for id in ids])
 
     @property
     def settings(self) -> SpaceSettings:
@@ -117,9 +157,8 @@ class RecallState:
     def original_moments(self, id: str) -> tuple[Span, ...]:
         return (self.unmasked.get(id) or self.entries[id]).moments
 
-    def findable(self, entry: Entry) -> bool:
-        memory = self.memories.get(entry.id)
-        return not entry.forgotten and (memory is None or KINDS[memory.kind].evidence)
+    def _said(self, id: str) -> tuple[datetime, int]:
+        return self.item(id).at, self.entries[id].seq
 
     def live(self, id: str) -> bool:
         return id in self.entries and not self.entries[id].forgotten
@@ -130,14 +169,18 @@ class RecallState:
 
     def shown(self, id: str) -> bool:
         """It can be found, and as itself."""
-        return id in self.entries and self.findable(self.entries[id]) and self.links.survivor(id) == id
+        return id in self.entries and self.entries[id].findable and self.links.survivor(id) == id
 
     def mass(self, id: str) -> float:
         """With what the memories that it absorbed have gained."""
         return 1 + sum(self.learned.field.body(member).mass - 1 for member in (id, *self.links.absorbed(id)))
 
     def drawn_from(self, id: str) -> list[str]:
-        return [memory for memory in self._drawn.get(id, ()) if memory in self.memories]
+        return [memory.id for memory in self.memories.having(drawn_from(id))]
+
+    def touched(self) -> set[str]:
+        """Among them is every memory that has been used or commented on, or has absorbed another."""
+        return {body.id for body in self.learned.field.bodies}.union(self._remarks, self.links.absorbers())
 
     def names(self) -> dict[str, str]:
         """For each name or alias that a query may use, the speaker that it means."""
@@ -156,9 +199,9 @@ class RecallState:
         return fold((self.settings.user_name if turn.role == "user" else self.settings.agent_name) or "")
 
     def apply(self, seq: int, envelope: Envelope) -> None:
+        self.places.note(seq, envelope)
         match envelope.event:
             case events.MemoryRemembered(memory, moments, timed=timed):
-                self._draw(memory)
                 self._add(seq, memory, moments, timed=timed)
                 self.hidden.changed([memory.id] if memory.tags else [])
                 if envelope.event.bulk and moments and may_hold_facts(memory):
@@ -184,7 +227,7 @@ class RecallState:
                 entry = replace(self.entries[id], embedded=first + count)
                 self.entries.put(entry)
                 vectors = dict(zip(entry.keys[first:], unpack(packed, count), strict=False))
-                self._index_changes.put(self.group_of(entry), self.text, {}, vectors)
+                self._index_changes.put(self.group(findable=entry.findable), self.text, {}, vectors)
                 self.learned.displaced(id)
                 self._owe_reading(id, seq)
             case events.TextEmbedded(id, self._generation, vectors=packed) if id in self.learned.poles:
@@ -273,10 +316,6 @@ class RecallState:
         elif entry.embedded >= len(entry.moments) and not entry.read:
             self.known.has_vectors(id, seq)
 
-    def _draw(self, memory: Memory) -> None:
-        for id in memory.sources:
-            self._drawn[id].add(memory.id)
-
     def _keep(self, item: Item, moments: tuple[Span, ...]) -> tuple[Item, tuple[Span, ...]]:
         """Store it masked, and give it so."""
         safe, moved = masked(item, moments)
@@ -300,9 +339,9 @@ class RecallState:
             opens=opens,
             whole_day=not timed and is_midnight(item.at, zone),
         )
-        self.entries.put(entry)
-        self.projects.add(item.project, item.id)
-        self.timeline.add(item, seq)
+        self.entries.put(entry := _describing(entry, item))
+        self.projects.add(item.project)
+        self.timeline.add(entry)
         self._show(entry)
 
     def edited(self, edit: events.MemoryEdited) -> tuple[Memory, tuple[Span, ...]]:
@@ -323,21 +362,22 @@ class RecallState:
         if edit.moments is not None or (memory.project, work_tag(memory)) != (earlier.project, work_tag(earlier)):
             self.known.drop(entry.id)
             entry = replace(entry, read=False)
-        if memory.project != earlier.project:
-            self._hide(entry)
-            self.projects.remove(earlier.project, entry.id)
-            self.projects.add(memory.project, entry.id)
         self._revise(entry, replace(memory, updated=time), moments)
         if edit.moments is not None:
             self.hidden.correct(edit.id, earlier.text)
         self._changed(edit.id)
 
     def _revise(self, entry: Entry, item: Item, moments: tuple[Span, ...]) -> None:
-        self.timeline.remove(self.item(entry.id), entry.seq)
         item, moments = self._keep(item, moments)
-        self.timeline.add(item, entry.seq)
         terms = moment_terms(item, moments, self.settings.zone, opens=entry.opens)
-        self._replace(replace(entry, moments=moments, terms=terms))
+        revised = _describing(replace(entry, moments=moments, terms=terms), item)
+        self.timeline.remove(entry)
+        self.timeline.add(revised)
+        self.projects.add(revised.project)
+        self._replace(revised)
+        self.projects.remove(entry.project)
+        if revised.time != entry.time:
+            self.known.redate(entry.id)
 
     def _changed(self, id: str) -> None:
         """Whether this memory is hidden may have, and with it those that it has absorbed."""
@@ -350,11 +390,13 @@ class RecallState:
 
     def _redate(self, earlier: ZoneInfo) -> None:
         """In another time zone a text may have been said on another day, and its "yesterday" moves with that."""
-        zone, tells_a_time = self.settings.zone, term_id(answer_mark("time")).to_bytes(8, "little")
-        for entry in self.entries.in_order() if zone.key != earlier.key else ():
+        zone, tells_a_time, value = self.settings.zone, term_id(answer_mark("time")), Parameters()
+        if zone.key == earlier.key or not self.entries:
+            return
+        sql = f'SELECT code FROM "Entry" WHERE whole_day OR list_contains(words, {value(tells_a_time)}) ORDER BY id'
+        for entry in self.entries.each(self.tables.query(sql, value).arrays()[0]):
             item = self.original(entry.id)
-            moved = item.at.astimezone(zone).date() != item.at.astimezone(earlier).date()
-            if moved and (entry.whole_day or any(tells_a_time in packed for packed in entry.terms)):
+            if item.at.astimezone(zone).date() != item.at.astimezone(earlier).date():
                 at = on_the_same_day(item.at, earlier, zone) if entry.whole_day else item.at
                 self._revise(entry, replace(item, at=at), self.original_moments(entry.id))
 
@@ -362,36 +404,29 @@ class RecallState:
         self._hide(self.entries[entry.id])
         self.entries.put(entry)
         self._show(entry)
-        self._index_changes.regroup(entry.keys, self.group_of(entry))
+        self._index_changes.regroup(entry.keys, self.group(findable=entry.findable))
 
-    def group_of(self, entry: Entry) -> str:
+    def group(self, *, findable: bool) -> str:
         """What cannot be found keeps its vectors for a later restore, in a group that no recall names."""
-        return self.space if self.findable(entry) else f"{self.space}/hidden"
+        return self.space if findable else f"{self.space}/hidden"
 
     def _show(self, entry: Entry) -> None:
-        if self.findable(entry):
-            self._enter(entry)
+        if entry.findable:
+            self.owners.count(entry, 1)
+            if entry.project:
+                self.projects.keys[entry.project].update(entry.keys)
+            if memory := None if entry.conversation else self.memories[entry.id]:
+                self.persona.update([entry.id] * KINDS[memory.kind].persona)
+                self.pinned.update([entry.id] * memory.pinned)
             self._index_changes.put(self.space, self.text, entry.terms_by_key(), {})
 
-    def _enter(self, entry: Entry) -> None:
-        self.owners.update(dict.fromkeys(entry.keys, entry))
-        if project := self.item(entry.id).project:
-            self.projects.keys[project].update(entry.keys)
-        if entry.id in self.memories and KINDS[self.memories[entry.id].kind].persona:
-            self.persona.add(entry.id)
-        if entry.id in self.memories and self.memories[entry.id].pinned:
-            self.pinned.add(entry.id)
-        self.term_count += sum(map(len, entry.terms)) // 8
-
     def _hide(self, entry: Entry) -> None:
-        self.persona.discard(entry.id)
-        self.pinned.discard(entry.id)
-        if entry.key in self.owners:
-            for key in entry.keys:
-                del self.owners[key]
-            if project := self.item(entry.id).project:
-                self.projects.keys[project].difference_update(entry.keys)
-            self.term_count -= sum(map(len, entry.terms)) // 8
+        if entry.findable:
+            self.owners.count(entry, -1)
+            if entry.project:
+                self.projects.keys[entry.project].difference_update(entry.keys)
+            self.persona.discard(entry.id)
+            self.pinned.discard(entry.id)
             self._index_changes.drop_terms(self.text, entry.keys)
 
     def erase(self, ids: Collection[str]) -> None:
@@ -402,9 +437,9 @@ class RecallState:
             if (turn := self.turns.get(id)) and turn.speaker:
                 self._speakers -= Counter([turn.speaker])
             if entry := self.entries.pop(id):
-                self.timeline.remove(self.item(id), entry.seq)
+                self.timeline.remove(entry)
                 self._hide(entry)
-                self.projects.remove(self.item(id).project, id)
+                self.projects.remove(entry.project)
                 keys += entry.keys
             elif comment := self.comments.pop(id):
                 self._remarks[comment.memory_id].discard(id)

@@ -12,6 +12,7 @@ from orbitwell_common.text import secrets
 from orbitwell_recall.indexes.choice import Indexes
 from orbitwell_recall.indexes.ports import TOKENISER, TextIndex, VectorIndex
 from orbitwell_recall.indexes.shared import SharedIndex
+from orbitwell_recall.projection import columns
 from orbitwell_recall.projection.entries import moment_terms
 from orbitwell_recall.projection.index_changes import IndexChanges
 from orbitwell_recall.projection.masking import masked
@@ -24,7 +25,9 @@ _MANY_MOMENTS = 8
 
 class RecallStore(Store[RecallState]):
     def __init__(self, host: Host, indexes: Indexes) -> None:
-        super().__init__(host, NAME, ROWS, None, f"{TOKENISER} {secrets.VERSION}", needs_instance=True)
+        super().__init__(
+            host, NAME, ROWS, None, f"{TOKENISER} {secrets.VERSION} {columns.VERSION}", needs_instance=True
+        )
         self._indexes = indexes
 
     async def new_partition(self, number: int, stack: AsyncExitStack) -> "RecallPartition":

@@ -24,7 +24,7 @@ class TemporaryStore:
     def __init__(self, space: str, generation: str) -> None:
         self.index = ArrayIndex()
         self._index_changes = IndexChanges(self.index)
-        self.state = RecallState(space, Tables(), generation, PostingsIndex(), self._index_changes)
+        self.state = RecallState(space, Tables(space=space), generation, PostingsIndex(), self._index_changes)
 
     async def play(self, events: Sequence[tuple[int, Envelope]]) -> None:
         def fold() -> None:

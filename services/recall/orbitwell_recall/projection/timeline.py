@@ -1,70 +1,122 @@
 """The order of things in a space: everything by time, and the turns within each conversation."""
 
-from bisect import bisect_left, insort
-from collections import defaultdict
-from collections.abc import Iterable
+from array import array
+from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
-from orbitwell_common.domain.records import Turn
-from orbitwell_recall.projection.entries import Item
+import numpy as np
+from numpy.typing import NDArray
 
-Place = tuple[datetime, int, str]
-"""An item's time, then its arrival, then its id."""
+from orbitwell_common.domain.records import Layer
+from orbitwell_common.runtime.stored import CACHED, Codes
+from orbitwell_common.runtime.tables import Tables
+from orbitwell_recall.indexes.keys import Keys
+from orbitwell_recall.projection.columns import ENTRIES, TURNS
+from orbitwell_recall.projection.entries import Entry, conversation_code
+from orbitwell_recall.projection.times import micros, time_of
 
 _REACH = (-2, -1, 1, 2)
 _YEARS = 30
 
 
+class Columns(NamedTuple):
+    """Of each entry, in no order."""
+
+    code: Codes
+    time: Codes
+    seq: Codes
+    conversation: Codes
+    moments: Codes
+
+
 class Timeline:
-    def __init__(self) -> None:
-        self._all: list[Place] = []
-        self._conversations: defaultdict[str, list[Place]] = defaultdict(list)
-        self._turns: dict[str, tuple[list[Place], Place]] = {}
+    """Things go by their time, and then by their arrival. A pass over its columns takes a nanosecond for each."""
 
-    def fill(self, items: Iterable[tuple[Item, int]]) -> None:
-        for item, seq in sorted(items, key=lambda pair: (pair[0].at, pair[1])):
-            self.add(item, seq)
+    def __init__(self, tables: Tables, columns: Columns) -> None:
+        self._entries = tables.stored(ENTRIES)
+        self._turns = tables.stored(TURNS)
+        self._arrays = [array("q", column.tobytes()) for column in columns]
+        self._removed: dict[int, int] = {}
+        """Codes whose rows before this one are void."""
+        self._conversations: dict[int, tuple[list[int], dict[int, int]]] = {}
+        """Of some, the codes in order, and the place of each."""
+        self._ordered = 0
 
-    def add(self, item: Item, seq: int) -> None:
-        insort(self._all, place := (item.at, seq, item.id))
-        if isinstance(item, Turn):
-            insort(conversation := self._conversations[item.conversation_id], place)
-            self._turns[item.id] = conversation, place
+    def add(self, entry: Entry) -> None:
+        values = entry.key, entry.time, entry.seq, entry.conversation, len(entry.moments)
+        for column, value in zip(self._arrays, values, strict=True):
+            column.append(value)
+        self._conversations.pop(entry.conversation, None)
 
-    def remove(self, item: Item, seq: int) -> None:
-        del self._all[bisect_left(self._all, (item.at, seq, item.id))]
-        if item.id in self._turns:
-            conversation, place = self._turns.pop(item.id)
-            del conversation[bisect_left(conversation, place)]
+    def remove(self, entry: Entry) -> None:
+        self._removed[entry.key] = len(self._arrays[0])
+        self._conversations.pop(entry.conversation, None)
 
-    def between(self, start: datetime, end: datetime) -> list[str]:
+    def _columns(self) -> Columns:
+        """Nothing can be added while one of them is held."""
+        if self._removed:
+            codes = np.array(self._arrays[0], np.int64)
+            rows = np.flatnonzero(np.isin(codes, list(self._removed))).tolist()
+            void = [row for row in rows if row < self._removed[int(codes[row])]]
+            self._arrays, self._removed = [array("q", np.delete(each, void).tobytes()) for each in self._arrays], {}
+        return Columns(*(np.frombuffer(column, np.int64) for column in self._arrays))
+
+    def _chosen(self, period: tuple[datetime, datetime] | None, layer: Layer | None) -> NDArray[np.intp]:
+        _, time, _, conversation, _ = self._columns()
+        chosen = (micros(period[0]) <= time) & (time < micros(period[1])) if period else np.ones(len(time), bool)
+        return np.flatnonzero(chosen & ((conversation != 0) == (layer == "turn")) if layer else chosen)
+
+    def _in_order(self, rows: NDArray[np.intp]) -> Codes:
+        code, time, seq, *_ = self._columns()
+        return code[rows[np.lexsort((seq[rows], time[rows]))]]
+
+    def between(self, start: datetime, end: datetime, layer: Layer | None = None) -> Codes:
         """Oldest first, without `end` itself."""
-        return [id for *_, id in self._all[bisect_left(self._all, (start,)) : bisect_left(self._all, (end,))]]
+        return self._in_order(self._chosen((start, end), layer))
+
+    def keys(self, period: tuple[datetime, datetime] | None = None, layer: Layer | None = None) -> Keys:
+        """Of all their moments, also of those that cannot be found."""
+        rows, columns = self._chosen(period, layer), self._columns()
+        return Keys.of_moments(columns.code[rows], columns.moments[rows])
 
     def years(self) -> range:
-        if not self._all:
+        if not len(time := self._columns().time):
             return range(0)
-        last = self._all[-1][0].year + 1
-        return range(max(self._all[0][0].year - 1, last - _YEARS), last + 1)
+        last = time_of(int(time.max())).year + 1
+        return range(max(time_of(int(time.min())).year - 1, last - _YEARS), last + 1)
 
-    def around(self, id: str) -> list[tuple[int, str]]:
-        """The two turns before a turn and the two after, each with its distance. A memory has none."""
-        if id not in self._turns:
+    def _order(self, conversation: int) -> tuple[list[int], dict[int, int]]:
+        if conversation not in self._conversations:
+            if self._ordered > 2 * CACHED:
+                self._conversations, self._ordered = {}, 0
+            codes = self._in_order(np.flatnonzero(self._columns().conversation == conversation)).tolist()
+            self._conversations[conversation] = codes, {code: place for place, code in enumerate(codes)}
+            self._ordered += len(codes) + 1
+        return self._conversations[conversation]
+
+    def around(self, entry: Entry) -> list[tuple[int, int]]:
+        """The codes of the two turns before a turn and of the two after, each with its distance. A memory has none."""
+        if not entry.conversation:
             return []
-        conversation, place = self._turns[id]
-        index = bisect_left(conversation, place)
-        return [(step, conversation[index + step][2]) for step in _REACH if 0 <= index + step < len(conversation)]
+        codes, places = self._order(entry.conversation)
+        if (place := places.get(entry.key)) is None:
+            return []
+        return [(step, codes[place + step]) for step in _REACH if 0 <= place + step < len(codes)]
 
     def position(self, id: str) -> tuple[int, int]:
         """How many turns of its conversation come before a turn, and how many the conversation has."""
-        conversation, place = self._turns[id]
-        return bisect_left(conversation, place), len(conversation)
+        codes, places = self._order((entry := self._entries[id]).conversation)
+        return places[entry.key], len(codes)
 
     def before(self, id: str, most: int) -> list[str]:
         """The turns before a turn, nearest first."""
-        conversation, place = self._turns[id]
-        index = bisect_left(conversation, place)
-        return [id for *_, id in reversed(conversation[max(0, index - most) : index])]
+        codes, places = self._order((entry := self._entries[id]).conversation)
+        return self._ids(codes[max(0, places[entry.key] - most) : places[entry.key]][::-1])
 
-    def conversation(self, name: str) -> list[str]:
-        return [id for *_, id in self._conversations.get(name, ())]
+    def conversation(self, name: str, last: int = 0) -> list[str]:
+        """All its turns, or so many of the last."""
+        return self._ids(self._order(conversation_code(name))[0][-last:])
+
+    def _ids(self, codes: Sequence[int]) -> list[str]:
+        return [turn.id for turn in self._turns.at(codes)]

@@ -8,6 +8,7 @@ from itertools import islice
 
 from orbitwell_common.domain.facts import Fact
 from orbitwell_recall.facts.current import Current
+from orbitwell_recall.facts.rows import ANYWHERE
 from orbitwell_recall.projects.instructions import already_said
 from orbitwell_recall.projects.patterns import patterns_of
 from orbitwell_recall.projects.terms import terms_of
@@ -46,13 +47,11 @@ def opening(current: Current, instructions: str) -> Opening:
 
     left = first((fact for fact in own if fact.sort == "unfinished"), _UNFINISHED)
     latest = max((current.source(fact).at for fact in left), default=current.now)
-    ways = [
-        *known.anywhere,
-        *(id for id in known.by_label["instruction"] if known.facts[id].project in current.scope.labels),
-    ]
+    orders = (fact for fact in known.labelled("instruction") if fact.project in current.scope.labels)
+    ways = [*known.labelled(ANYWHERE), *orders]
     return Opening(
         first(_broadest(current, [fact for fact in own if fact.sort == "rule" and current.holds(fact)]), _MOST_RULES),
-        first(sorted(map(known.facts.__getitem__, ways), key=current.order, reverse=True), _MOST),
+        first(sorted(ways, key=current.order, reverse=True), _MOST),
         first((fact for fact in own if fact.sort == "cause"), _MOST),
         [fact for fact in left if latest - current.source(fact).at <= _STILL_OPEN],
     )

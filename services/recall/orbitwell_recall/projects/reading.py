@@ -8,6 +8,7 @@ from orbitwell_common.domain.records import Role, Span, Turn
 from orbitwell_common.events.facts import FactsFound
 from orbitwell_common.models.port import Vectors, unpack
 from orbitwell_recall.facts.commands import previous_turn
+from orbitwell_recall.facts.rows import UNFINISHED
 from orbitwell_recall.heads.model import Heads
 from orbitwell_recall.projection.entries import Item, work_tag
 from orbitwell_recall.projection.state import RecallState
@@ -89,7 +90,7 @@ def finished_by(state: RecallState, reply: Item, found: Mapping[str, FactsFound]
     if not (isinstance(reply, Turn) and reply.role == "assistant" and reply.project):
         return
     known, labels = state.known, state.projects.labels(reply.project)
-    sourced = [(known.sources[id], known.facts[id]) for id in known.unfinished if id not in known.rulings]
+    sourced = [(row.source, row.fact) for row in known.held.having(UNFINISHED) if row.id not in known.rulings]
     sourced += [(each.source, fact) for each in found.values() for fact in each.facts if fact.sort == "unfinished"]
     own = [(state.item(source), fact) for source, fact in sourced if fact.project in labels and source in state.entries]
     order = reply.at, state.entries[reply.id].seq

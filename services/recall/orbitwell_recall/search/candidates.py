@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from orbitwell_common.models.port import Vectors
 from orbitwell_common.text.terms import term_id
 from orbitwell_recall.facts.table import best
+from orbitwell_recall.indexes.keys import Keys
 from orbitwell_recall.indexes.ports import VectorIndex
 from orbitwell_recall.projection.entries import Entry
 from orbitwell_recall.projection.state import RecallState
@@ -74,18 +75,23 @@ async def gather(
     floor = min(by_meaning.values(), default=0.0)
     by_word = await state.text.search(weights, DEPTH, among)
 
-    def allowed(key: int) -> bool:
-        entry = state.owners.get(key)
-        return entry is not None and (projects is None or state.item(entry.id).project in (None, *projects))
+    async def owners_of(keys: Collection[int]) -> dict[int, Entry]:
+        """The state has the last word: an index may be behind it, or hold what an earlier run left."""
+        await state.fetch(state.owners.codes(keys))
+        found = state.owners.of(keys)
+        return (
+            found if projects is None else {k: each for k, each in found.items() if each.project in (None, *projects)}
+        )
 
     if projects is not None:
         for crowded in _crowded_out(state, projects, [by_meaning.keys(), by_word], among):
             by_meaning |= await nearest(_OF_EACH, crowded)
             by_word += await state.text.search(weights, _OF_EACH, crowded)
+        allowed = await owners_of({*by_meaning, *by_word})
         by_meaning = {
-            key: by_meaning[key] for key in sorted(by_meaning, key=lambda key: -by_meaning[key]) if allowed(key)
+            key: by_meaning[key] for key in sorted(by_meaning, key=lambda k: -by_meaning[k]) if key in allowed
         }
-        by_word = list(filter(allowed, by_word))
+        by_word = [key for key in by_word if key in allowed]
     seeds = [*by_word[:_SEEDS], *list(by_meaning)[:_SEEDS]]
 
     periods = [
@@ -93,23 +99,23 @@ async def gather(
         for named in parsed.periods[:3]
         for like in named.in_years(state.timeline.years())
     ]
-    dated = {state.entries[id].key for period in periods for id in state.timeline.between(*period)[-_MAX_PERIOD:]}
-    if dated := dated if among is None else dated.intersection(among):
+    firsts = {key for period in periods for key in state.timeline.between(*period)[-_MAX_PERIOD:].tolist()}
+    if firsts and (dated := Keys(firsts).only(among)):
         by_meaning |= await nearest(DEPTH // 4, dated)
         by_word += await state.text.search(weights, DEPTH // 4, dated)
 
-    around = (id for key in seeds if key in state.owners for _, id in state.timeline.around(state.owners[key].id))
-    stated = {} if vector is None else _nearest_facts(state, vector, projects)
-    extra = {state.entries[id].key for id in around}.union(also, stated)
-    extra = extra if among is None else extra.intersection(among)
+    turns = await state.entries.fetch(state.owners.codes(seeds)) if state.turns else ()
+    stated = {} if vector is None else await _nearest_facts(state, vector, projects)
+    extra = {key for entry in turns if entry.findable for _, key in state.timeline.around(entry)}.union(also, stated)
+    extra = extra if among is None else set(Keys(extra).only(among))
     if missing := {*by_word, *extra} - by_meaning.keys():
         by_meaning |= await nearest(len(missing), missing)
-    # The state has the last word: an index may be behind it, or hold what an earlier run left.
-    keys = sorted(key for key in {*by_word, *by_meaning, *extra} if allowed(key))
+    owners = await owners_of({*by_word, *by_meaning, *extra})
+    keys = sorted(owners)
     cosines = np.array([max(by_meaning.get(key, 0.0), stated.get(key, -1.0)) for key in keys])
     return Pool(
         keys,
-        [state.owners[key] for key in keys],
+        [owners[key] for key in keys],
         cosines,
         floor,
         rarity,
@@ -121,26 +127,28 @@ async def gather(
 
 def _crowded_out(
     state: RecallState, projects: Collection[str], found: Sequence[Collection[int]], among: Collection[int] | None
-) -> Iterator[set[int]]:
+) -> Iterator[Keys]:
     """The keys of these projects, and those without one, if a search of the whole space left them too few places."""
     index, full = state.projects.keys, [each for each in found if len(each) == DEPTH]
     own = set[int]().union(*(index.get(label, ()) for label in projects))
     if own and any(len(own.intersection(each)) < min(_OF_EACH, len(own)) for each in full):
-        yield own if among is None else own.intersection(among)
+        yield Keys(own).only(among)
     others = [keys for label, keys in index.items() if label not in projects]
     if any(sum(key in keys for keys in others for key in each) > DEPTH - _OF_EACH for each in full):
-        yield set(state.owners if among is None else among).difference(*index.values())
+        yield (state.timeline.keys() if among is None else Keys(among)).without(state.projects.keys_of(index))
 
 
-def _nearest_facts(state: RecallState, vector: Vectors, projects: Collection[str] | None) -> dict[int, float]:
+async def _nearest_facts(state: RecallState, vector: Vectors, projects: Collection[str] | None) -> dict[int, float]:
     """By the key of their moments. One clause can be near a query when the long turn around it is not."""
-    known, found = state.known, dict[int, float]()
+    known, near, found = state.known, dict[str, float](), dict[int, float]()
     for table in (known.standing, known.details, *known.work_of(known.work if projects is None else projects)):
-        for id, cosine in best(table.cosines(vector), table.ids, _FACTS).items():
-            entry = state.entries[known.sources[id]]
-            if not getattr(state.turns.get(entry.id), "speaker", None):
-                key = entry.key + entry.moment_at(known.facts[id].span[0])
-                found[key] = max(cosine, found.get(key, 0.0))
+        near |= best(table.cosines(vector), table.ids, _FACTS)
+    rows = await known.held.fetch([known.held.code(id) for id in near])
+    await state.fetch_ids(row.source for row in rows)
+    for row in rows:
+        if (entry := state.entries.get(row.source)) and not getattr(state.turns.get(entry.id), "speaker", None):
+            key = entry.key_at(row.fact.span[0])
+            found[key] = max(near[row.id], found.get(key, 0.0))
     return found
 
 

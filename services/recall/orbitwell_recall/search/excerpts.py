@@ -12,6 +12,7 @@ from orbitwell_common.text.sentences import is_question, sentences
 from orbitwell_common.text.terms import fold, term_id, term_ids
 from orbitwell_recall.facts.current import Current
 from orbitwell_recall.field.fading import dormant, may_surface
+from orbitwell_recall.indexes.keys import Keys
 from orbitwell_recall.privacy.scope import Scope
 from orbitwell_recall.privacy.visibility import Visibility
 from orbitwell_recall.projection.entries import Item, layer_of
@@ -101,18 +102,19 @@ def in_view(turn: Turn, request: Find | Browse | Consider) -> bool:
     return turn.conversation_id == request.exclude_conversation and turn.at >= (request.exclude_since or turn.at)
 
 
-async def keys_within(state: RecallState, window: Window, *, told_later: bool) -> set[int]:
-    keys = {key for id in state.timeline.between(window.start, window.end) for key in state.entries[id].keys}
+async def keys_within(state: RecallState, window: Window, *, told_later: bool) -> Keys:
+    keys = state.timeline.keys((window.start, window.end))
     if told_later:
         day = Period(window.start.astimezone(state.settings.zone).date(), "day")
-        keys.update(await state.text.search({term_id(mark): 1.0 for mark in marks_for_day(day)}, _MAX_DAY))
+        return Keys({*keys, *await state.text.search({term_id(mark): 1.0 for mark in marks_for_day(day)}, _MAX_DAY)})
     return keys
 
 
 async def browse(state: RecallState, request: Browse) -> tuple[Candidate, ...]:
     visibility = await Visibility.of(state, request.exclude_tags)
     keys = await keys_within(state, request.within, told_later=request.told_later)
-    entries = {state.owners[key].id: state.owners[key] for key in keys if key in state.owners}
+    await state.fetch(state.owners.codes(keys))
+    entries = {entry.id: entry for entry in state.owners.of(keys).values()}
     items = sorted(map(state.item, filter(state.shown, entries)), key=lambda item: (item.at, entries[item.id].seq))
     scope = Scope.of(state, request.place.project, personal=request.place.personal)
     items = list(filter(scope.holds, items)) if scope.labels else items

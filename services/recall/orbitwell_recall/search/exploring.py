@@ -4,6 +4,9 @@ import math
 import random
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import islice
+
+import numpy as np
 
 from orbitwell_common.messages.reads import Hit
 from orbitwell_common.messages.views import Explore
@@ -17,6 +20,8 @@ from orbitwell_recall.search.ranking import Ranked
 from orbitwell_recall.search.requests import plain_hit
 from orbitwell_recall.search.steps import Search
 from orbitwell_recall.views.browsing import tags_of
+from orbitwell_recall.views.filters import Selection
+from orbitwell_recall.views.idleness import idleness
 
 # The noise on the logarithm of force at full diversity, for a cold body. One step of the wave costs about 2.
 _NOISE = 3.0
@@ -37,7 +42,8 @@ async def serendipity(search: Search, request: Explore, entries: list[Ranked], n
         if (vector := (await state.learned.locate(search.index, [id])).get(id)) is None:
             return {}
         found = await search.index.search(state.space, vector, _NEAREST)
-        near = {state.owners[key].id: cosine for key, cosine in found.items() if key in state.owners}
+        await state.fetch(state.owners.codes(found))
+        near = {entry.id: found[entry.key + moment] for entry, moment in state.owners.moments(list(found))}
         fresh = [other for other in near if other not in met and fading.may_surface(state, other, now)][:_FOLLOWED]
         met.update(fresh)
         return {other: max(float(search.scale(near[other])), 0.1) for other in fresh}
@@ -54,15 +60,17 @@ async def serendipity(search: Search, request: Explore, entries: list[Ranked], n
     return [plain_hit(state, id, scores[id]) for id in sorted(scores, key=lambda id: -scores[id])[: request.k]]
 
 
-def dormant(state: RecallState, request: Explore, now: datetime) -> list[Hit]:
+async def dormant(state: RecallState, request: Explore, now: datetime) -> list[Hit]:
     """Asking for old material is the one way besides direct evidence to reach what has faded."""
-    ids = [id for id in dormant_ids(state, now) if _wanted(state, id, request)]
-    return [plain_hit(state, id, 0.0) for id in random.Random(request.seed).sample(ids, min(request.k, len(ids)))]
-
-
-def dormant_ids(state: RecallState, now: datetime) -> list[str]:
-    ids = sorted(memory.id for memory in state.memories)
-    return [id for id in ids if fading.dormant(state, id, now) and fading.current(state, id, now)]
+    (selection := Selection(state, "memory")).current(now)
+    selection.where(idleness(selection, now).dormant)
+    selection.tagged(request.tags)
+    if request.project:
+        selection.in_scope(Scope.of(state, request.project))
+    [codes] = await selection.columns("code", "item.id")
+    drawn = state.memories.each(np.random.default_rng(random.Random(request.seed).getrandbits(64)).permutation(codes))
+    wanted = (memory.id for memory in drawn if _wanted(state, memory.id, request))
+    return [plain_hit(state, id, 0.0) for id in islice(wanted, request.k)]
 
 
 def _wanted(state: RecallState, id: str, request: Explore) -> bool:

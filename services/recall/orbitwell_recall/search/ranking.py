@@ -89,7 +89,7 @@ def with_successors(state: RecallState, ranked: list[Ranked]) -> list[Ranked]:
             entry, new = state.entries[id], by_id.get(id)
             if new and new.signals["score"] < old.signals["score"]:
                 new.signals = old.signals
-            if state.findable(entry) and (new is None or new.score < old.score + steps * STEP):
+            if entry.findable and (new is None or new.score < old.score + steps * STEP):
                 parts = old.parts | {"supersedes": old.parts.get("supersedes", 0.0) + steps * STEP}
                 by_id[id] = replace(old, item=state.item(id), entry=entry, moment=new.moment if new else 0, parts=parts)
     return in_order(list(by_id.values()))

@@ -22,16 +22,14 @@ from orbitwell_recall.projects import private_life
 from orbitwell_recall.search.excerpts import frame_of, keys_within, may_be_quoted
 from orbitwell_recall.search.ranking import Ranked
 from orbitwell_recall.search.steps import Question
-from orbitwell_recall.views.browsing import has_excluded, recall_tests
+from orbitwell_recall.views.browsing import has_excluded, keys_for
 
 _IN_CHARACTER = 0.4
 
 
 async def of_recall(state: RecallState, request: Recall, now: datetime) -> Question:
     visibility = await Visibility.of(state, request.exclude_tags) if request.unasked else None
-    among, excluded, query = None, tag_keys(request.exclude_tags), reduce_query(request.query)
-    if tests := recall_tests(state, request):
-        among = {key for key, entry in state.owners.items() if all(test(state.item(entry.id)) for test in tests)}
+    among, excluded, query = await keys_for(state, request), tag_keys(request.exclude_tags), reduce_query(request.query)
     unhushed = None if request.hushed or not len(state.hidden.hushes) else await Visibility.of(state)
 
     def keep(item: Item) -> bool:
@@ -71,9 +69,7 @@ async def of_find(state: RecallState, request: Find, visibility: Visibility, hea
 
     among = await keys_within(state, request.within, told_later=request.told_later) if request.within else None
     if request.layer:
-        table = state.memories if request.layer == "memory" else state.turns
-        in_layer = {key for key, entry in state.owners.items() if entry.id in table}
-        among = in_layer if among is None else among & in_layer
+        among = state.timeline.keys(layer=request.layer).only(among)
     return Question(
         reduce_query(request.query),
         request.now,
@@ -91,7 +87,7 @@ async def of_find(state: RecallState, request: Find, visibility: Visibility, hea
 def _means_fiction(state: RecallState, request: Find, heads: Heads) -> bool:
     """What was said in a role-play or supposed is evidence only for a prompt that is in one, or asks about one."""
     folded, kind = fold(request.query), heads.odds("kind", heads.by_words(request.query))
-    last = state.timeline.conversation(request.exclude_conversation or "")[-2:]
+    last = state.timeline.conversation(request.exclude_conversation or "", 2)
     return (
         kind["fiction"] + kind["pretend"] + kind["suppose"] >= _IN_CHARACTER
         or any(state.known.frame(id) == "play" for id in last)

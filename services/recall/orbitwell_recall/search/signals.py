@@ -93,7 +93,7 @@ def measure(state: RecallState, parsed: ParsedQuery, pool: Pool, cosines: Floats
     met = np.maximum(met_literally, counts.best(loose))
     known = [term for term in parsed.terms if term in pool.rarity and term not in pool.unseen]
     rarity, frequency = np.array([pool.rarity[term] for term in known]), counts.of(known)
-    words = _bm25(frequency, rarity, counts.lengths / max(state.term_count / max(len(state.owners), 1), 1), _K1)
+    words = _bm25(frequency, rarity, counts.lengths / max(state.owners.term_count / max(len(state.owners), 1), 1), _K1)
     is_turn = np.array([isinstance(item, Turn) for item in items], float)
     asks = counts.any([concepts.ASKS]) * is_turn
     answers = counts.any(wants)
@@ -164,7 +164,7 @@ def _rare_words(entries: list[Entry], frequency: NDArray[np.intp], rarity: Float
     # The pool is in the order of its keys, so the moments of one text are adjacent.
     is_first = np.diff([entry.key for entry in entries], prepend=-1) != 0
     firsts = np.flatnonzero(is_first)
-    lengths = np.array([sum(map(len, entries[row].terms)) // 8 for row in firsts.tolist()])
+    lengths = np.array([entries[row].size for row in firsts.tolist()])
     usual = max(float(lengths.mean()), 1.0)
     scores = _bm25(np.add.reduceat(frequency, firsts), rarity**2, lengths / usual, _WHOLE_K1)
     return np.asarray(scores[is_first.cumsum() - 1] * usual / (usual + _LONG))
@@ -221,10 +221,10 @@ def _context(
     """Credit from the turns around a turn, and from its conversation. A memory's context is its own moments."""
     turns = np.flatnonzero(is_turn)
     # A long turn is seen from its neighbours by its best moment.
-    rows = {entries[row].id: row for row in turns[np.argsort((closeness + words)[turns], kind="stable")].tolist()}
+    rows = {entries[row].key: row for row in turns[np.argsort((closeness + words)[turns], kind="stable")].tolist()}
     beside = {step: np.full(len(items), -1) for step in (-2, -1, 1, 2)}
     for row in turns.tolist():
-        for step, other in state.timeline.around(entries[row].id):
+        for step, other in state.timeline.around(entries[row]):
             beside[step][row] = rows.get(other, -1)
 
     def at(values: Floats, step: int) -> Floats:

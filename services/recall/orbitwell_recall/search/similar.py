@@ -18,9 +18,7 @@ async def alike(
     search: Search, texts: Sequence[str], project: str | None, now: datetime
 ) -> tuple[tuple[Likeness, ...], ...]:
     state, scope = search.state, Scope.of(search.state, project)
-    memories = {
-        key for key, entry in state.owners.items() if (each := state.memories.get(entry.id)) and scope.holds(each)
-    }
+    memories = scope.keys(state, state.timeline.keys(layer="memory"))
     visibility = await Visibility.of(state)
     found = []
     for text in texts:

@@ -147,7 +147,7 @@ class Search:
             boosted = await field_boosts(state, parsed, pool, near, self.scale, forces, signals["window"], question.now)
         learned = {id: boost.parts() for id, boost in boosted.items()}
         for entry in entries if question.projects else ():
-            if entry.id in state.entries and state.item(entry.id).project:
+            if entry.project:
                 learned[entry.id] = learned.get(entry.id, {}) | {"project": _OWN_PROJECT}
         totals = scores + np.array([sum(learned[each.id].values()) if each.id in learned else 0 for each in entries])
         best: dict[str, Ranked] = {}

@@ -1,30 +1,29 @@
-"""Reading a space without ranking: one item, a filtered page, or the digest of it all."""
+"""Reading a space without ranking: one item, or a filtered page."""
 
-import hashlib
-from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import TypeVar
 
-import msgspec
+import numpy as np
 from msgspec.structs import asdict, replace
 
-from orbitwell_common.domain.clock import read_end, read_time
 from orbitwell_common.domain.errors import NotFound
 from orbitwell_common.domain.records import Memory, Turn
-from orbitwell_common.messages.base import Paged, page_of
+from orbitwell_common.messages.base import Paged
 from orbitwell_common.messages.reads import ListMemories, MemoryPage, MemoryView, Recall, SearchTurns, TurnPage
-from orbitwell_common.runtime.tables import Table
+from orbitwell_common.runtime.stored import Codes
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tags import any_excluded, tag_keys
 from orbitwell_common.text.terms import fold
 from orbitwell_recall.field import fading
+from orbitwell_recall.indexes.keys import Keys
+from orbitwell_recall.privacy.scope import Scope
 from orbitwell_recall.privacy.visibility import Visibility
 from orbitwell_recall.projection.entries import Item
 from orbitwell_recall.projection.state import RecallState
-from orbitwell_recall.views.word_search import with_words
+from orbitwell_recall.views.filters import NEWEST, Selection
+from orbitwell_recall.views.idleness import idleness
+from orbitwell_recall.views.word_search import has_words
 
-T = TypeVar("T", Memory, Turn)
-Test = Callable[[Item], bool]
+_JUDGED_AT_ONCE = 2000
 
 
 def memory_view(state: RecallState, memory: Memory, now: datetime, *, reveal: bool) -> MemoryView:
@@ -60,89 +59,101 @@ def get_turn(state: RecallState, id: str) -> Turn:
 
 
 async def list_memories(state: RecallState, request: ListMemories, now: datetime) -> MemoryPage:
-    found = await matching_memories(state, request, now)
-    return memory_page(state, found, len(found), request, now)
+    selection = await matching_memories(state, request, now)
+    _with_words(selection, request.q)
+    [codes] = await selection.columns("code", NEWEST)
+    return await memory_page(state, codes, request, now)
 
 
-def memory_page(
-    state: RecallState, found: list[Memory], total: int, request: ListMemories, now: datetime
-) -> MemoryPage:
-    views = (memory_view(state, memory, now, reveal=request.reveal) for memory in page_of(found, request))
-    return MemoryPage(tuple(views), total, _next_offset(total, request))
+async def memory_page(state: RecallState, codes: Codes, request: ListMemories, now: datetime) -> MemoryPage:
+    await state.fetch(page := _page(codes, request))
+    views = (memory_view(state, memory, now, reveal=request.reveal) for memory in state.memories.at(page))
+    return MemoryPage(tuple(views), len(codes), _next_offset(len(codes), request))
 
 
-def state_of(state: RecallState, memory: Memory, now: datetime) -> str:
-    """The faded are among the live."""
-    if not state.live(memory.id):
-        return "forgotten"
-    if state.links.survivor(memory.id) != memory.id:
-        return "merged"
-    return "expired" if memory.expired(now) else "live"
-
-
-async def matching_memories(state: RecallState, request: ListMemories, now: datetime) -> list[Memory]:
-    """Newest first."""
-    tests = [
-        *_equal(request, "source", "kind", "ref", "pinned", "anchor", "progress"),
-        *_period(state, request),
-        *_tagged(request.tag),
-    ]
+async def matching_memories(state: RecallState, request: ListMemories, now: datetime) -> Selection:
+    """By all but its words."""
+    selection = _narrowed(Selection(state, "memory"), request)
+    selection.equal(request, "kind", "ref", "pinned", "anchor", "progress", "favourite")
+    selection.tagged(request.tag)
     if request.ids:
-        ids = set(request.ids)
-        tests.insert(0, lambda memory: memory.id in ids)
-    excluded, faded = tag_keys(request.exclude_tags), request.state == "faded"
-    found = [
-        memory
-        for memory in _narrowed(state, _of_the_project(state, state.memories, request.project), tests, request.q)
-        if state_of(state, memory, now) == ("live" if faded else request.state)
-        and (not faded or fading.faded(state, memory.id, now))
-        and not has_excluded(memory, excluded)
-        and request.favourite in (None, memory.favourite is not None)
-        and (request.domain is None or fold(request.domain) in map(fold, memory.domain))
-    ]
-    found.sort(key=lambda memory: (memory.at, state.entries[memory.id].seq), reverse=True)
-    return await _shown(state, found) if request.unasked else found
+        selection.where(selection.named(request.ids))
+    if request.domain is not None:
+        selection.where(f"list_contains(domains, {selection.value(fold(request.domain))})")
+    for key in tag_keys(request.exclude_tags):
+        below = f"starts_with(key || '/', {selection.value(key + '/')})"
+        selection.where(f"len(list_filter(tag_keys, lambda key: {below})) = 0")
+    merged = selection.named(state.links.merged())
+    match request.state:
+        case "forgotten":
+            selection.where("forgotten")
+        case "merged":
+            selection.where(f"NOT forgotten AND {merged}")
+        case "expired":
+            selection.where(f"NOT forgotten AND NOT {merged} AND {selection.expired(now)}")
+        case "live":
+            selection.in_force(now)
+        case "faded":
+            selection.in_force(now)
+            selection.where(idleness(selection, now).faded)
+    if request.unasked:
+        selection.leave_out(await (await Visibility.of(state)).hidden_memories())
+    return selection
 
 
 async def search_turns(state: RecallState, request: SearchTurns) -> TurnPage:
-    tests = [*_equal(request, "role", "speaker", "conversation_id", "session_id", "source"), *_period(state, request)]
-    found = _narrowed(state, _of_the_project(state, state.turns, request.project), tests, request.q)
+    selection = _narrowed(Selection(state, "turn"), request)
+    selection.equal(request, "role", "speaker", "conversation_id", "session_id")
+    _with_words(selection, request.q)
     if literal := fold(request.containing or ""):
-        found = [turn for turn in found if literal in fold(turn.text)]
-    found.sort(key=lambda turn: (turn.at, state.entries[turn.id].seq), reverse=request.order == "newest")
-    found = await _shown(state, found) if request.unasked else found
+        selection.where(f"contains(folded, {selection.value(literal)})")
+    [codes] = await selection.columns("code", NEWEST if request.order == "newest" else "time, seq")
+    codes = await _shown(state, codes) if request.unasked else codes
     if request.around:
-        place = next((place for place, turn in enumerate(found) if turn.id == request.around), request.offset)
+        place = next(iter(np.flatnonzero(codes == state.turns.code(request.around)).tolist()), request.offset)
         request = replace(request, offset=place - place % request.limit)
-    return TurnPage(page_of(found, request), len(found), _next_offset(len(found), request), request.offset)
+    turns = await state.turns.fetch(_page(codes, request))
+    return TurnPage(tuple(turns), len(codes), _next_offset(len(codes), request), request.offset)
 
 
-def _narrowed(state: RecallState, items: Iterable[T], tests: Iterable[Test], words: str | None) -> list[T]:
-    for test in tests:
-        items = filter(test, items)
-    return with_words(items, words, state.entries, labels_of) if words and words.strip() else list(items)
+def _narrowed(selection: Selection, request: ListMemories | SearchTurns) -> Selection:
+    selection.equal(request, "source")
+    selection.within(request.since, request.until)
+    if request.project:
+        selection.in_scope(Scope.of(selection.state, request.project))
+    return selection
 
 
-def labels_of(item: Item) -> Iterable[str]:
-    """What a search by words reads besides its own words: a memory's tags, or the title of a turn's conversation."""
-    return item.tags if isinstance(item, Memory) else filter(None, [item.title])
+def _with_words(selection: Selection, typed: str | None) -> None:
+    if typed and typed.strip():
+        selection.where(has_words(typed, selection.value))
 
 
-def _of_the_project(state: RecallState, table: Table[T], project: str | None) -> Iterable[T]:
-    return filter(None, map(table.get, state.projects.ids_of(state.projects.labels(project)))) if project else table
+async def _shown(state: RecallState, codes: Codes) -> Codes:
+    """Whether a turn may be shown depends on what it and the turns before it say, so each has to be read."""
+    visibility, shown = await Visibility.of(state), list[str]()
+    for start in range(0, len(codes), _JUDGED_AT_ONCE):
+        await state.fetch(some := codes[start : start + _JUDGED_AT_ONCE].tolist())
+        shown += await visibility.among([turn.id for turn in state.turns.at(some)])
+    return np.fromiter(map(state.turns.code, shown), np.int64)
 
 
-async def _shown(state: RecallState, items: list[T]) -> list[T]:
-    shown = set(await (await Visibility.of(state)).among(item.id for item in items))
-    return [item for item in items if item.id in shown and item.id in state.entries]
-
-
-def recall_tests(state: RecallState, request: Recall) -> list[Test]:
-    """What narrows a recall down, beyond the excluded tags."""
-    tests = [*_equal(request, "source", "conversation_id"), *_period(state, request), *_tagged(request.tags)]
-    if request.layer:
-        tests.append(lambda item: isinstance(item, Memory) == (request.layer == "memory"))
-    return tests
+async def keys_for(state: RecallState, request: Recall) -> Keys | None:
+    """What a recall is narrowed down to, beyond the excluded tags, if it is."""
+    tagged, in_a_conversation = bool(tag_keys(request.tags)), request.conversation_id is not None
+    if not tagged and not in_a_conversation and {request.source, request.since, request.until, request.layer} == {None}:
+        return None
+    memories, turns, found = Selection(state, "memory"), Selection(state, "turn"), [np.empty((2, 0), np.int64)]
+    memories.tagged(request.tags)
+    turns.equal(request, "conversation_id")
+    for selection, barred in (
+        (memories, in_a_conversation or request.layer == "turn"),
+        (turns, tagged or request.layer == "memory"),
+    ):
+        selection.equal(request, "source")
+        selection.within(request.since, request.until)
+        found += [] if barred else [np.array(await selection.columns("code, moments"))]
+    return Keys.of_moments(*np.concatenate(found, axis=1))
 
 
 def tags_of(item: Item) -> frozenset[str]:
@@ -153,47 +164,9 @@ def has_excluded(item: Item, excluded: frozenset[str]) -> bool:
     return isinstance(item, Memory) and any_excluded(item.tags, excluded)
 
 
-def _equal(request: object, *names: str) -> Iterable[Test]:
-    def same(name: str, value: object) -> Test:
-        return lambda item: getattr(item, name, None) == value
-
-    return [same(name, getattr(request, name)) for name in names if getattr(request, name) is not None]
-
-
-def _period(state: RecallState, request: ListMemories | SearchTurns | Recall) -> Iterable[Test]:
-    if request.since is not None:
-        since = read_time(request.since, state.settings.zone, "since")
-        yield lambda item: item.at >= since
-    if request.until is not None:
-        until = read_end(request.until, state.settings.zone, "until")
-        yield lambda item: item.at <= until
-
-
-def _tagged(tags: Sequence[str]) -> Iterable[Test]:
-    if wanted := tag_keys(tags):
-        yield lambda item: wanted <= tags_of(item)
+def _page(codes: Codes, request: Paged) -> list[int]:
+    return list(codes[request.offset : request.offset + request.limit].tolist())
 
 
 def _next_offset(total: int, request: Paged) -> int | None:
     return end if (end := request.offset + request.limit) < total else None
-
-
-def lasting_state(state: RecallState) -> list[object]:
-    """Everything that a replay must bring back. Places in the log are left out: another log may number them anew."""
-    return [
-        state.settings,
-        state.memories.in_order(),
-        state.turns.in_order(),
-        state.unmasked.in_order(),
-        [each.id for each in state.hidden.discarded.in_order() if each.id in state.turns],
-        state.relations.in_order(),
-        state.comments.in_order(),
-        state.projects.all(),
-        [(each.id, each.moments, each.embedded, each.forgotten, each.restored) for each in state.entries.in_order()],
-        state.learned.field.bodies.in_order(),
-        state.learned.field.ties.in_order(),
-    ]
-
-
-def digest(state: list[object]) -> str:
-    return hashlib.sha256(msgspec.json.encode(state)).hexdigest()

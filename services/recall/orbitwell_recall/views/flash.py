@@ -16,10 +16,15 @@ from orbitwell_common.messages.briefs import Flash, FlashEntry, Section
 from orbitwell_common.text.block import plain
 from orbitwell_common.text.terms import fold, term_id, terms
 from orbitwell_common.text.tokens import estimate_tokens
+from orbitwell_recall.indexes.keys import Keys
+from orbitwell_recall.projection.columns import drawn_from
+from orbitwell_recall.projection.times import micros
 from orbitwell_recall.search.candidates import idf
-from orbitwell_recall.views.briefing import salience, standing
+from orbitwell_recall.views.briefing import by_salience, standing
 from orbitwell_recall.views.browsing import tags_of
+from orbitwell_recall.views.filters import kinds
 from orbitwell_recall.views.highlights import highlights, latest_turns
+from orbitwell_recall.views.idleness import idleness
 from orbitwell_recall.views.truth import Truth
 
 _HEADINGS: dict[Section, str] = {
@@ -85,19 +90,25 @@ async def flash(truth: Truth, max_tokens: int, start: datetime, end: datetime) -
     state, now, room = truth.state, truth.current.now, max_tokens // _TOKENS_FOR_AN_ENTRY
     settings, today = state.settings, now.astimezone(state.settings.zone).date()
     turns = await latest_turns(truth, start, end)
-    memories = [each for each in standing(truth) if KINDS[each.kind].evidence and start <= each.at <= end]
-    weights = {each.id: salience(state, each) + _RECENCY * (now - each.at < _RECENT) for each in memories}
+    selection = await standing(truth)
+    selection.where(f"{kinds(lambda kind: kind.evidence)} AND time BETWEEN {micros(start)} AND {micros(end)}")
+    recency = f"{_RECENCY} * (time > {micros(now - _RECENT)})::INTEGER"
+    [codes] = await selection.columns("code", by_salience(idleness(selection, now), recency))
+    await state.fetch(codes[:room].tolist())
     chosen: list[tuple[Memory, str, Sequence[Fact]]] = []
-    for memory in sorted(memories, key=lambda each: (weights[each.id], each.at, each.id), reverse=True):
+    wanted, lapsed = Keys(codes), 0
+    for memory in state.memories.each(codes):
         if len(chosen) == room:
             break
         if rest := truth.remainder(memory):
             text = f"{memory.title}. {rest}" if memory.title and rest == memory.text else rest
             chosen.append((memory, text, state.known.of(memory.id)))
         else:
-            del weights[memory.id]
-    drawn_from = {id for memory in memories for id in memory.sources}
-    quotes = highlights(truth, (turn for turn in turns if turn.id not in drawn_from), min(room - len(chosen), _TURNS))
+            lapsed += 1
+    others = (
+        turn for turn in turns if not any(code in wanted for code in state.memories.codes_having(drawn_from(turn.id)))
+    )
+    quotes = highlights(truth, others, min(room - len(chosen), _TURNS))
 
     def draft() -> list[_Draft]:
         drafts = [
@@ -116,7 +127,7 @@ async def flash(truth: Truth, max_tokens: int, start: datetime, end: datetime) -
     held = dict(zip(every, await state.text.frequencies([term_id(term) for term in every]), strict=True))
     kept = await asyncio.to_thread(_fitted, drafts, held, max(len(state.owners), 1), max_tokens)
     entries = tuple(FlashEntry(each.id, each.section, each.band, each.shown()) for each in kept)
-    return Flash(_text(kept), entries, len(weights.keys() - {each.id for each in kept}))
+    return Flash(_text(kept), entries, len(codes) - lapsed - sum(not each.is_turn for each in kept))
 
 
 def _fitted(drafts: list[_Draft], held: Mapping[str, int], size: int, max_tokens: int) -> list[_Draft]:

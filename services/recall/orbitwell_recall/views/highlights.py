@@ -11,6 +11,7 @@ from orbitwell_common.gist.keywords import keywords, topics
 from orbitwell_common.messages.briefs import Day, Snippet
 from orbitwell_common.text.terms import terms
 from orbitwell_recall.facts.opening import by_importance
+from orbitwell_recall.indexes.keys import Keys
 from orbitwell_recall.views.truth import Truth
 
 # Only so many of the latest turns are read, which bounds the time in a space of any size.
@@ -22,9 +23,12 @@ _DAYS, _OF_A_DAY, _TOPICS = 3, 3, 6
 async def latest_turns(truth: Truth, start: datetime = EARLIEST, end: datetime = LATEST) -> list[Turn]:
     """Those that may be quoted and were meant in earnest, oldest first."""
     state = truth.state
-    turns = map(state.turns.get, reversed(state.timeline.between(start, end)))
-    ids = (turn.id for turn in turns if turn and truth.scope.holds(turn))
+    codes = state.timeline.between(start, end, "turn")[::-1]
+    codes = codes[truth.scope.keys(state, Keys(codes)).holds(codes)]
+    await state.fetch(codes[:LATEST_TURNS].tolist())
+    ids = (turn.id for turn in state.turns.each(codes) if truth.scope.holds(turn))
     shown = await truth.visibility.among(ids, LATEST_TURNS * state.settings.quote_turns)
+    await state.known.held.fetch([state.known.held.code(fact.id) for id in shown for fact in state.known.of(id)])
     return [turn for turn in map(state.turns.get, reversed(shown)) if turn and truth.real(turn.id)]
 
 

@@ -1,9 +1,9 @@
 """Views of a space as a whole."""
 
 import asyncio
-import heapq
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import islice
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from orbitwell_common.messages.views import GetView, Glimpse, Sight, View
 from orbitwell_common.models.port import Vectors
 from orbitwell_recall.field import fading
 from orbitwell_recall.projection.entries import layer_of
-from orbitwell_recall.search.exploring import dormant_ids
 from orbitwell_recall.search.steps import Search
+from orbitwell_recall.views.filters import Selection
+from orbitwell_recall.views.idleness import idleness
 
 Rows = Iterable[tuple[float, list[str]]]
 
@@ -31,8 +32,11 @@ async def view(search: Search, request: GetView, now: datetime) -> View:
         case "connections":
             measure, rows = "weight", ((tie_weight(tie, now), tie.ends) for tie in field.ties)
         case "dormant":
-            idle = {id: now - fading.activity(state, state.memories[id])[1] for id in dormant_ids(state, now)}
-            measure, rows = "idle days", ((time.days, [id]) for id, time in idle.items())
+            (selection := Selection(state, "memory")).current(now)
+            selection.where((idle := idleness(selection, now)).dormant)
+            listed = f"floor({idle.days})::BIGINT AS days, [item.id]"
+            longest = selection.query(listed, f"ORDER BY days DESC, item.id DESC LIMIT {request.limit}")
+            measure, rows = "idle days", await longest.fetch()
         case "duplicates":
             measure, rows = "cosine", await _duplicates(search, now)
 
@@ -40,15 +44,18 @@ async def view(search: Search, request: GetView, now: datetime) -> View:
         item = state.item(id)
         return Glimpse(id, item.ref, layer_of(item), item.text[:_GLIMPSE])
 
-    best = heapq.nlargest(request.limit, (row for row in rows if all(fading.current(state, id, now) for id in row[1])))
+    current = (row for row in sorted(rows, reverse=True) if all(fading.current(state, id, now) for id in row[1]))
+    best = islice(current, request.limit)
     return View(measure, tuple(Sight(tuple(map(glimpse, ids)), round(value, 3)) for value, ids in best))
 
 
 async def _duplicates(search: Search, now: datetime) -> Rows:
     state = search.state
-    memories = (memory for memory in state.memories if fading.current(state, memory.id, now))
-    compared = heapq.nlargest(_COMPARED, memories, key=lambda each: (state.mass(each.id), each.created, each.id))
-    vectors = await state.learned.locate(search.index, [memory.id for memory in compared])
+    (selection := Selection(state, "memory")).current(now)
+    order = f"ORDER BY {idleness(selection, now).mass} DESC, created DESC, item.id DESC LIMIT {_COMPARED}"
+    vectors = await state.learned.locate(
+        search.index, [id for (id,) in await selection.query("item.id", order).fetch()]
+    )
     if len(ids := sorted(vectors)) < 2:
         return []
     nearest, cosines = await asyncio.to_thread(_nearest, np.stack([vectors[id] for id in ids]))

@@ -44,7 +44,9 @@ class Truth:
     @classmethod
     async def of(cls, state: RecallState, now: datetime, project: str | None = None) -> "Truth":
         truth, known = cls(state, await Visibility.of(state), now, Scope.of(state, project)), state.known
-        for count, id in enumerate(list(known.facts), 1):
+        ids = sorted((await known.changed()).union(each.id for each in known.rulings))
+        await state.fetch_ids(row.source for row in await known.held.fetch([known.held.code(id) for id in ids]))
+        for count, id in enumerate(ids, 1):
             if count % _AT_ONCE == 0:
                 await asyncio.sleep(0)
             ruled_or_changed = id in known.facts and (

@@ -14,8 +14,8 @@ _MOMENTS, _TERMS = 30, 16
 async def neighbours(state: RecallState, words: str, limit: int) -> list[Neighbour]:
     own = set(terms(words))
     keys = await state.text.search({term_id(term): 1.0 for term in own}, _MOMENTS)
-    entries = [(state.owners[key], key) for key in keys if key in state.owners]
-    texts = [state.item(entry.id).text[slice(*entry.moments[key - entry.key])] for entry, key in entries]
+    await state.fetch(state.owners.codes(keys))
+    texts = [state.item(entry.id).text[slice(*entry.moments[moment])] for entry, moment in state.owners.moments(keys)]
     others = [set(terms(text)) - own for text in texts]
     every = sorted(set().union(*others))
     held = dict(zip(every, await state.text.frequencies([term_id(term) for term in every]), strict=True))

@@ -42,7 +42,7 @@ class Mapper:
         self._one_at_a_time = asyncio.Lock()
 
     async def map(self, state: RecallState, index: VectorIndex, *, turns: bool) -> FieldMap:
-        entries = [entry for entry in state.entries if state.findable(entry) and (turns or entry.id in state.memories)]
+        entries = [entry for entry in state.entries if entry.findable and (turns or entry.id in state.memories)]
         entries.sort(key=lambda entry: (entry.id in state.turns, entry.seq))
         items = [(state.item(entry.id), entry.seq) for entry in entries]
         keys = {entry.id: entry.key for entry in entries if entry.embedded}
