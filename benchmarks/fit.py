@@ -103,7 +103,7 @@ async def listings(dataset: Dataset, embed: Embed) -> list[Listing]:
             pool, signals = await search.measured(parsed, await embed(parsed.text), None)
             # An item stands for itself by its best moment, or all of a long text's moments would count as evidence.
             order = np.argsort(signals["words"] + 3 * signals["meaning"]).tolist()
-            rows = {state.owners[pool.keys[row]].id: row for row in order}
+            rows = {pool.entries[row].id: row for row in order}
             table = np.array([signals[name] for name in RANKING]).T[list(rows.values())]
             made.append(Listing(dataset, table, [state.item(id).ref for id in rows], evidence))
     return made

@@ -49,32 +49,33 @@ def vectors(texts: Texts, count: int, encoder: Encoder) -> Vectors:
     return unit(unit(real[first] + real[second]) + _NOISE * noise)
 
 
-def fill(instance: Instance, memories: Sequence[str], embedded: Vectors) -> list[str]:
-    """Gives their ids."""
+def fill(instance: Instance, memories: Sequence[str], embedded: Vectors, spaces: Sequence[str] = (SPACE,)) -> list[str]:
+    """Evenly over the spaces. Gives their ids."""
     instance.data.mkdir()
-    ids = asyncio.run(_write_log(instance.data, memories, embedded))
+    ids = asyncio.run(_write_log(instance.data, memories, embedded, spaces))
     owning.run(instance, "replay")
     return ids
 
 
-async def _write_log(data: Path, memories: Sequence[str], embedded: Vectors) -> list[str]:
+async def _write_log(data: Path, memories: Sequence[str], embedded: Vectors, spaces: Sequence[str]) -> list[str]:
     ids = [new_id() for _ in memories]
     async with wiring.embedded_host(Settings(data=data)) as host:
         await generations.begin(host)
-        first = host.clock() - _APART * len(ids)
-        for start in range(0, len(ids), _BATCH):
-            events: list[Event] = []
-            for row in range(start, min(start + _BATCH, len(ids))):
-                id, text, at = ids[row], memories[row], first + _APART * row
-                events += [
-                    MemoryRemembered(Memory(id=id, text=text, at=at, created=at, updated=at), ((0, len(text)),)),
-                    TextEmbedded(id, host.settings.generation, 0, 1, pack(embedded[row])),
-                ]
-                if row % _WITH_A_FACT == 0:
-                    events.append(_found(id, text, host.settings.generation, embedded[row]))
-            events.append(TextsRead(tuple(ids[start : start + _BATCH])))
-            subject = Subject("facts", partition_of(SPACE), "ingest")
-            await host.log.append(subject, [host.seal(SPACE, event) for event in events])
+        first, generation = host.clock() - _APART * len(ids), host.settings.generation
+        for space, own in zip(spaces, np.array_split(np.arange(len(ids)), len(spaces)), strict=True):
+            for start in range(0, len(own), _BATCH):
+                events: list[Event] = []
+                for row in (rows := own[start : start + _BATCH].tolist()):
+                    id, text, at = ids[row], memories[row], first + _APART * row
+                    events += [
+                        MemoryRemembered(Memory(id=id, text=text, at=at, created=at, updated=at), ((0, len(text)),)),
+                        TextEmbedded(id, generation, 0, 1, pack(embedded[row])),
+                    ]
+                    if row % _WITH_A_FACT == 0:
+                        events.append(_found(id, text, generation, embedded[row]))
+                events.append(TextsRead(tuple(ids[row] for row in rows)))
+                subject = Subject("facts", partition_of(space), "ingest")
+                await host.log.append(subject, [host.seal(space, event) for event in events])
     return ids
 
 
