@@ -14,7 +14,7 @@ from orbitwell_gateway.chat.conversation.steps import Lineage, Step
 from orbitwell_gateway.chat.preparing import step_for
 from orbitwell_gateway.chat.protocols.base import Message
 from orbitwell_gateway.chat.replaying import Blocks
-from orbitwell_gateway.chat.stored_content import StoredContent, reasoning_key
+from orbitwell_gateway.chat.stored_content import StoredContent
 from orbitwell_speech import spoken
 
 NOW = datetime(2026, 3, 14, tzinfo=UTC)
@@ -91,15 +91,6 @@ def test_the_same_opening_is_a_retry_for_twelve_hours_and_then_a_new_conversatio
     soon, later = (step_for(history, Lineage(attempt=first), NOW + timedelta(minutes=each)) for each in (719, 721))
     assert (soon.conversation, soon.turn) == (first.conversation, first.turn)
     assert later.conversation != first.conversation
-
-
-async def test_old_reasoning_is_swept_and_injections_are_not(host):
-    keys = [reasoning_key("s", host.clock() - timedelta(days=days)) for days in (31, 29)]
-    keys.append(content_key("s", "injection", "step", ["memory"]))
-    for key in keys:
-        await host.kv.swap(key, b"words", None)
-    await StoredContent(host).sweep(30)
-    assert set(await host.kv.get_many(keys)) == set(keys[1:])
 
 
 async def test_a_block_that_was_stored_with_a_secret_is_masked_and_one_with_a_private_passage_is_left_out(host):

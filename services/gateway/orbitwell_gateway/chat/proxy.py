@@ -39,6 +39,7 @@ from orbitwell_gateway.chat.relay import Relay, failure
 from orbitwell_gateway.chat.remedies import remedies_for
 from orbitwell_gateway.chat.spool import Spool
 from orbitwell_gateway.chat.stored_content import StoredContent
+from orbitwell_gateway.chat.sweeping import Sweeper
 from orbitwell_gateway.chat.translation.translator import Translator
 from orbitwell_gateway.chat.writes import Writer
 from orbitwell_gateway.http import callers
@@ -79,7 +80,7 @@ class Proxy:
 
     async def _keep_sweeping(self) -> None:
         while True:
-            await self.stored.sweep(self.settings.current.reasoning_days)
+            await Sweeper(self._host).sweep(self.settings.current.reasoning_days)
             await asyncio.sleep(_SWEEP_SECONDS)
 
     def endpoints(self) -> list[tuple[str, str, callers.Endpoint]]:

@@ -1,14 +1,11 @@
-"""Asking whether kept words may still be shown, and destroying the reasoning that has grown old."""
+"""Asking whether kept words may still be shown, and naming the keys of reasoning."""
 
 from collections.abc import Iterable
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
 
-from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.domain.ids import new_id
 from orbitwell_common.kv.content import content_key, read_key
-from orbitwell_common.kv.port import CONTENT
 from orbitwell_common.messages.reads import Live, showable
 from orbitwell_common.messages.writes import GetSettings
 from orbitwell_common.runtime.host import Host
@@ -29,15 +26,6 @@ class StoredContent:
         if not request.ids or (await bus.ask(space, GetSettings(), "ingest")).excluded_tags:
             return set()
         return set(await bus.ask(space, request, "ingest"))
-
-    async def sweep(self, days: float) -> None:
-        """Destroy reasoning that is older than this."""
-        oldest = (self._host.clock() - timedelta(days=min(days, 10_000))).timestamp()
-        with suppress(Unavailable):  # the next sweep will do
-            keys = {key: read_key(key) for key in await self._host.kv.keys(CONTENT)}
-            made = {key: int(read.name.partition("-")[0]) for key, read in keys.items() if read.kind == REASONING}
-            if stale := [key for key, time in made.items() if time < oldest]:
-                await self._host.kv.destroy(stale)
 
 
 def reasoning_key(space: str, now: datetime) -> str:
