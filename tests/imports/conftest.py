@@ -1,3 +1,4 @@
+import asyncio
 import secrets
 from contextlib import AsyncExitStack
 from functools import partial
@@ -7,6 +8,7 @@ import pytest_asyncio
 
 from orbitwell_common.messages import reads, writes
 from orbitwell_common.messages.base import STORES
+from orbitwell_common.messages.indexing import GetIndexing, Indexing
 from orbitwell_common.settings import Settings
 from orbitwell_instance import wiring
 
@@ -41,6 +43,19 @@ class BusSpace:
 
     async def turns(self, **filters):
         return (await self.ask(reads.SearchTurns(order="oldest", limit=500, **filters))).items
+
+
+async def until(holds):
+    async with asyncio.timeout(120):
+        while not await holds():  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+
+async def settled(space):
+    async def done():
+        return await space.ask(GetIndexing()) == Indexing(0, 0)
+
+    await until(done)
 
 
 @pytest.fixture

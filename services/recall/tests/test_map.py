@@ -3,10 +3,9 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
-from orbitwell_common.domain.records import Memory
 from orbitwell_common.events.field import Body, Pull
 from orbitwell_common.models.port import unit
-from orbitwell_recall.views.map.drawing import STEPS, draw
+from orbitwell_recall.views.map.drawing import STEPS, Point, draw
 from orbitwell_recall.views.map.layout import Layout
 from orbitwell_recall.views.map.past import Past
 
@@ -30,7 +29,7 @@ def test_a_few_or_identical_vectors_still_get_places(count):
 
 
 def test_a_long_history_is_thinned_and_ends_as_the_field_stands():
-    memory = Memory(id="m", text="A note.", at=START, created=START, updated=START)
+    memory = Point("m", 1, False, START, START, ())
     seqs = range(2, 5002)
     past = Past(
         times={seq: START + timedelta(seconds=seq) for seq in seqs},
@@ -38,7 +37,7 @@ def test_a_long_history_is_thinned_and_ends_as_the_field_stands():
             (seq, Body(id="m", mass=seq / 1000, pulls=(Pull("q", 0.25, 0), Pull("erased", 0.5, 0)))) for seq in seqs
         ],
     )
-    drawn = draw([(memory, 1)], [], {"m": (0.2, 0.2), "q": (1.0, -0.2)}, past)
+    drawn = draw([memory], [], {"m": (0.2, 0.2), "q": (1.0, -0.2)}, past, lambda _: ["A note."])
     assert len(drawn.steps) == len(drawn.moves) == STEPS
     last = drawn.moves[-1]
     assert (drawn.steps[last.step], last.mass, last.dx, last.dy) == (past.times[5001], 5.001, 0.2, -0.1)

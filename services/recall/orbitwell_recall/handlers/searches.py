@@ -1,7 +1,6 @@
 """Searches for people, which are logged, and for the gate, which logs its own."""
 
 import asyncio
-from dataclasses import replace
 from itertools import chain
 
 import structlog
@@ -24,10 +23,10 @@ from orbitwell_recall.handlers.reading import AfterReading
 from orbitwell_recall.heads.fitting import refit
 from orbitwell_recall.privacy.scope import Scope
 from orbitwell_recall.privacy.visibility import Visibility
-from orbitwell_recall.projection import temporary
 from orbitwell_recall.projection.store import NAME
 from orbitwell_recall.projects.instructions import lines_by_term
 from orbitwell_recall.search import excerpts, exploring, requests
+from orbitwell_recall.search.as_of import as_of
 from orbitwell_recall.search.related import related
 from orbitwell_recall.search.steps import Found, Question, Search
 from orbitwell_recall.search.trials import run_trials
@@ -55,11 +54,11 @@ class Searches(AfterReading):
         search = await self._search(space)
         await self._reading.catch_up(space, search.state)
         now = self._now(search.state, request.now)
-        if request.as_of is not None:
+        if request.as_of is None:
+            question = await requests.of_recall(search.state, request, now)
+        else:
             then = read_end(request.as_of, search.state.settings.zone, "as_of")
-            past = await temporary.as_of(self._host, search.state, then)
-            search, now = replace(search, state=past.state, index=past.index), now if request.now else then
-        question = await requests.of_recall(search.state, request, now)
+            search, question = await as_of(self._host, search, request, then, now if request.now else then)
         found = await search.run(question)
         hits = [requests.hit(search.state, ranked, request) for ranked in found.ranked]
         return await self._recalled(space, question.query, found, hits, passive=not request.needs_writer())

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import numpy as np
 from cachetools import TTLCache
@@ -12,7 +13,8 @@ from orbitwell_common.models.port import Vectors, unpack
 from orbitwell_common.runtime.host import Host
 from orbitwell_recall.indexes.ports import VectorIndex
 from orbitwell_recall.projection.state import RecallState
-from orbitwell_recall.views.map.drawing import Place, draw
+from orbitwell_recall.projection.times import time_of
+from orbitwell_recall.views.map.drawing import Place, Point, draw
 from orbitwell_recall.views.map.layout import Layout
 from orbitwell_recall.views.map.past import read_past
 
@@ -35,6 +37,31 @@ class _CachedMap:
         self.places.update(zip(vectors, map(tuple, places), strict=True))
 
 
+async def _points(state: RecallState, *, turns: bool) -> tuple[list[Point], dict[str, int], dict[str, int]]:
+    """No text leaves DuckDB. For those that are embedded, it also gives their keys and the hashes of their texts."""
+    of_an_item = "code, body->>'created' AS created, hash(folded) AS text"
+    items = f'SELECT {of_an_item}, tags FROM "Memory"' + f' UNION ALL SELECT {of_an_item}, [] FROM "Turn"' * turns
+    query = state.tables.query(
+        f"""SELECT id, seq, turn, time, created, tags, code, embedded, text
+        FROM "Entry" JOIN ({items}) USING (code) WHERE findable ORDER BY turn, seq"""
+    )
+
+    def listed() -> tuple[list[Point], dict[str, int], dict[str, int]]:
+        points, keys, texts = [], {}, {}
+        for id, seq, turn, time, created, tags, code, embedded, text in query.rows():
+            points.append(Point(id, seq, turn, time_of(time), datetime.fromisoformat(created), tags))
+            if embedded:
+                keys[id], texts[id] = code, text
+        return points, keys, texts
+
+    return await asyncio.to_thread(listed)
+
+
+async def _texts(state: RecallState, ids: Sequence[str]) -> list[str]:
+    await state.fetch_ids(ids)
+    return [state.item(id).text for id in ids if state.live(id)]
+
+
 class Mapper:
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -42,20 +69,21 @@ class Mapper:
         self._one_at_a_time = asyncio.Lock()
 
     async def map(self, state: RecallState, index: VectorIndex, *, turns: bool) -> FieldMap:
-        entries = [entry for entry in state.entries if entry.findable and (turns or entry.id in state.memories)]
-        entries.sort(key=lambda entry: (entry.id in state.turns, entry.seq))
-        items = [(state.item(entry.id), entry.seq) for entry in entries]
-        keys = {entry.id: entry.key for entry in entries if entry.embedded}
-        texts = {item.id: hash(item.text) for item, _ in items if item.id in keys}
+        items, keys, texts = await _points(state, turns=turns)
         relations, generation = list(state.relations), self._host.settings.generation
         async with self._one_at_a_time:
-            past = await read_past(self._host.log, state.space, generation)
+            past = await read_past(self._host.log, state.places, generation)
             places: dict[str, Place] = {}
             if sheet := await self._sheet(index, (state.space, turns, generation), keys, texts):
                 queries = {id: unpack(vector)[0] for id, vector in past.queries.items() if id not in sheet.places}
                 await asyncio.to_thread(sheet.add, queries)
                 places = {id: sheet.places[id] for id in (*keys, *past.queries) if id in sheet.places}
-            return await asyncio.to_thread(draw, items, relations, places, past)
+            loop = asyncio.get_running_loop()
+
+            def read(ids: Sequence[str]) -> list[str]:
+                return asyncio.run_coroutine_threadsafe(_texts(state, ids), loop).result()
+
+            return await asyncio.to_thread(draw, items, relations, places, past, read)
 
     async def _sheet(
         self, index: VectorIndex, name: tuple[str, bool, str], keys: dict[str, int], texts: dict[str, int]
