@@ -26,6 +26,7 @@ READ, EMBED = "find facts", "embed facts"
 # An import is embedded newest first, but has to be read in order: a role-play, or a "forget that", reaches back.
 # So its texts are held until the last of them has its vectors. No reactor answers these two.
 UNEMBEDDED, HELD = "await vectors", "await the rest"
+_BEYOND_ANY_TIME = 1e12
 
 # A text is read once it has its vectors. If they have not come by now, what it tells memory to do is done without.
 PATIENCE = timedelta(seconds=5)
@@ -161,8 +162,9 @@ class Known:
         """At once, or with `since` after a wait for its vectors."""
         self._owed.put(Owed(cause_of(READ, source), READ, seq, (since + PATIENCE).timestamp() if since else 0.0))
 
-    def hold(self, source: str, seq: int) -> None:
-        self._owed.put(Owed(cause_of(READ, source), UNEMBEDDED, seq, rank=1))
+    def hold(self, source: str, seq: int, at: datetime) -> None:
+        """It is read behind all that is live, and the oldest first, whatever the order of its file."""
+        self._owed.put(Owed(cause_of(READ, source), UNEMBEDDED, seq, rank=_BEYOND_ANY_TIME + at.timestamp()))
 
     def has_vectors(self, source: str, seq: int) -> None:
         cause = self._owed.get(cause_of(READ, source))

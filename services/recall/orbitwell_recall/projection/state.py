@@ -205,12 +205,12 @@ class RecallState:
                 self._add(seq, memory, moments, timed=timed)
                 self.hidden.changed([memory.id] if memory.tags else [])
                 if envelope.event.bulk and moments and may_hold_facts(memory):
-                    self.known.hold(memory.id, seq)
+                    self.known.hold(memory.id, seq, memory.at)
             case events.TurnRecorded(turn, moments, follows=follows, timed=timed):
                 self._add(seq, turn, moments, timed=timed, opens=follows == turn_key(turn.conversation_id, START))
                 self._speakers.update([turn.speaker] if turn.speaker else [])
                 if may_hold_facts(turn) and envelope.event.bulk:
-                    self.known.hold(turn.id, seq)
+                    self.known.hold(turn.id, seq, turn.at)
                 elif may_hold_facts(turn):
                     self.known.owe(turn.id, seq, since=envelope.time)
             case events.MemoryEdited(id) as edit if id in self.memories:
