@@ -205,7 +205,7 @@ class Node(Generic[F]):
         wanted = self.membership.reads if self._was_ready else self.membership.reads | self.membership.owned
         readiness = await self.following.readiness(wanted)
         self._was_ready |= readiness.ready
-        return Vitals(readiness, len(self.membership.owned), len(self.store.due()))
+        return Vitals(readiness, len(self.membership.writes), len(self.store.due()))
 
     async def _ready(self, _space: str, _request: AreYouReady) -> Readiness:
         """For the whole service. Of the other replicas it knows what their leases say."""
