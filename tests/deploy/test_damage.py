@@ -33,12 +33,12 @@ def snapshot(space):
 def damage_the_texts(file):
     """Flip one bit, in a block that holds nothing but memories' texts."""
     sound = file.read_bytes()
-    for place in range(20_000, len(sound), 256 * 1024):
+    for place in range(20_000, len(sound), 16 * 1024):
         file.write_bytes(sound[:place] + bytes([sound[place] ^ 1]) + sound[place + 1 :])
         with suppress(duckdb.Error), duckdb.connect(file, read_only=True) as db:
-            db.sql('SELECT * EXCLUDE (text) FROM "Memory"').fetchall()
+            db.sql('SELECT * EXCLUDE (body) FROM "Memory"').fetchall()
             try:
-                db.sql('SELECT text FROM "Memory"').fetchall()
+                db.sql('SELECT body FROM "Memory"').fetchall()
             except duckdb.Error:
                 return
     raise AssertionError("no such block")

@@ -4,13 +4,15 @@ import asyncio
 import random
 import shutil
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime
 
 import pytest
 
 from orbitwell_common.domain.errors import Conflict, Invalid, NotFound
-from orbitwell_common.messages import field, reads, writes
+from orbitwell_common.messages import briefs, field, reads, writes
 from orbitwell_common.messages.base import STORES
 from orbitwell_common.messages.upkeep import Settle
+from orbitwell_common.runtime import stored
 from orbitwell_instance import wiring
 
 pytestmark = pytest.mark.slow
@@ -58,11 +60,22 @@ async def snapshot(host):
         await host.bus.ask("s", Settle(), name)
     recalls = [reads.Recall(query=word, k=100, passive=True, now="2030-01-01") for word in WORDS]
     hits = [[(hit.id, round(hit.score, 4)) for hit in (await host.bus.ask("s", recall)).hits] for recall in recalls]
-    return await host.bus.ask("s", reads.GetState()), hits, await host.log.head("facts")
+    views = [
+        reads.ListMemories(q="otter", now="2030-01-01"),
+        reads.ListMemories(unasked=True, now="2030-01-01"),
+        reads.SearchTurns(unasked=True),
+        briefs.GetFlash(now="2030-01-01"),
+        briefs.Brief(datetime(2030, 1, 1, tzinfo=UTC)),
+    ]
+    seen = [await host.bus.ask("s", view) for view in views]
+    return await host.bus.ask("s", reads.GetState()), hits, seen, await host.log.head("facts")
 
 
 @pytest.mark.parametrize(("open_host", "seed"), [("embedded", 0), ("embedded", 1), ("nats", 2)], indirect=["open_host"])
-async def test_the_state_after_any_life_is_that_of_a_restart_and_of_a_replay(host, embedder, seed):
+async def test_the_state_after_any_life_is_that_of_a_restart_and_of_a_replay(host, embedder, seed, monkeypatch):
+    if seed:  # as in a space too large for its cache, where each row is read when it is needed
+        monkeypatch.setattr(stored, "CACHED", 0)
+        monkeypatch.setattr(stored, "_ROW", 1e9)
     chance, ids = random.Random(seed), ["none"]
     for _ in range(2):
         async with services(host, embedder):

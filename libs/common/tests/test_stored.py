@@ -133,3 +133,24 @@ async def test_a_file_is_let_go_when_duckdb_holds_too_much_and_is_still_read(tmp
     assert not file.may_hold_too_much
     assert notes_of(file)[1]["a"] == Note("a", "red")
     file.retire()
+
+
+async def test_reads_go_on_while_the_file_is_written_and_replaced(tmp_path):
+    tables, table = notes_of(file := opened(tmp_path))
+    for id in range(50):
+        table.put(Note(str(id), "red"))
+    await save(file, table)
+
+    async def rewrite():
+        for id in range(4):
+            table.put(note := Note(str(id), "red fox"))
+            await asyncio.to_thread(file.save, {Note: Changes([("s", note.id)], [("s", note)])}, 1, True)
+            await table.saved({note.id: note})
+            await asyncio.to_thread(file.scrub)
+
+    rewriting, counts = asyncio.create_task(rewrite()), []
+    while not rewriting.done():
+        counts += await tables.query('SELECT count(*) FROM "Note"').fetch()
+    await rewriting
+    assert (set(counts), len(notes_of(file)[1].having("fox"))) == ({(50,)}, 4)
+    file.retire()

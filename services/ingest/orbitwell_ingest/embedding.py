@@ -39,7 +39,7 @@ def passages(event: Event) -> list[str]:
 async def embed(node: Node[IngestState], embedder: Embedder, space: str, causes: list[Owed]) -> None:
     work: list[_Work] = []
     room, items = STEP, (await node.store.space(space)).items
-    await items.fetch([items.code(cause.id) for cause in causes])
+    await items.prefetch([items.code(cause.id) for cause in causes])
     for cause in causes:
         item = (await node.store.space(space)).items.get(cause.id)
         if room and item and (body := await node.host.log.get("facts", item.text_seq)):

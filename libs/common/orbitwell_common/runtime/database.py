@@ -90,8 +90,9 @@ class Database:
         self._engine = engine
         self._path = path
         self._alias = ""
-        self._stored = {kind.row: kind for kind in kinds if isinstance(kind, Stored)}
-        self._fields = {kind: columns_of(kind) for kind in kinds if not isinstance(kind, Stored)}
+        rows: list[Any] = [kind.row if isinstance(kind, Stored) else kind for kind in kinds]
+        self._stored: dict[Any, Stored[Any]] = {kind.row: kind for kind in kinds if isinstance(kind, Stored)}
+        self._fields: dict[Any, dict[str, str]] = {row: columns_of(row) for row in rows if row not in self._stored}
         self._columns = self._fields | {row: kind.types for row, kind in self._stored.items()}
         self._origin = derived_id(origin, [(row.__name__, own, columns_of(row)) for row, own in self._columns.items()])
         self._db: duckdb.DuckDBPyConnection | None = None
@@ -211,6 +212,8 @@ class Database:
         """If DuckDB holds too much, let go of the file, and so of all that has been read from it."""
         with self._using() as db:
             [(held,)] = db.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()
+            if held > _HELD:
+                db.execute(f"CHECKPOINT {self._alias}")  # which would otherwise be done while readers wait
         self._used, self._engine.holds_too_much = False, held > _HELD
         with self._attachment:
             if held > _HELD and not self._users:

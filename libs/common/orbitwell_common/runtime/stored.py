@@ -57,7 +57,7 @@ class _Saved:
     def having(self, labels: Iterable[Label]) -> Iterator[int]:
         wanted = np.array([label_code(label) for label in labels], np.int64)
         starts, ends = self.labels.searchsorted(wanted), self.labels.searchsorted(wanted, "right")
-        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+        for start, end in zip(starts[starts < ends].tolist(), ends[starts < ends].tolist(), strict=True):
             yield from self.labelled[start:end].tolist()
 
     def after(self, changed: Collection[int], labels: Mapping[int, Iterable[Label]]) -> "_Saved":
@@ -201,12 +201,16 @@ class StoredTable(Generic[R]):
         return sorted(self.at(codes), key=lambda row: row.id) if codes else []
 
     async def fetch(self, codes: Collection[int]) -> list[R]:
-        """As `at`, but what is not cached is read in a thread. A table that fits in the cache then fills it."""
+        """As `at`, but what is not cached is read in a thread."""
+        await self.prefetch(codes)
+        return self.at(codes)
+
+    async def prefetch(self, codes: Collection[int]) -> None:
+        """A table that fits in the cache goes on to fill it."""
         if lacking := self._lacking(codes):
             await self._fetch(lacking)
             if self._count <= CACHED and self._warming is None:
                 self._warming = spawn(self._warm())
-        return self.at(codes)
 
     async def fetch_all(self) -> None:
         if len(self._rows) < self._count:

@@ -25,7 +25,8 @@ class Keys(Collection[int]):
         return isinstance(key, int) and bool(self.holds(np.array([key]))[0])
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.ordered.tolist())
+        keys: list[int] = self.ordered.tolist()
+        return iter(keys)
 
     def __len__(self) -> int:
         return len(self.ordered)

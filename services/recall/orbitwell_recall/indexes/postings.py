@@ -45,7 +45,8 @@ class _Lists:
         place = self._terms.searchsorted(term)
         if place == len(self._terms) or self._terms[place] != term:
             return _NO_ROWS
-        return self._rows[self._starts[place] : self._starts[place + 1]]
+        rows: Rows = self._rows[self._starts[place] : self._starts[place + 1]]
+        return rows
 
 
 class _Earlier:

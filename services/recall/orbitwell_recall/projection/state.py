@@ -136,7 +136,7 @@ class RecallState:
     async def fetch(self, codes: Collection[int]) -> None:
         """Bring the rows of these memories and turns into memory, so that reading them will not block."""
         for table in (self.entries, self.memories, self.turns, self.known.readings):
-            await table.fetch(codes)
+            await table.prefetch(codes)
 
     async def fetch_ids(self, ids: Iterable[str]) -> None:
         await self.fetch([self.entries.code(id) for id in ids])

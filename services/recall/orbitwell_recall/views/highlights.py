@@ -28,7 +28,7 @@ async def latest_turns(truth: Truth, start: datetime = EARLIEST, end: datetime =
     await state.fetch(codes[:LATEST_TURNS].tolist())
     ids = (turn.id for turn in state.turns.each(codes) if truth.scope.holds(turn))
     shown = await truth.visibility.among(ids, LATEST_TURNS * state.settings.quote_turns)
-    await state.known.held.fetch([state.known.held.code(fact.id) for id in shown for fact in state.known.of(id)])
+    await state.known.held.prefetch([state.known.held.code(fact.id) for id in shown for fact in state.known.of(id)])
     return [turn for turn in map(state.turns.get, reversed(shown)) if turn and truth.real(turn.id)]
 
 
