@@ -7,6 +7,7 @@ from contextlib import aclosing, closing
 import pytest
 
 from orbitwell_common.domain.errors import Unavailable
+from orbitwell_common.log import jetstream
 from orbitwell_common.log.port import Fenced, Retention, Subject
 from orbitwell_common.log.sqlite import SqliteLog
 from tests.support import files_holding, soon
@@ -179,6 +180,18 @@ async def test_a_read_goes_on_where_it_was_when_the_broker_drops_its_reader(open
             read += [record.body for record in batch]
     assert dropped == 1
     assert read == written
+
+
+async def test_an_idle_follower_whose_reader_fell_silent_gets_what_someone_waits_for(open_nats_host, monkeypatch):
+    monkeypatch.setattr(jetstream, "_FOLLOWING_PULL_SECONDS", 3600)
+    async with open_nats_host("one") as host, aclosing(host.log.read("facts", partition=3, follow=True)) as batches:
+        await host.log.append(INGEST, [b"before"])
+        await anext(batches)
+        reading, subscriptions = asyncio.ensure_future(anext(batches)), host.log._client._subs
+        await subscriptions[max(subscriptions)].unsubscribe()
+        await host.log.append(INGEST, [b"after"])
+        await host.log.head("facts", 3)
+        assert [record.body for record in await asyncio.wait_for(reading, 60)] == [b"after"]
 
 
 async def test_bytes_that_another_program_keeps_in_place_are_not_called_destroyed(tmp_path):

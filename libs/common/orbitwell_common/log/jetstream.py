@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing, suppress
 
@@ -15,16 +16,13 @@ from orbitwell_common.connections.nats import reaching, unless_gone
 from orbitwell_common.connections.streams import ensure_stream, publish_after
 from orbitwell_common.domain.errors import CannotStart, Unavailable
 from orbitwell_common.domain.ids import new_id
+from orbitwell_common.log.inbox import Inbox, ReaderLost
 from orbitwell_common.log.port import FORMAT, Fenced, Record, Retention, Stream, Subject, check_format
 
 _READ_ATTEMPTS = 20
 _PULL_MESSAGES = 256
-_PULL_SECONDS = 1.0
-_PULL = msgspec.json.encode({"batch": _PULL_MESSAGES, "max_bytes": 16 << 20, "expires": int(_PULL_SECONDS * 1e9)})
-
-
-class _ReaderLost(Exception):
-    """A consumer lives in one server's memory. If it is gone or has skipped, a new one goes on from its place."""
+# Each service follows every partition, and so renews those pulls seldom.
+_PULL_SECONDS, _FOLLOWING_PULL_SECONDS = 1.0, 10.0
 
 
 class JetStreamLog:
@@ -34,6 +32,7 @@ class JetStreamLog:
         self._js = client.jetstream(timeout=5)
         self._prefix = prefix
         self._check_room = check_room
+        self._inboxes: defaultdict[tuple[Stream, int | None], set[Inbox]] = defaultdict(set)
 
     @classmethod
     async def open(
@@ -88,6 +87,8 @@ class JetStreamLog:
     async def head(self, stream: Stream, partition: int | None = None, writer: str | None = None) -> int:
         with reaching(self._client), unless_gone():
             last = await self._js.get_last_msg(self._name(stream), self._subject(stream, partition, writer))
+            for inbox in self._inboxes[stream, partition]:
+                inbox.expect(last.seq or 0)
             return last.seq or 0
         return 0
 
@@ -114,7 +115,7 @@ class JetStreamLog:
                 # In a cluster the consumer may sit on a server that is behind, and takes its own end for the log's.
                 if after >= head or await self.head(stream, partition) <= after:
                     return
-            except _ReaderLost:
+            except ReaderLost:
                 pass
             except Unavailable:
                 if not follow:
@@ -142,37 +143,43 @@ class JetStreamLog:
                 num_replicas=1,
             ),
         )
-        inbox = await self._client.subscribe(self._client.new_inbox())
+        seconds = _FOLLOWING_PULL_SECONDS if follow and partition is not None else _PULL_SECONDS
+        pull = msgspec.json.encode({"batch": _PULL_MESSAGES, "max_bytes": 16 << 20, "expires": int(seconds * 1e9)})
         delivered, owed, pending = 0, 0, consumer.num_pending
+        inbox = Inbox(self._client, after, after + (pending or 0), seconds)
+        subscription = await self._client.subscribe(self._client.new_inbox(), cb=inbox.messages.put)
+        self._inboxes[stream, partition].add(inbox)
         try:
             while follow or pending:
                 if not owed:
                     owed = _PULL_MESSAGES
                     await self._client.publish(
-                        f"$JS.API.CONSUMER.MSG.NEXT.{name}.{consumer.name}", _PULL, inbox.subject
+                        f"$JS.API.CONSUMER.MSG.NEXT.{name}.{consumer.name}", pull, subscription.subject
                     )
                 batch: list[Record] = []
-                while owed and (not batch or inbox.pending_msgs):
-                    try:
-                        message = await inbox.next_msg(timeout=_PULL_SECONDS + 1)
-                    except TimeoutError:  # its server has gone
-                        raise _ReaderLost from None
+                while owed and (not batch or not inbox.messages.empty()):
+                    message = await inbox.next()
                     if status := (message.headers or {}).get("Status"):
                         if status not in ("408", "409") or "Deleted" in str(message.headers):
-                            raise _ReaderLost
+                            raise ReaderLost
                         # 408 is a pull that found nothing more; 409 one that reached its size.
                         owed, pending = 0, 0 if status == "408" else pending
                         continue
-                    delivered, owed, pending = delivered + 1, owed - 1, message.metadata.num_pending
-                    if message.metadata.sequence.consumer != delivered:
-                        raise _ReaderLost
-                    batch.append(Record(message.metadata.sequence.stream, message.data))
+                    metadata = message.metadata
+                    delivered, owed, pending = delivered + 1, owed - 1, metadata.num_pending
+                    if metadata.sequence.consumer != delivered:
+                        raise ReaderLost
+                    inbox.position = metadata.sequence.stream
+                    batch.append(Record(inbox.position, message.data))
                 if batch:
                     yield batch
         finally:
+            self._inboxes[stream, partition].discard(inbox)
             with suppress(nats.errors.Error):  # the broker drops an idle consumer by itself
-                await inbox.unsubscribe()
-                await self._client.publish(f"$JS.API.CONSUMER.DELETE.{name}.{consumer.name}", reply=inbox.subject)
+                await subscription.unsubscribe()
+                await self._client.publish(
+                    f"$JS.API.CONSUMER.DELETE.{name}.{consumer.name}", reply=subscription.subject
+                )
 
     async def destroy(self, stream: Stream, seqs: Sequence[int]) -> None:
         name = self._name(stream)
