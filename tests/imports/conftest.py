@@ -45,17 +45,10 @@ class BusSpace:
         return (await self.ask(reads.SearchTurns(order="oldest", limit=500, **filters))).items
 
 
-async def until(holds):
-    async with asyncio.timeout(120):
-        while not await holds():  # noqa: ASYNC110
-            await asyncio.sleep(0.02)
-
-
 async def settled(space):
-    async def done():
-        return await space.ask(GetIndexing()) == Indexing(0, 0)
-
-    await until(done)
+    async with asyncio.timeout(120):
+        while await space.ask(GetIndexing()) != Indexing(0, 0):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from orbitwell_importing.reading import Options
 from orbitwell_importing.running import run_import
 from tests import agents
 from tests.imports import samples
+from tests.imports.conftest import settled
 from tests.imports.samples import bucket, json_lines, write
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -27,7 +28,9 @@ REGENERATED = [*ASKED, ("a2", "u1", "Call the dog Juniper."), ("u2", "a2", "Good
 @pytest.fixture
 def load(stores, space):
     async def load(path, **options):
-        return await run_import(path, space.name, stores.bus.ask, Options(**options))
+        report = await run_import(path, space.name, stores.bus.ask, Options(**options))
+        await settled(space)
+        return report
 
     return load
 

@@ -9,7 +9,7 @@ from orbitwell_common.messages import writes
 from orbitwell_importing.exporting import run_export
 from orbitwell_importing.reading import Options
 from orbitwell_importing.running import run_import
-from tests.imports.conftest import BusSpace
+from tests.imports.conftest import BusSpace, settled
 from tests.imports.samples import json_lines, write
 from tests.imports.test_vault import edit, opened, restored
 
@@ -19,7 +19,9 @@ SHOP, BLOG, RULE = "github.com/acme/shop", "C:\\work\\日記 #2", "We use pnpm h
 
 
 async def load(stores, space, path, **options):
-    return await run_import(path, space.name, stores.bus.ask, Options(**options))
+    report = await run_import(path, space.name, stores.bus.ask, Options(**options))
+    await settled(space)
+    return report
 
 
 async def labels(space):

@@ -2,7 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -11,6 +14,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+INTERRUPTED = 130
+"""The exit status after Ctrl-C."""
+
+_QUIET_SECONDS = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -58,3 +65,23 @@ def excerpt(text: str, length: int = 300) -> str:
 
 def score_parts(parts: Mapping[str, float]) -> str:
     return ", ".join(f"{name} {part:+.2f}" for name, part in parts.items())
+
+
+@contextmanager
+def progress(first: str) -> Iterator[Callable[[str, int, int], None]]:
+    """A bar on a terminal, and elsewhere a line now and then. Both go to standard error."""
+    from rich.progress import Progress
+
+    terminal, told = sys.stderr.isatty(), time.monotonic()
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
+    task = bar.add_task(first, total=None)
+
+    def show(description: str, done: int, total: int) -> None:
+        nonlocal told
+        bar.update(task, description=description, completed=done, total=total)
+        if not terminal and time.monotonic() > told + _QUIET_SECONDS:
+            told = time.monotonic()
+            print(f"{done / (total or 1):.0%}: {description}", file=sys.stderr)
+
+    with bar if terminal else nullcontext():
+        yield show

@@ -22,6 +22,7 @@ from orbitwell_client.connection import Connection
 from orbitwell_client.errors import RequestFailed
 from orbitwell_client.hooks.options import HOOKS, Options
 from orbitwell_common.domain.errors import OrbitwellError
+from orbitwell_common.messages.indexing import Indexing
 from orbitwell_instance import data_folder, launch_file, stopping
 
 _LATELY = 5
@@ -79,6 +80,7 @@ class Overview(Struct, kw_only=True):
     clients: list[Agent] = []
     learned: list[Learned] | None = None
     waiting: Waiting = msgspec.field(default_factory=Waiting)
+    indexing: Indexing | None = None
     problems: list[str] = []
 
 
@@ -157,3 +159,6 @@ def _ask(connection: Connection, found: Overview, problems: list[str]) -> None:
     found.learned = msgspec.convert(page("facts", order="newest", limit=_LATELY).get("items"), list[Learned] | None)
     found.waiting.proposals = page("proposals", status="pending", limit=1).get("total")
     found.waiting.candidates = page("candidates", decision="pending", limit=1).get("total")
+    found.indexing = backlog = msgspec.convert(page("indexing") or None, Indexing | None)
+    if backlog and backlog.problem:
+        problems.append(f"The embedder is not getting on: {backlog.problem}")

@@ -27,8 +27,7 @@ from orbitwell_importing.unlabelled import Unlabelled
 
 R = TypeVar("R")
 
-# Each conversation is a request of its own, and most are too short to keep the embedder busy.
-# So many two-turn conversations fill one of its steps.
+# Each conversation is a request of its own, and most are so short that they mostly wait for the disk and for recall.
 REQUESTS_AT_ONCE = 32
 _MOST_LINKS, _CHANGES_AT_ONCE = 64, 16
 ERASED = "memories and turns that were erased here"
@@ -144,7 +143,7 @@ class Loader:
             if self._offline:
                 return writes.WrittenItems(tuple(_as_if(at, item.request.text) for at, item in enumerate(some)))
             return await self._send(
-                writes.RememberMany(tuple(item.request for item in some), trial=self._report.dry_run)
+                writes.RememberMany(tuple(item.request for item in some), embed="later", trial=self._report.dry_run)
             )
 
         for item, outcome in zip(items, await each_of(items, send), strict=True):
@@ -216,6 +215,7 @@ class Loader:
                 restore=self._reading.options.restore_erased,
                 project=some[0].project or self._reading.options.project,
                 unnamed=some[0].unnamed,
+                embed="later",
                 trial=self._report.dry_run,
             )
             return writes.WrittenItems((await self._send(request)).items[len(earlier) :])

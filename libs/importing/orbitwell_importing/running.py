@@ -23,8 +23,8 @@ from orbitwell_importing.reading import Options, Reading
 from orbitwell_importing.report import Report
 from orbitwell_importing.screening import screened
 
-# A second or two of the embedder's work. With a second window in flight, it need not wait for the next.
-_WINDOW_TEXTS, _WINDOW_CHARACTERS, _WINDOW_ITEMS = 256, 128 * 1024, 5000
+# About a second of logging, and well within what one request may hold. The next is read and sent meanwhile.
+_WINDOW_TEXTS, _WINDOW_CHARACTERS, _WINDOW_ITEMS = 768, 512 * 1024, 5000
 _IN_FLIGHT = 2
 
 
@@ -40,6 +40,7 @@ async def run_import(
 ) -> Report:
     """Files are read in a thread, and the callbacks are called on the loop. A bad item is skipped, and never raises.
 
+    When it returns, all can be found by its words. The instance embeds it behind live work, as `GetIndexing` tells.
     Once `stop` is set, nothing more is sent, and the report waits for what is under way.
     """
     reading = Reading(options)

@@ -4,7 +4,6 @@ import asyncio
 import shlex
 import signal
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +15,9 @@ import msgspec
 from msgspec.structs import replace
 from typer import Argument, BadParameter, Exit, Option, prompt
 
+from orbitwell_cli import indexing
 from orbitwell_cli.commands.options import Data, Json, Space, connect
-from orbitwell_cli.output import counted, print_json, print_line
+from orbitwell_cli.output import INTERRUPTED, counted, print_json, print_line, progress
 from orbitwell_cli.projects import label_of, label_to_store
 from orbitwell_common.domain.errors import Invalid, Malformed, NotFound, Unavailable
 from orbitwell_importing.items import Skip
@@ -28,9 +28,7 @@ if TYPE_CHECKING:
     from orbitwell_cli.agents.history import History
     from orbitwell_importing.asking import Ask
 
-_QUIET_SECONDS = 10
 _AGAIN = "Run the same command again to go on; nothing is stored twice."
-_INTERRUPTED = 130
 _PLACES = 20
 _FLAGS = {FORMAT: "--format", ZONE: "--time-zone", DATES: "--dates dmy, mdy or ymd", ENCODING: "--encoding"}
 
@@ -46,6 +44,7 @@ def import_(
     project: Annotated[
         str | None, Option(help="For what names no project itself. Use . for this folder's.", callback=label_of)
     ] = None,
+    wait: Annotated[bool, Option(help="Until it can be found by meaning, and not only by its words.")] = True,
     space: Space = "default",
     data: Data = None,
     as_json: Json = False,
@@ -70,7 +69,7 @@ def import_(
             report = _run(path, space, ask, options, quietly=as_json)
     except KeyboardInterrupt:
         print(f"Stopped. {_AGAIN}", file=sys.stderr)
-        raise Exit(_INTERRUPTED) from None
+        raise Exit(INTERRUPTED) from None
     except Unavailable as error:
         raise Unavailable(f"{error} {_AGAIN}") from None
     except Malformed as error:
@@ -83,6 +82,16 @@ def import_(
         _summarise(report, space)
     if report.skipped and not (report.found or report.erased or report.private):
         raise Invalid(f"Nothing could be imported. {report.skips[0].cause}")
+    if not dry_run:
+        _follow(report, space, data, wait=wait)
+
+
+def _follow(report: Report, space: str, data: Path | None, *, wait: bool) -> None:
+    """An import that found only what was there may be the repeat of one that was cut short."""
+    if report.found:
+        sys.stdout.flush()
+        with _asking(data, space) as ask:
+            indexing.follow(ask, space, wait=wait)
 
 
 def _with_flags(cause: str) -> str:
@@ -117,12 +126,13 @@ def import_history(history: "History", space: str, data: Path | None) -> None:
             asyncio.run(run(ask, show))
     except KeyboardInterrupt:
         print("Stopped. Connect again with --import-history to go on; nothing is stored twice.", file=sys.stderr)
-        raise Exit(_INTERRUPTED) from None
+        raise Exit(INTERRUPTED) from None
     if work:
         _summarise(whole, space)
     for folder, count in Counter(file.parent for file in history.unplaced).items():
         command = shlex.join(["orbitwell", "import", str(folder), "--project", "NAME"])
         print_line(f"Left out {counted(count, 'memory file')} whose project is not known. Name it: `{command}`")
+    _follow(whole, space, data, wait=True)
 
 
 def _add(whole: Report, part: Report) -> None:
@@ -189,23 +199,8 @@ def _asking(data: Path | None, space: str) -> Iterator["Ask"]:
 
 @contextmanager
 def _progress() -> Iterator[Callable[[Report], None]]:
-    """A bar on a terminal, and elsewhere a line now and then. Both go to standard error."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    terminal, told = sys.stderr.isatty(), time.monotonic()
-    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
-    task = bar.add_task("Reading", total=None)
-
-    def show(report: Report) -> None:
-        nonlocal told
-        bar.update(task, description=f"{report.found:,} items", completed=report.read_bytes, total=report.total_bytes)
-        if not terminal and time.monotonic() > told + _QUIET_SECONDS:
-            told = time.monotonic()
-            print(f"{report.read_bytes / (report.total_bytes or 1):.0%}: {report.found:,} items", file=sys.stderr)
-
-    with bar if terminal else nullcontext():
-        yield show
+    with progress("Reading") as show:
+        yield lambda report: show(f"{report.found:,} items", report.read_bytes, report.total_bytes)
 
 
 def _memories(count: int) -> str:

@@ -88,9 +88,14 @@ def _waiting(found: "Overview") -> Iterator[str]:
         yield f"{counted(waiting.candidates, 'held candidate')}: the review page of `orbitwell dashboard`"
     if waiting.hook_writes:
         yield f"{counted(waiting.hook_writes, 'turn')} that hooks keep, to be learned from once the instance answers"
+    unembedded, unread = (found.indexing.unembedded, found.indexing.unread) if found.indexing else (0, 0)
+    if unembedded:
+        yield f"{counted(unembedded, 'text')} to be embedded, and until then found by words only"
+    if unread:
+        yield f"{counted(unread, 'text')} to be read for standing facts"
     if waiting.proposals is None or waiting.candidates is None:
         yield "The instance could not be asked what waits for review."
-    elif not (waiting.proposals or waiting.candidates or waiting.hook_writes):
+    elif not (waiting.proposals or waiting.candidates or waiting.hook_writes or unembedded or unread):
         yield "Nothing."
 
 

@@ -6,6 +6,7 @@ from typing import get_args
 
 from orbitwell_common.log.port import Stream
 from orbitwell_common.log.reading import newest_first
+from orbitwell_common.messages.indexing import GetIndexing
 from orbitwell_common.messages.rebuilding import GetRebuilding
 from orbitwell_gateway.admin.system import GetSystem
 from orbitwell_gateway.auth.logins import may_reset_password
@@ -18,8 +19,9 @@ from orbitwell_importing.reading import FORMATS
 _EARLIER_EVENTS = 8
 
 
-async def importing(_visit: Visit) -> Context:
-    return {"formats": FORMATS, "zones": await asyncio.to_thread(zones.names)}
+async def importing(visit: Visit) -> Context:
+    indexing = await if_quick(visit.ask(GetIndexing()))
+    return {"formats": FORMATS, "zones": await asyncio.to_thread(zones.names), "indexing": indexing}
 
 
 async def settings(visit: Visit) -> Context:

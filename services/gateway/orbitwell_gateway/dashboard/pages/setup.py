@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from orbitwell_common.domain.errors import NotFound
 from orbitwell_common.messages.facts import ListFacts
-from orbitwell_common.messages.reads import GetState
+from orbitwell_common.messages.indexing import GetIndexing, Indexing
 from orbitwell_common.messages.surveys import GetCensus
 from orbitwell_gateway.auth.site import Site, is_loopback
 from orbitwell_gateway.auth.tokens import ListTokens
@@ -41,8 +41,9 @@ async def _client(visit: Visit) -> Context:
 
 async def _known(visit: Visit) -> Context:
     """Facts are found in the background, which after a large import takes longer than a page should."""
-    settled = await if_quick(visit.ask(GetState())) is not None
-    return {"settled": settled, "found": await visit.ask(ListFacts(limit=_FACTS_SHOWN))}
+    indexing = await if_quick(visit.ask(GetIndexing()))
+    settled = indexing == Indexing(0, 0)
+    return {"indexing": indexing, "settled": settled, "found": await visit.ask(ListFacts(limit=_FACTS_SHOWN))}
 
 
 STEPS: dict[str, Page] = {

@@ -1,15 +1,5 @@
-// Set-up's last step, which is drawn again for as long as facts are being found.
+// Set-up's last step, which is drawn again for as long as an import is being embedded and read.
 
-import { complain } from "./api.js";
-import { redraw } from "./regions.js";
+import { followIndexing } from "./indexing.js";
 
-const PAUSE_MILLISECONDS = 2000;
-
-async function follow() {
-  while (document.querySelector("[data-reading]")) {
-    await new Promise((resolve) => setTimeout(resolve, PAUSE_MILLISECONDS));
-    await redraw(["known"]).catch(complain);
-  }
-}
-
-follow();
+followIndexing("known");

@@ -3,6 +3,8 @@
 
 import { Refusal, complain, csrfHeader, describe, element, filled, inThisSpace, pageHeaders, send, tell, words } from "./api.js";
 import { ofDrop, ofFiles, ofFolder, packed } from "./chosen.js";
+import { followIndexing } from "./indexing.js";
+import { redraw } from "./regions.js";
 import { renewLogin } from "./relogin.js";
 
 const form = document.getElementById("upload");
@@ -170,7 +172,11 @@ form.addEventListener("submit", async (event) => {
   removeEventListener("beforeunload", holdThePage);
   button.disabled = false;
   form.dispatchEvent(new CustomEvent("imported", { bubbles: true, detail: { stored } }));
+  await redraw(["indexing"]).catch(complain);
+  followIndexing("indexing");
 });
+
+followIndexing("indexing");
 
 function choose(uploads) {
   chosen = uploads.filter((each) => each.file || each.files.length);
