@@ -111,3 +111,16 @@ async def test_a_process_that_was_paused_starts_only_on_requests_that_are_still_
         (reply,) = await asyncio.gather(asking, return_exceptions=True)
         await paused
     assert (seen, reply == b"") == (handled, bool(handled))
+
+
+async def test_a_slow_responder_answers_the_probes_and_is_waited_for(nats_url, monkeypatch):
+    monkeypatch.setattr("orbitwell_common.bus.nats._PROBE_SECONDS", 0.1)
+
+    async def slowly(body):
+        await asyncio.sleep(1)
+        return body
+
+    async with connect(nats_url) as client:
+        transport = NatsTransport(client, "slow")
+        await transport.respond("echo", slowly)
+        assert await transport.request("echo", b"at last", 60) == b"at last"

@@ -6,6 +6,7 @@ import pytest
 from orbitwell_common import telemetry
 from orbitwell_common.bus.typed import address, responder
 from orbitwell_common.domain.errors import NotFound, OrbitwellError, Unavailable
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.messages.base import Request
 
 
@@ -16,7 +17,7 @@ class Echo(Request[bytes], frozen=True):
 
 
 async def answer_with(host, handler):
-    return await host.bus.transport.respond(address("echo", None), responder("echo", {Echo: handler}))
+    return await host.bus.transport.respond(address("echo", partition_of("s")), responder("echo", {Echo: handler}))
 
 
 async def echo(space, request):
@@ -27,7 +28,7 @@ async def echo(space, request):
 async def test_a_request_and_its_reply_cross_whatever_their_size(host, size):
     await answer_with(host, echo)
     body = random.Random(size).randbytes(size)
-    assert await host.bus.ask("mika", Echo(body)) == b"mika" + body
+    assert await host.bus.ask("s", Echo(body)) == b"s" + body
 
 
 async def test_requests_are_handled_side_by_side(host):

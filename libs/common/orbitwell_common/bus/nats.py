@@ -16,7 +16,7 @@ from nats.aio.msg import Msg
 from orbitwell_common.bus.port import NoResponder, Responder, Stop
 from orbitwell_common.connections.nats import reaching
 from orbitwell_common.domain.errors import Unavailable
-from orbitwell_common.runtime.worker import spawn
+from orbitwell_common.runtime.worker import cancel, spawn
 
 _PART = 960 * 1024
 _TICKET = "Orbitwell-Parts"
@@ -25,6 +25,8 @@ _PROBE = "Orbitwell-Probe"
 _PROBE_SECONDS = 1.5
 # A responder that has not yet begun may only be busy. One that has begun and gone is dead.
 _PROBES_BEFORE_THE_START = 4
+# Most requests are answered by then, and so need no subscription for probes.
+_QUICK_SECONDS = 0.05
 _SENT = "Orbitwell-Sent"
 _STALE_SECONDS = 1.0
 _DRAIN_SECONDS = 1.0
@@ -106,17 +108,26 @@ class NatsTransport:
         return stop
 
     async def _answer(self, request: Msg, responder: Responder) -> None:
-        async def still_here(probe: Msg) -> None:
-            await self._client.publish(probe.reply)
-
-        at_work = await self._client.subscribe((request.headers or {})[_PROBE], cb=still_here)
+        probes: list[asyncio.Task[None]] = []
+        timer = asyncio.get_running_loop().call_later(
+            _QUICK_SECONDS, lambda: probes.append(spawn(self._answer_probes((request.headers or {})[_PROBE])))
+        )
         try:
             if await self._is_awaited(request.headers or {}):
                 payload, headers = await self._pack(await responder(await self._unpack(request)))
                 await self._client.publish(request.reply, payload, headers=headers or None)
         finally:
-            with suppress(nats.errors.ConnectionClosedError):  # the process is stopping
-                await at_work.unsubscribe()
+            timer.cancel()
+            await cancel(probes)
+
+    async def _answer_probes(self, address: str) -> None:
+        with suppress(nats.errors.ConnectionClosedError):  # the process is stopping
+            probes = await self._client.subscribe(address)
+            try:
+                async for probe in probes.messages:
+                    await self._client.publish(probe.reply)
+            finally:
+                await probes.unsubscribe()
 
     async def _pack(self, body: bytes) -> tuple[bytes, dict[str, str]]:
         if len(body) <= _PART:
