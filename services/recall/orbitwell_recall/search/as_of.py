@@ -1,7 +1,7 @@
 """A search of the space as it was. Only the part that bears on the query is folded again, from its own events."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -79,8 +79,8 @@ async def as_of(host: Host, present: Search, request: Recall, then: datetime, no
     else:
         ids, rarity = await _candidates(present, today, then)
     store = await _rebuilt(host, present.state, ids, then)
-    shared = {each.name: getattr(present, each.name) for each in fields(Search)}
-    past = _SearchOfAPart(**shared | {"state": store.state, "index": store.index}, rarity=rarity)
+    shared = present.embed, present.scale, present.rerank, present.weights, present.heads
+    past = _SearchOfAPart(store.state, store.index, *shared, rarity=rarity)
     question = await requests.of_recall(store.state, request, now)
     # What hides a turn can be anywhere in the space, and only the present knows all of it.
     keep = question.keep
