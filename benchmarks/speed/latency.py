@@ -1,68 +1,82 @@
-"""Recall, ambient recall and remember beside the floor; and recall, restart and memory beside mem0."""
+"""Recall, ambient recall and remember on each topology, in turns with the floor and with mem0's recall."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.instance import Instance
 from benchmarks.retrieval import Figures
-from benchmarks.speed import peer
+from benchmarks.speed.peer import Mem0, Peer
 from benchmarks.speed.timing import Caller, Floor, Step, each, in_turns, resident_mib
 
-_TRIALS, _MEM0_TRIALS, _RESTARTS = 300, 25, 3
+_WARMING = 30
 _SETTLING_SECONDS = 3
 
 
-def beside_the_floor(instance: Instance, floor: Floor, queries: Sequence[str], new: Sequence[str]) -> Figures:
-    caller = Caller(instance)
-    each(caller.recall, queries[2 * _TRIALS :][:30])
-    time.sleep(_SETTLING_SECONDS)
-    times = in_turns(
-        {
-            "embed": (floor.embed, queries[:_TRIALS]),
-            "scan": (floor.scan, queries[:_TRIALS]),
-            "in a row": (floor.in_a_row, queries[:_TRIALS]),
-            "recall": (caller.recall, queries[:_TRIALS]),
-            "ambient": (caller.ambient, queries[_TRIALS : 2 * _TRIALS]),
-            "remember": (caller.remember, new[:_TRIALS]),
-        }
-    )
-    embed, scan, in_a_row = (float(np.median(times.pop(name))) for name in ("embed", "scan", "in a row"))
+def measure(
+    instances: Sequence[Instance], peers: Mapping[Peer, Path], floor: Floor, queries: Sequence[str], new: Sequence[str]
+) -> Figures:
+    """As many of each request as there are `new` memories. A start lasts until the first recall is answered."""
+    count = len(new)
+    asked, prompts, (first, *warming) = queries[:count], queries[count : 2 * count], queries[2 * count :][:_WARMING]
+    trials: dict[str, tuple[Step, Sequence[str]]] = {
+        "embed": (floor.embed, asked),
+        "scan": (floor.scan, asked),
+        "in a row": (floor.in_a_row, asked),
+    }
+    starts: Figures = {}
+    pids: dict[str, int] = {}
+    scans: dict[Mem0, int] = {}
+
+    def enter(name: str, recall: Step, started: float) -> None:
+        recall(first)
+        starts[f"{name}: start to the first answer, seconds"] = time.perf_counter() - started
+        trials[f"{name}: recall"] = recall, asked
+
+    with ExitStack() as stack:
+        for peer, folder in peers.items():
+            started, name = time.perf_counter(), f"mem0 with {peer.store}"
+            enter(name, (mem0 := stack.enter_context(peer.started(folder))).recall, started)
+            pids[name + ", without PostgreSQL" * bool(peer.postgres)] = mem0.pid
+            if not mem0.ask("same_model", first, floor.embed(first).tolist()):
+                raise RuntimeError("mem0 embeds a query differently.")
+            if peer.postgres:
+                scans[mem0] = mem0.ask("index_scans") - mem0.recalls
+        for instance in instances:
+            started, name = time.perf_counter(), instance.mode
+            enter(name, (caller := Caller(stack.enter_context(instance))).recall, started)
+            trials |= {f"{name}: ambient": (caller.ambient, prompts), f"{name}: remember": (caller.remember, new)}
+            if instance.process and name == "serve":
+                pids[name] = instance.process.pid
+        for recall in (step for name, (step, _) in trials.items() if name.endswith("recall")):
+            each(recall, warming)
+        time.sleep(_SETTLING_SECONDS)
+        times = in_turns(trials)
+        if any(mem0.ask("index_scans") - before < mem0.recalls for mem0, before in scans.items()):
+            raise RuntimeError("PostgreSQL did not use the HNSW index for every search, so it is no fair peer.")
+        memory = {f"{name}: resident memory, MiB": resident_mib(pid) for name, pid in pids.items()}
+    return _beside_the_floor(times) | _beside_mem0(times, instances) | starts | memory
+
+
+def _beside_the_floor(times: Mapping[str, list[float]]) -> Figures:
+    embed, scan, in_a_row = (float(np.median(times[name])) for name in ("embed", "scan", "in a row"))
     least = min(embed + scan, in_a_row)
-    figures = {f"{instance.mode}: the floor, ms": least, "  embed": embed, "  scan": scan, "  both in a row": in_a_row}
-    for name, taken in times.items():
+    figures = {"the floor, ms": least, "  embed": embed, "  scan": scan, "  both in a row": in_a_row}
+    for name in (name for name in times if ":" in name):
         for measure, percentile in (("median", 50), ("p95", 95)):
-            figures[f"{instance.mode}: {name}, {measure} ms"] = (ms := float(np.percentile(taken, percentile)))
+            figures[f"{name}, {measure} ms"] = (ms := float(np.percentile(times[name], percentile)))
             figures[f"  {name}, {measure}, in floors"] = ms / least
     return figures
 
 
-def beside_mem0(instance: Instance, python: Path, store: Path, queries: Sequence[str]) -> Figures:
-    """A restart lasts until the first recall is answered, since a space is opened on its first use."""
-    rows: dict[str, list[tuple[float, float, float]]] = {"Orbitwell": [], "mem0": []}
-    ready = []
-    for round in range(_RESTARTS):
-        first, *asked = queries[round::_RESTARTS][: _MEM0_TRIALS + 1]
-        started = time.perf_counter()
-        with instance:
-            ready.append(time.perf_counter() - started)
-            assert instance.process
-            rows["Orbitwell"].append(_one_life(Caller(instance).recall, instance.process.pid, started, first, asked))
-        started = time.perf_counter()
-        with peer.started(python, store) as mem0:
-            rows["mem0"].append(_one_life(mem0.recall, mem0.pid, started, first, asked))
-    ours, theirs = (np.median(rows[name], axis=0).tolist() for name in rows)
-    figures = {"Orbitwell: restart to /readyz, seconds": float(np.median(ready))}
-    measures = ("restart to the first answer, seconds", "recall, median ms", "resident memory, MiB")
-    for measure, own, other in zip(measures, ours, theirs, strict=True):
-        figures |= {f"Orbitwell: {measure}": own, f"mem0: {measure}": other, f"  ratio ({measure})": own / other}
-    return figures
-
-
-def _one_life(recall: Step, pid: int, started: float, first: str, asked: Sequence[str]) -> tuple[float, float, float]:
-    recall(first)
-    restart = time.perf_counter() - started
-    time.sleep(_SETTLING_SECONDS)
-    return restart, float(np.median(each(recall, asked))), resident_mib(pid)
+def _beside_mem0(times: Mapping[str, list[float]], instances: Sequence[Instance]) -> Figures:
+    medians = {name.removesuffix(": recall"): float(np.median(taken)) for name, taken in times.items()}
+    return {
+        f"{instance.mode}: recall, times as fast as {peer}": medians[peer] / medians[instance.mode]
+        for instance in instances
+        for peer in medians
+        if peer.startswith("mem0")
+    }

@@ -1,51 +1,56 @@
-"""Driving mem0."""
+"""Driving mem0, with FAISS or with pgvector."""
 
 import json
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from orbitwell_common.models.port import Vectors
+from benchmarks.speed import postgres
 from orbitwell_common.settings import DEFAULT_EMBEDDER
 
 
 class Mem0:
-    def __init__(self, process: "subprocess.Popen[str]") -> None:
+    def __init__(self, process: "subprocess.Popen[str]", output: Path) -> None:
         self.pid = process.pid
+        self.recalls = 0
         self._process = process
-        self._reply()
+        self._output = output
 
-    def _reply(self) -> dict[str, int]:
+    def ask(self, method: str, *arguments: object) -> Any:
+        """Call a method of `mem0_peer.Peer`."""
         assert self._process.stdout
+        print(json.dumps([method, arguments]), file=self._process.stdin, flush=True)
         if not (line := self._process.stdout.readline()):
-            raise RuntimeError("mem0 stopped. Its output is in mem0.output, in the scratch folder.")
-        return dict(json.loads(line))
-
-    def ask(self, **request: str) -> dict[str, int]:
-        print(json.dumps(request), file=self._process.stdin, flush=True)
-        return self._reply()
+            raise RuntimeError(f"mem0 stopped:\n{self._output.read_text()[-2000:]}")
+        return json.loads(line)
 
     def recall(self, query: str) -> None:
-        if self.ask(query=query)["hits"] < 5:
+        self.recalls += 1
+        if self.ask("search", query) < 5:
             raise RuntimeError("mem0 found too little.")
 
 
-@contextmanager
-def started(python: Path, folder: Path) -> Iterator[Mem0]:
-    command = [str(python), "-P", str(Path(__file__).with_name("mem0_peer.py")), str(folder), DEFAULT_EMBEDDER]
-    with (
-        folder.with_suffix(".output").open("a") as output,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=output, text=True) as process,
-    ):
-        yield Mem0(process)
+@dataclass(frozen=True)
+class Peer:
+    python: Path
+    postgres: Path | None = None
+    """The folder of PostgreSQL's programs. Without it, the store is FAISS."""
 
+    @property
+    def store(self) -> str:
+        return "pgvector" if self.postgres else "FAISS"
 
-def fill(python: Path, folder: Path, memories: Sequence[str], vectors: Vectors) -> None:
-    """It takes a long time, so a store that an earlier run filled is used again."""
-    if not (filled := folder / f"filled-{len(memories)}").exists():
-        folder.mkdir()
-        with started(python, folder) as mem0:
-            for text, vector in zip(memories, vectors, strict=True):
-                mem0.ask(text=text, vector=vector.tobytes().hex())
-        filled.touch()
+    @contextmanager
+    def started(self, folder: Path) -> Iterator[Mem0]:
+        folder.mkdir(exist_ok=True)
+        program, log = Path(__file__).with_name("mem0_peer.py"), folder / "mem0.output"
+        command, pipe = [str(self.python), "-P", str(program), str(folder), DEFAULT_EMBEDDER], subprocess.PIPE
+        with ExitStack() as stack:
+            if self.postgres:
+                command.append(stack.enter_context(postgres.running(self.postgres, folder / "postgres")))
+            output = stack.enter_context(log.open("a"))
+            with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=output, text=True) as process:
+                yield Mem0(process, log)
