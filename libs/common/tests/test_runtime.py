@@ -76,6 +76,16 @@ async def test_a_read_sees_every_earlier_write(host):
             assert (await node.view("s")).times("a") == count
 
 
+async def test_events_that_nobody_reads_gather_until_a_read_needs_them(host, monkeypatch):
+    monkeypatch.setattr("orbitwell_common.runtime.follower._LINGER_SECONDS", 3600)
+    async with tally(host) as node:
+        for _ in range(3):
+            await append(host, "s", "a")
+        await asyncio.sleep(0.1)
+        assert node.store.partition("s").position == 0
+        assert (await node.view("s")).times("a") == 3
+
+
 async def test_a_projection_resumes_from_its_position_and_applies_nothing_twice(host):
     for count in (1, 2, 3):
         async with tally(host) as node:

@@ -1,6 +1,7 @@
 """Feeding one partition's facts to a store, and the barrier that makes a read wait for them."""
 
 import asyncio
+import time
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -18,6 +19,10 @@ from orbitwell_common.runtime.worker import Signal
 logger = structlog.get_logger()
 
 _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.5, 60.0
+# Most events concern one or two services. The others let a few gather, and so stay out of the way of the reply.
+_FEW, _LINGER_SECONDS = 32, 0.1
+# A partition that was read this lately will be read again, and folds at once.
+_IN_USE_SECONDS = 1.0
 
 
 class Busy(Unavailable):
@@ -40,6 +45,8 @@ class Follower:
         self._store = store
         self._log = store.host.log
         self._advanced = Signal()
+        self._awaited = Signal()
+        self._in_use_until = 0.0
         self._on_advance = on_advance or Signal()
         self._stopped = False
         self._lag_check = LagCheck(store.host.settings.catch_up_seconds)
@@ -72,6 +79,8 @@ class Follower:
         try:
             async with aclosing(self._log.read("facts", self.position, partition=number, follow=forever)) as batches:
                 async for batch in batches:
+                    if forever and len(batch) < _FEW and self.position >= self.past:
+                        await self._linger()
                     await self._apply(batch, patient=forever)
         except Exception as error:
             after = self.partition.position
@@ -79,6 +88,12 @@ class Follower:
             if not forever:
                 raise
             telemetry.log_fault("projection stopped", error, service=name, partition=number, after=after)
+
+    async def _linger(self) -> None:
+        if time.monotonic() >= self._in_use_until:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LINGER_SECONDS):
+                    await self._awaited.next().wait()
 
     async def _apply(self, batch: list[Record], patient: bool) -> None:
         while True:
@@ -102,8 +117,10 @@ class Follower:
         self._on_advance.fire()
 
     async def reach(self, seq: int, seconds: float | None) -> None:
+        self._in_use_until = time.monotonic() + _IN_USE_SECONDS
         if self.position >= seq and not self._stopped:
             return
+        self._awaited.fire()
         try:
             async with asyncio.timeout(seconds):
                 while self.position < seq and not self._stopped:
