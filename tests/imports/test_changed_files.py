@@ -143,6 +143,33 @@ async def test_a_sillytavern_branch_adds_only_what_is_its_own(space, load, tmp_p
     assert [turn.text for turn in await space.turns()] == ["We set out.", "North.", "South."]
 
 
+def sillytavern(texts):
+    return json_lines(
+        {"name": "Noor", "is_user": at % 2 == 0, "send_date": MARCH_3 + at, "mes": text}
+        for at, text in enumerate(texts)
+    )
+
+
+def open_webui(texts):
+    messages = {
+        f"m{at}": {"parentId": at and f"m{at - 1}", "role": ("user", "assistant")[at % 2], "content": text}
+        | {"timestamp": MARCH_3 + at}
+        for at, text in enumerate(texts)
+    }
+    return json_lines([{"id": "c1", "chat": {"history": {"messages": messages}}}])
+
+
+@pytest.mark.parametrize("export", [sillytavern, open_webui])
+@pytest.mark.parametrize("edited", [{0}, {2}, {1, 2}, {4}])
+async def test_a_message_edited_in_its_place_replaces_only_its_old_wording(space, load, tmp_path, export, edited):
+    first = [f"Stop {at} is Osaka." for at in range(5)]
+    second = [f"Stop {at} is Sapporo." if at in edited else text for at, text in enumerate(first)]
+    for texts in (first, second, second, [*second, "We are home."], first[:-1] + second[-1:]):
+        await load(write(tmp_path / "Main.jsonl", export(texts)))
+        kept = {turn.text for turn in await space.turns(unasked=True)}
+        assert kept | {"We are home."} == {*texts, "We are home."}
+
+
 async def test_hiding_a_sillytavern_chats_start_does_not_take_back_what_was_imported(space, load, tmp_path):
     first, second = (
         {"name": "Noor", "is_user": True, "send_date": MARCH_3 + at, "mes": text}

@@ -216,6 +216,7 @@ class Loader:
                 restore=self._reading.options.restore_erased,
                 project=some[0].project or self._reading.options.project,
                 unnamed=some[0].unnamed,
+                relink=True,
                 trial=self._report.dry_run,
             )
             return writes.WrittenItems((await self._send(request)).items[len(earlier) :])

@@ -293,7 +293,10 @@ class IngestState:
                 origin = key if turn.ref else None
                 item = replace(item, ref_hash=ref_hash(turn.ref) if turn.ref else "")
                 self._put(replace(item, sources=turn.sources, conversation=place, origin=origin, follows=follows))
-            case events.BranchChosen(discarded, resumed):
+            case events.BranchChosen(discarded, resumed, relinked):
+                for id, follows in relinked:
+                    if moved := self.items.get(id):
+                        self._put(replace(moved, follows=follows))
                 for ids, left in ((discarded, True), (resumed, False)):
                     for item in filter(None, map(self.items.get, ids)):
                         self.items.put(replace(item, discarded=left))

@@ -71,6 +71,7 @@ def draft(request: RecordTurns, erased: Collection[str], now: datetime, zone: Zo
 
 def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]) -> tuple[list[Event], Stored]:
     fresh: dict[str, TurnRecorded] = {}
+    relinked: dict[str, str] = {}
     start = turn_key(request.conversation_id, START)
     late = request.heard and state.origins.erased_since(request.heard, derived_id(request.conversation_id))
 
@@ -84,11 +85,13 @@ def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
 
     def keep(draft: TurnDraft) -> WriteOutcome:
         event, turn = draft.event, draft.event.turn
+        follows = next(filter(is_known, draft.follows), None)
         if known := state.same_as(event.key) or state.same_as(draft.unmasked_key):
+            if request.relink and follows and follows != known.follows:
+                relinked[known.id] = follows
             return WriteOutcome(known.id, known.id != turn.id)
         if other := elsewhere.get(event.key):
             return other
-        follows = next(filter(is_known, draft.follows), None)
         # A reply that repeats or answers something erased meanwhile goes with it, as it would have had it come first.
         answers_erased = turn.role == "assistant" and follows and erased(follows)
         if late or erased(event.key) or answers_erased or any(id in state.tombstones for id in turn.sources):
@@ -99,7 +102,8 @@ def record(state: IngestState, request: RecordTurns, drafts: Sequence[TurnDraft]
         return WriteOutcome(id, id != turn.id)
 
     stored = list(map(keep, drafts))
-    return list(fresh.values()), stored
+    moves = [BranchChosen((), (), tuple(relinked.items()))] if relinked else []
+    return [*fresh.values(), *moves], stored
 
 
 def _under_another_name(

@@ -243,6 +243,7 @@ class Methods(Calls):
         heard: dt.datetime | None = None,
         project: str | None = None,
         unnamed: bool = False,
+        relink: bool = False,
         trial: bool = False,
     ) -> replies.WrittenItems:
         """Store turns of a conversation.
@@ -252,7 +253,8 @@ class Methods(Calls):
         out. A turn whose `ref` has been erased is left out, unless told to `restore` it. Turns that have waited give
         the time when they were `heard`, and are left out if their conversation or space has been erased since. With
         `unnamed`, the conversation may be stored under another id, and its turns are known by their refs there too.
-        A `trial` gives the same reply, and stores nothing."""
+        With `relink`, a duplicate takes the `follows` that it is sent with, as after an edit in the middle of a
+        chat. A `trial` gives the same reply, and stores nothing."""
         return self._call("POST", "/spaces/{space}/turns", replies.WrittenItems, locals())
 
     def search_turns(

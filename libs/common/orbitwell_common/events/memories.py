@@ -152,10 +152,14 @@ class TurnsWithheld(Event, frozen=True):
 
 
 class BranchChosen(Event, frozen=True):
-    """A conversation has gone on from the `resumed` turns, and has left the `discarded` ones behind."""
+    """A conversation has gone on from the `resumed` turns, and has left the `discarded` ones behind.
+
+    `relinked` pairs a turn's id with the key of the turn that it follows from now on.
+    """
 
     discarded: tuple[str, ...]
     resumed: tuple[str, ...]
+    relinked: tuple[tuple[str, str], ...] = ()
 
 
 class OriginsErased(Event, frozen=True):

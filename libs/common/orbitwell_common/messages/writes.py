@@ -305,6 +305,7 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
     A turn whose `ref` has been erased is left out, unless told to `restore` it. Turns that have waited give the time
     when they were `heard`, and are left out if their conversation or space has been erased since.
     With `unnamed`, the conversation may be stored under another id, and its turns are known by their refs there too.
+    With `relink`, a duplicate takes the `follows` that it is sent with, as after an edit in the middle of a chat.
     A `trial` gives the same reply, and stores nothing.
     """
 
@@ -318,6 +319,7 @@ class RecordTurns(Request[WrittenItems], frozen=True, kw_only=True):
     heard: Annotated[datetime, Meta(tz=True)] | None = None
     project: Project | None = None
     unnamed: bool = False
+    relink: bool = False
     trial: bool = False
 
     def __post_init__(self) -> None:

@@ -10,6 +10,7 @@ from orbitwell_importing.items import Item, LeftOut
 from orbitwell_importing.objects import Object, as_list, as_object, seconds
 from orbitwell_importing.reading import or_skip
 from orbitwell_importing.times import Times
+from orbitwell_speech.refs import short_mark
 from orbitwell_speech.transcript import text_of
 
 # It keeps a reply's reasoning and tool calls in the text, folded away. A reply that was stopped leaves one open.
@@ -46,7 +47,9 @@ def _message(place: str, key: str | None, message: Object, conversation: Convers
         yield LeftOut(HIDDEN)
         return
     words = text_of(message.get("content")) if role == "user" else _reply(message)
-    yield from conversation.said(place, role, words, ref=key or message.get("id"), at=message.get("timestamp"))
+    # A message that is edited and saved, and not sent again, keeps its id.
+    ref = f"{id}:{short_mark(words)}" if (id := key or message.get("id")) else None
+    yield from conversation.said(place, role, words, ref=ref, at=message.get("timestamp"))
     yield from (LeftOut(ATTACHMENTS, place) for _ in as_list(message.get("files")))
 
 
