@@ -96,6 +96,16 @@ def test_what_it_is_told_to_remember_stands_whatever_it_is(chat, provider):
     assert "blue pot" in fact["text"]
 
 
+def test_a_long_reminder_is_kept_whole(chat):
+    said = (
+        "remind me tomorrow to call the vet about the booster for the dog, to pick up the parcel from the post office "
+        "on the corner, to take the library books back before they close, to pay the water bill and to buy saffron"
+    )
+    tell(chat, said)
+    [reminder] = chat.space.call("GET", "reminders")["items"]
+    assert (reminder["title"][-1], reminder["content"]) == ("…", said)
+
+
 def test_a_reminder_is_set_for_the_day_that_was_named(chat, provider):
     tell(chat, "remind me tomorrow to call the vet")
     [reminder], [said, _] = chat.space.call("GET", "reminders")["items"], chat.turns()

@@ -33,7 +33,10 @@ async def to_show(context: Context, state: ReflectionState, space: str, occasion
 
 
 def worded(reminder: Reminder) -> str:
-    return f"{reminder.title}: {reminder.content}" if reminder.content not in ("", reminder.title) else reminder.title
+    """A title that is only the start of its content is not said twice."""
+    if reminder.content and reminder.content.startswith(reminder.title.removesuffix("…")):
+        return reminder.content
+    return f"{reminder.title}: {reminder.content}" if reminder.content else reminder.title
 
 
 def _view(state: ReflectionState, reminder: Reminder, now: datetime) -> messages.ReminderView:

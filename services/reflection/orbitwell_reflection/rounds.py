@@ -93,7 +93,7 @@ class Rounds:
         shown = [
             each.id
             for each in due[:_REMINDERS]
-            if draft.add(Section("Due reminders", [reminders.worded(each)], 120), (each.id,))
+            if draft.add(Section("Due reminders", [reminders.worded(each)], max(120, draft.room // 2)), (each.id,))
         ]
         if waiting := len(due) - len(shown):
             draft.add(Section("Due reminders", [f"Also due, and kept for later prompts: {waiting} more."], 40))

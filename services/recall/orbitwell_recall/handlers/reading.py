@@ -100,7 +100,11 @@ class Reading(BaseHandlers):
             today = self._host.clock().astimezone(due.tzinfo).date()
             if due > self._host.clock() or due.date() == today == turn.at.astimezone(due.tzinfo).date():
                 reminder = CreateReminder(
-                    title=text[:_TITLE], repeat_rule="once", next_due_at=due.isoformat(), sources=(turn.id,)
+                    title=text if len(text) <= _TITLE else f"{text[:_TITLE]}…",
+                    content=None if len(text) <= _TITLE else text,
+                    repeat_rule="once",
+                    next_due_at=due.isoformat(),
+                    sources=(turn.id,),
                 )
                 await self._host.bus.ask(space, reminder)
 
