@@ -43,6 +43,14 @@ NEWER_CODEX = [
     codex("user_message", "And her age?"),
     codex_completed("UserMessage", "And her age?"),
 ]
+CODEX_WITHOUT_EVENTS = [
+    *CODEX[:2],
+    codex_item("user", "猫の名前は？"),
+    codex_item("developer", block("a1", "b2")),
+    codex_item("assistant", "こむぎです。"),
+    codex_item("developer", block("a1")),
+    codex_item("user", "And her age?"),
+]
 SAID = [("user", "And her age?"), ("assistant", "こむぎです。"), ("user", "猫の名前は？")]
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.sampled_from(["user", "text", "event_msg", "user_message", ""]),
@@ -57,7 +65,7 @@ def said(tail, **options):
     return [(message.role, message.text) for message in transcript.messages(tail, **options)]
 
 
-@pytest.mark.parametrize("records", [CLAUDE, CODEX, NEWER_CODEX])
+@pytest.mark.parametrize("records", [CLAUDE, CODEX, NEWER_CODEX, CODEX_WITHOUT_EVENTS])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\n\n"])
 def test_only_speech_and_manifests_are_read_however_the_file_is_saved(tmp_path, records, encoding, ending):
@@ -129,3 +137,8 @@ def test_a_reply_that_is_cut_short_is_never_taken_for_an_object(value, status, d
     raw = f"HTTP/1.1 {status} Fine\r\nServer: x\r\n\r\n{json.dumps({'block': value})}".encode()
     assert wire.read_reply(raw) == (status, {"block": value})
     assert wire.read_reply(raw[: data.draw(st.integers(0, len(raw) - 1))])[1] is None
+
+
+def test_what_codex_writes_as_the_user_is_no_prompt_in_the_tail_of_a_long_turn():
+    tail = lines([codex_item("user", "Warning: use the patch tool."), codex("agent_message", "Done.")]).encode()
+    assert said(tail) == [("assistant", "Done.")]

@@ -68,9 +68,8 @@ def records(tail: bytes, wanted: Callable[[bytes], bool] = bool) -> Iterator[obj
 def messages(tail: bytes, *, prompts_only: bool = False) -> Iterator[Message]:
     """A message that is written twice in a row, in two shapes, counts once."""
     last = None
-    for record in records(tail, _may_be_a_prompt if prompts_only else may_be_a_message):
-        message = speech(record)
-        if message and (message.role == "user" or not prompts_only) and last != (message.role, message.text):
+    for message in written(tail, _may_be_a_prompt if prompts_only else may_be_a_message):
+        if message.text and (message.role == "user" or not prompts_only) and last != (message.role, message.text):
             last = message.role, message.text
             yield message
 
@@ -79,6 +78,18 @@ def may_be_a_message(line: bytes) -> bool:
     """Tools fill most of a transcript, and parsing is slow. Inside a JSON string these quotes would be escaped."""
     tools = b'"tool_result"' in line or b'"tool_use"' in line or b'"function_call_output"' in line
     return not tools or b'"text"' in line
+
+
+def written(tail: bytes, wanted: Callable[[bytes], bool] = may_be_a_message) -> Iterator[Message]:
+    """Every message, also those that the client wrote in the user's role."""
+    items = b'"response_item"' in tail and _lacks_prompt_events(tail)
+    return filter(None, (message_in(record, prompt_items=items) for record in records(tail, wanted)))
+
+
+def _lacks_prompt_events(tail: bytes) -> bool:
+    """The tail of a long turn has no prompt at all. Its replies then show whether this Codex writes such events."""
+    whole = b'"session_meta"' in tail
+    return not any(f'"{kind}"'.encode() in tail for kind, role in _CODEX_ROLES.items() if role == "user" or not whole)
 
 
 def _may_be_a_prompt(line: bytes) -> bool:

@@ -265,8 +265,7 @@ def _latest_messages(event: Event, reply: Message) -> list[Message]:
     if (given := event.given_messages()) is not None:
         return given[-_EARLIER_MESSAGES:]
     tail = transcript.read_tail(event.transcript_path, _STOP_TAIL_BYTES)
-    found = filter(None, map(transcript.message_in, transcript.records(tail, transcript.may_be_a_message)))
-    messages = list(islice(found, _EARLIER_MESSAGES))[::-1]
+    messages = list(islice(transcript.written(tail), _EARLIER_MESSAGES))[::-1]
     if tail and reply.text and not messages:
         raise HookFailed("bad_input", "No message in the transcript has a shape that is known.")
     return messages

@@ -145,8 +145,7 @@ class Recording:
         size = os.path.getsize(progress.path) if progress.path and os.path.isfile(progress.path) else 0
         needed = {*progress.owed, *filter(None, [progress.after])}
         for room in _TAIL_BYTES:
-            records = transcript.records(transcript.read_tail(progress.path, room), transcript.may_be_a_message)
-            messages = list(filter(None, map(transcript.message_in, records)))[::-1]
+            messages = list(transcript.written(transcript.read_tail(progress.path, room)))[::-1]
             self._rounds = rounds(self._with_reply(messages), whole=size <= room)
             enough = len(self._rounds) >= (least if room == _TAIL_BYTES[0] else 1) and progress.after != ""
             if size <= room or (enough and needed <= {each.ref for each in self._rounds}):
