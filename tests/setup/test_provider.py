@@ -47,6 +47,8 @@ def background(http, model):
     ("path", "fields", "finding"),
     [
         ("/v1", {"key": f" {KEY}\n"}, "works"),
+        ("/v1", {"key": f'"Authorization: Bearer {KEY}"'}, "works"),
+        ("/ｖ１", {"key": f"export OPENAI_API_KEY='{KEY}'"}, "works"),
         ("/v1/chat/completions/", {"key": KEY}, "works"),
         ("/v1", {"key": KEY, "protocol": "anthropic"}, "works"),
         ("/keyless/v1", {}, "works"),

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import re
+import unicodedata
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -21,6 +22,8 @@ from orbitwell_gateway.setup.trial import try_out
 
 # People paste the address of one route, as providers' examples show it.
 _ONE_ROUTE = re.compile(r"(?<=[^/])/(chat/completions|messages|responses|models)\Z")
+# And the key with what stands around it there: a header's or a variable's name, and quotation marks.
+_AROUND_THE_KEY = re.compile(r"""(?i)\A(?:(?:authorization|x-api-key):|(?:export )?\w+_key=|bearer\s|[\s"'“])+""")
 
 
 class ProviderSettings:
@@ -46,7 +49,8 @@ class ProviderSettings:
     async def _set(self, _space: str, request: messages.SetProvider) -> ProviderTrial:
         if self._proxy.settings.configured.upstreams:
             raise Conflict("The instance's settings name a provider already. Take it out of them first.")
-        address, key = _ONE_ROUTE.sub("", request.base_url.strip().rstrip("/")), request.key.strip()
+        address = _ONE_ROUTE.sub("", unicodedata.normalize("NFKC", request.base_url).strip().rstrip("/"))
+        key = _AROUND_THE_KEY.sub("", request.key).rstrip().rstrip("\"'”")
         try:
             check_url(address)
         except ValueError:
