@@ -265,7 +265,7 @@ def test_obsidians_properties_are_text_and_links_and_its_templates_are_not(tmp_p
     write(tmp_path / "90 Templates/Book.md", "---\nauthor:\n---\n## Notes")
     write(tmp_path / "Meta/Day.md", "---\ncreated: <% tp.date.now() %>\n---\n# {{title}}\n\nMood:")
     found = Found(tmp_path)
-    assert found.texts[0] == "Glazes\nauthor: Noor\nyear: 2011" and len(found.texts) == 3
+    assert found.texts[0] == "Glazes (author: Noor; year: 2011)" and len(found.texts) == 3
     assert links(found) == {("Glazes.md", "Noor.md"), ("Noor.md", "Kiln club.md"), ("Noor.md", "Glazes.md")}
     assert named(found) == {
         "2026-03-03.md": "empty notes",

@@ -113,12 +113,13 @@ def _text(note: Note, entries: _Entries, title: str, *, journal: bool) -> str:
         return str(body) if description in body else f"{description}\n\n{body}"
     said = {name: ", ".join(_texts(value.plain)) for name, value in entries.items() if bare(name) not in _AUTOMATIC}
     # A journal has its tags from its template.
-    lines = [
+    stated = [
         f"{name}: {unlinked(words)}"
         for name, words in said.items()
         if words and not (journal and bare(name) in KEYS["tags"])
     ]
-    return "\n".join([title, *lines]) if lines else ""
+    # On a line of its own, a title would be read as a sentence, and a name as the user's.
+    return f"{title} ({'; '.join(stated)})" if stated else ""
 
 
 def _texts(value: object) -> list[str]:
