@@ -216,6 +216,7 @@ class Loader:
                 project=some[0].project or self._reading.options.project,
                 unnamed=some[0].unnamed,
                 embed="later",
+                relink=True,
                 trial=self._report.dry_run,
             )
             return writes.WrittenItems((await self._send(request)).items[len(earlier) :])
