@@ -21,6 +21,8 @@ from orbitwell_recall.projection.entries import first_key
 _TRIALS = 200
 # Long enough for the sketch of the larger space to be drawn, which its first search starts.
 _DRAWING_SECONDS = 30
+# The same for the smaller space, whose work must not fall on the other's first recall.
+_SETTLING_SECONDS = 5
 
 
 def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figures:
@@ -31,13 +33,15 @@ def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figure
     asked, warming = texts.queries[:_TRIALS], texts.queries[_TRIALS:]
     with small, large:
         few, many = Caller(small), Caller(large)
-        few.recall(warming[0])
+        assert large.process
+        idle = resident_mib(large.process.pid)
+        ordinary = seconds(lambda: few.recall(warming[0]))
+        time.sleep(_SETTLING_SECONDS)
         opening = seconds(lambda: many.recall(warming[0]))
         drawing, until = list[float](), time.monotonic() + _DRAWING_SECONDS
         while time.monotonic() < until:
             drawing += each(lambda query: many.post("recall", query=query, passive=True), warming[1:50])
         times = in_turns({"few": (few.recall, asked), "many": (many.recall, asked)})
-        assert large.process
         resident = resident_mib(large.process.pid)
     medians = {name: float(np.median(each)) for name, each in times.items()}
     return {
@@ -45,8 +49,11 @@ def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figure
         f"recall at {10 * count:,}, median ms": medians["many"],
         "  times as long": medians["many"] / medians["few"],
         "  the first, which opens the space, seconds": opening,
+        f"  the first at {count:,}, seconds": ordinary,
+        "  the first, times as long": opening / ordinary,
         "  the slowest while the sketch is drawn, ms": max(drawing),
         "  resident memory, MiB": resident,
+        "  above that before the first recall, MiB": resident - idle,
         "  share of exact search's top 10 that the index finds": asyncio.run(
             _agreement(
                 next(large.data.glob("projections/recall/*/*/vectors/shard")).parent,

@@ -24,8 +24,9 @@ _CONFIG: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, 
 _DAMAGE = re.compile(
     r"Corrupt database|Could not read enough bytes|Serialization Error|not a valid DuckDB|Catalog Error"
 )
-# Small blocks and groups, so that reading a few rows reads little else, and a checkpoint rewrites little.
-_LAYOUT = "BLOCK_SIZE 16384, ROW_GROUP_SIZE 16384"
+# Small blocks and groups, so that reading a few rows reads little else, and a checkpoint rewrites little. Later
+# storage versions compress text in a way that takes four to eight times as long in such blocks, and saves no room.
+_LAYOUT = "BLOCK_SIZE 16384, ROW_GROUP_SIZE 16384, STORAGE_VERSION 'v1.2.0'"
 # From so many rows a stored table has an index. Scanning fewer is as quick.
 _INDEXED_FROM = 50_000
 # What a service's DuckDB may keep in memory between saves. Its own `memory_limit` would make queries fail, or spill
@@ -213,7 +214,9 @@ class Database:
         with self._using() as db:
             [(held,)] = db.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchall()
             if held > _HELD:
-                db.execute(f"CHECKPOINT {self._alias}")  # which would otherwise be done while readers wait
+                # Closing would do this while readers wait. One that is reading now prevents it, and the closing too.
+                with suppress(duckdb.TransactionException):
+                    db.execute(f"CHECKPOINT {self._alias}")
         self._used, self._engine.holds_too_much = False, held > _HELD
         with self._attachment:
             if held > _HELD and not self._users:
@@ -224,7 +227,6 @@ class Database:
         fresh = self._path.with_suffix(".fresh")
         _remove(fresh)
         with self._using() as db:
-            db.execute(f"CHECKPOINT {self._alias}")
             alias = _attach(db, fresh)
             try:
                 db.execute(f"COPY FROM DATABASE {self._alias} TO {alias}")
@@ -234,6 +236,7 @@ class Database:
                 db.execute(f"DETACH {alias}")
         with self._attachment:
             self.close()
+            Path(f"{self._path}.wal").unlink(missing_ok=True)  # if closing could not empty it
             fresh.replace(self._path)
 
     def retire(self) -> None:
