@@ -112,7 +112,8 @@ async def gather(
         by_meaning |= await nearest(len(missing), missing)
     owners = await owners_of({*by_word, *by_meaning, *extra})
     keys = sorted(owners)
-    cosines = np.array([max(by_meaning.get(key, 0.0), stated.get(key, -1.0)) for key in keys])
+    by_meaning |= {key: max(cosine, by_meaning.get(key, 0.0)) for key, cosine in stated.items()}
+    cosines = np.array([by_meaning.get(key, 0.0) for key in keys])
     return Pool(
         keys,
         [owners[key] for key in keys],

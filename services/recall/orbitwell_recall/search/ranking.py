@@ -97,16 +97,16 @@ def with_successors(state: RecallState, ranked: list[Ranked]) -> list[Ranked]:
 
 def diversified(ranked: Sequence[Ranked]) -> list[Ranked]:
     """A near copy of a better hit steps back. Of a memory and a turn that say the same, the turn does."""
-    seen: list[tuple[Ranked, set[int]]] = []
+    seen: list[tuple[Ranked, set[int], float, float]] = []
     for hit in ranked:
-        terms = hit.entry.term_set(hit.moment)
-        for better, known in seen:
-            if not _SAME_TERMS * len(known) < len(terms) < len(known) / _SAME_TERMS:
+        size = len(terms := hit.entry.term_set(hit.moment))
+        for better, known, shortest, longest in seen:
+            if not shortest < size < longest:
                 continue
-            if (shared := len(terms & known)) > _SAME_TERMS * (len(terms) + len(known) - shared):
+            if (shared := len(terms & known)) > _SAME_TERMS * (size + len(known) - shared):
                 curated = isinstance(hit.item, Memory) and not isinstance(better.item, Memory)
                 copy = better if curated else hit
                 copy.parts = copy.parts | {"repeat": _REPEAT}
                 break
-        seen.append((hit, terms))
+        seen.append((hit, terms, _SAME_TERMS * size, size / _SAME_TERMS))
     return in_order(ranked)

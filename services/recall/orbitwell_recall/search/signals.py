@@ -1,21 +1,22 @@
 """What speaks for each candidate, as numbers that mean the same in a store of any size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orbitwell_common.domain.records import Turn
 from orbitwell_common.text.terms import fold, term_id, terms
-from orbitwell_recall.projection.entries import Entry, Item
+from orbitwell_recall.projection.entries import Entry
 from orbitwell_recall.projection.state import RecallState
 from orbitwell_recall.search import concepts
 from orbitwell_recall.search.candidates import Floats, Pool, concept_marks
 from orbitwell_recall.search.query import ParsedQuery, Unit
 
 Signals = dict[str, Floats]
+_Turns = Mapping[int, Turn]
+"""The candidates that are turns, by their rows."""
 
 # BM25's saturation, and its share of length normalisation.
 _K1, _B = 1.2, 0.5
@@ -52,8 +53,8 @@ class _Counts:
     def of(self, terms: Iterable[str]) -> NDArray[np.intp]:
         return self._counts[:, [self._columns[term] for term in terms]]
 
-    def any(self, terms: Iterable[str]) -> Floats:
-        return np.asarray(self.of(terms).any(axis=1), float)
+    def any(self, terms: Sequence[str]) -> Floats:
+        return np.asarray(self.of(terms).any(axis=1), float) if terms else np.zeros(len(self.lengths))
 
     def best(self, options: Sequence[Sequence[tuple[str, float]]]) -> Floats:
         """A column for each list of options: the greatest strength among the terms that the candidate holds."""
@@ -67,8 +68,8 @@ class _Counts:
 
 def measure(state: RecallState, parsed: ParsedQuery, pool: Pool, cosines: Floats, floor: float) -> Signals:
     """`cosines` and `floor` are the pool's, on the scale of the default embedder."""
-    entries, turn, memory = pool.entries, state.turns.get, state.memories.get
-    items = cast(list[Item], [memory(entry.id) or turn(entry.id) for entry in entries])
+    entries, size = pool.entries, len(pool.entries)
+    turns = {row: state.turns[entry.id] for row, entry in enumerate(entries) if entry.conversation}
     literal, loose = [_literal(unit) for unit in parsed.units], [_loose(unit, pool) for unit in parsed.units]
     days = [mark for period in parsed.periods if period.grain == "day" for mark in concepts.marks_for_day(period)]
     wants = [concepts.answer_mark(kind) for kind in parsed.wants]
@@ -94,35 +95,43 @@ def measure(state: RecallState, parsed: ParsedQuery, pool: Pool, cosines: Floats
     known = [term for term in parsed.terms if term in pool.rarity and term not in pool.unseen]
     rarity, frequency = np.array([pool.rarity[term] for term in known]), counts.of(known)
     words = _bm25(frequency, rarity, counts.lengths / max(state.owners.term_count / max(len(state.owners), 1), 1), _K1)
-    is_turn = np.array([isinstance(item, Turn) for item in items], float)
+    is_turn = _column(size, dict.fromkeys(turns, 1.0))
     asks = counts.any([concepts.ASKS]) * is_turn
     answers = counts.any(wants)
     signals = {
         "meaning": cosines,
         "words": words,
-        "rare_words": _rare_words(entries, frequency, rarity),
+        "rare_words": _rare_words(entries, counts.lengths, frequency, rarity),
         "concepts": (met - met_literally) @ shares,
-        "speaker": _speaker(state, parsed, items, counts.any(named)),
-        "role": _role(parsed, items) if parsed.role and is_turn.any() else np.zeros(len(items)),
+        "speaker": _speaker(state, parsed, turns, counts.any(named)),
+        "role": _column(size, {row: -1.0 for row, turn in turns.items() if parsed.role not in (None, turn.role)}),
         "answer": answers,
         "length": is_turn * (np.log1p(counts.lengths) - 3.3),
         "asks": asks,
         "hints": np.minimum(counts.of(parsed.hints).sum(axis=1) / 3, 1.0),
-        "size": np.full(len(items), np.log10(min(max(len(state.owners), 10), 1000) / 100)),
+        "size": np.full(size, np.log10(min(max(len(state.owners), 10), 1000) / 100)),
         "turn": is_turn,
         "another_subject": np.maximum.reduce(
             [
-                np.zeros(len(items)),
+                np.zeros(size),
                 *(counts.any(rivals[each]) * (1 - counts.any(_marks_of(subjects))) for each in subjects),
             ]
         ),
-        "reply": _reply(parsed, items),
-        "stated": np.array([key in pool.stated for key in pool.keys], float),
+        "reply": _column(size, _replies(parsed, turns)),
+        "stated": np.fromiter(map(pool.stated.__contains__, pool.keys), float, size),
     }
-    signals |= _dates(parsed, pool, items, is_turn, counts.any(days))
-    around, met_around = _context(state, entries, items, is_turn, np.maximum(cosines - floor, 0), words, met, asks)
+    signals |= _dates(state, parsed, pool, is_turn, counts.any(days))
+    around, met_around = _context(state, entries, is_turn, np.maximum(cosines - floor, 0), words, met, asks)
     signals |= around | {"window": met_around["window"] @ shares, "conversation_words": met_around["group"] @ shares}
     return signals | _shortfalls(parsed, pool, weights, met, met_around["window"], answers)
+
+
+def _column(size: int, values: Mapping[int, float]) -> Floats:
+    """Zero in the other rows."""
+    column = np.zeros(size)
+    if values:
+        column[list(values)] = list(values.values())
+    return column
 
 
 def _marks_of(names: Iterable[str]) -> list[str]:
@@ -154,50 +163,52 @@ def _bm25(frequency: NDArray[np.intp], rarity: Floats, relative_lengths: Floats,
     return np.asarray(score / max(rarity.sum(), 1.0) ** 0.25)
 
 
-def _rare_words(entries: list[Entry], frequency: NDArray[np.intp], rarity: Floats) -> Floats:
+def _rare_words(entries: list[Entry], lengths: NDArray[np.intp], frequency: NDArray[np.intp], rarity: Floats) -> Floats:
     """BM25 of each whole text, with rarity squared, and stronger the longer the candidates are.
 
     A long text names its subject in one moment and answers in another. Its vectors show what kind of thing it is
     about, and hardly which, so among long texts the names must decide. Only moments in the pool are counted, which
     bounds the cost. The strength is the same for all candidates, or length itself would be rewarded.
     """
-    # The pool is in the order of its keys, so the moments of one text are adjacent.
-    is_first = np.diff([entry.key for entry in entries], prepend=-1) != 0
+    is_first, lengths = np.ones(len(entries), bool), lengths.copy()
+    for row in [row for row, entry in enumerate(entries) if len(entry.terms) > 1]:
+        # The pool is in the order of its keys, so the moments of one text are adjacent.
+        if row and entries[row - 1].key == entries[row].key:
+            is_first[row] = False
+        else:
+            lengths[row] = entries[row].size
     firsts = np.flatnonzero(is_first)
-    lengths = np.array([entries[row].size for row in firsts.tolist()])
+    lengths = lengths[firsts]
     usual = max(float(lengths.mean()), 1.0)
     scores = _bm25(np.add.reduceat(frequency, firsts), rarity**2, lengths / usual, _WHOLE_K1)
     return np.asarray(scores[is_first.cumsum() - 1] * usual / (usual + _LONG))
 
 
-def _speaker(state: RecallState, parsed: ParsedQuery, items: list[Item], mentions: Floats) -> Floats:
+def _speaker(state: RecallState, parsed: ParsedQuery, turns: _Turns, mentions: Floats) -> Floats:
     """A turn counts if a named speaker said it, the first named most; a memory, if it names one or is the user's."""
     if not parsed.speakers:
-        return np.zeros(len(items))
+        return np.zeros(len(mentions))
     credit = {speaker: 0.5 if place else 1.0 for place, speaker in enumerate(parsed.speakers)}
     the_users = 0.7 * credit.get(fold(state.settings.user_name or ""), 0.0)
-    return np.array(
-        [
-            credit.get(state.speaker_of(item), 0.0) if isinstance(item, Turn) else max(mention, the_users)
-            for item, mention in zip(items, mentions, strict=True)
-        ]
-    )
+    credits = np.maximum(mentions, the_users)
+    for row, turn in turns.items():
+        credits[row] = credit.get(state.speaker_of(turn), 0.0)
+    return credits
 
 
-def _role(parsed: ParsedQuery, items: list[Item]) -> Floats:
-    return np.array([0.0 if getattr(item, "role", parsed.role) == parsed.role else -1.0 for item in items])
-
-
-def _reply(parsed: ParsedQuery, items: list[Item]) -> Floats:
+def _replies(parsed: ParsedQuery, turns: _Turns) -> dict[int, float]:
     """A long reply of an assistant takes up the user's words and has many moments, so it would swamp what they said."""
-    replies = (isinstance(item, Turn) and item.role == "assistant" and not item.speaker for item in items)
-    sizes = [min(len(item.text) / _LONG_REPLY, 1.0) * reply for item, reply in zip(items, replies, strict=True)]
-    return np.zeros(len(items)) if parsed.role == "assistant" else np.array(sizes)
+    return {
+        row: min(len(turn.text) / _LONG_REPLY, 1.0)
+        for row, turn in turns.items()
+        if turn.role == "assistant" and not turn.speaker and parsed.role != "assistant"
+    }
 
 
-def _dates(parsed: ParsedQuery, pool: Pool, items: list[Item], is_turn: Floats, names_the_day: Floats) -> Signals:
+def _dates(state: RecallState, parsed: ParsedQuery, pool: Pool, is_turn: Floats, names_the_day: Floats) -> Signals:
     if not parsed.periods:
-        return dict.fromkeys(("period", "retold", "names_day", "off_period"), np.zeros(len(items)))
+        return dict.fromkeys(("period", "retold", "names_day", "off_period"), np.zeros(len(is_turn)))
+    items = [state.item(entry.id) for entry in pool.entries]
     within = np.array([any(start <= item.at < end for start, end in pool.periods) for item in items], float)
     retold = np.array([any(end <= item.at < end + _RETOLD for _, end in pool.periods) for item in items], float)
     return {
@@ -211,7 +222,6 @@ def _dates(parsed: ParsedQuery, pool: Pool, items: list[Item], is_turn: Floats, 
 def _context(
     state: RecallState,
     entries: list[Entry],
-    items: list[Item],
     is_turn: Floats,
     closeness: Floats,
     words: Floats,
@@ -222,7 +232,7 @@ def _context(
     turns = np.flatnonzero(is_turn)
     # A long turn is seen from its neighbours by its best moment.
     rows = {entries[row].key: row for row in turns[np.argsort((closeness + words)[turns], kind="stable")].tolist()}
-    beside = {step: np.full(len(items), -1) for step in (-2, -1, 1, 2)}
+    beside = {step: np.full(len(entries), -1) for step in (-2, -1, 1, 2)}
     for row in turns.tolist():
         for step, other in state.timeline.around(entries[row]):
             beside[step][row] = rows.get(other, -1)
@@ -230,19 +240,18 @@ def _context(
     def at(values: Floats, step: int) -> Floats:
         return np.asarray(np.concatenate([values, np.zeros_like(values[:1])])[beside[step]])
 
-    groups: dict[str, int] = {}
-    names = [f"/{item.conversation_id}" if isinstance(item, Turn) else item.id for item in items]
-    group = np.array([groups.setdefault(name, len(groups)) for name in names])
+    groups = [entry.conversation or -entry.key for entry in entries]
+    places = dict(zip(groups, range(len(groups)), strict=True))
 
     def best_in_group(values: Floats) -> Floats:
-        if len(groups) == len(items):
+        if len(places) == len(entries):
             return np.maximum(values, 0)
-        best = np.zeros((len(groups), *values.shape[1:]))
+        group, best = np.array([places[name] for name in groups]), np.zeros(values.shape)
         np.maximum.at(best, group, values)
         return np.asarray(best[group])
 
     signals = {
-        "asked_meaning": at(closeness * asks, -1),
+        "asked_meaning": at(closeness * asks, -1) if rows else np.zeros(len(entries)),
         "conversation_meaning": best_in_group(closeness),
     }
     window = np.maximum.reduce([met, at(met, -1), at(met, -2), 0.7 * at(met, 1), 0.5 * at(met, 2)]) if rows else met
