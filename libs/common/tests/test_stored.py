@@ -135,7 +135,8 @@ async def test_a_file_is_let_go_when_duckdb_holds_too_much_and_is_still_read(tmp
     file.retire()
 
 
-async def test_reads_go_on_while_the_file_is_written_and_replaced(tmp_path):
+async def test_reads_go_on_while_the_file_is_written_and_replaced(tmp_path, monkeypatch):
+    monkeypatch.setattr(database, "_HELD", 0)
     tables, table = notes_of(file := opened(tmp_path))
     for id in range(50):
         table.put(Note(str(id), "red"))
@@ -146,6 +147,8 @@ async def test_reads_go_on_while_the_file_is_written_and_replaced(tmp_path):
             table.put(note := Note(str(id), "red fox"))
             await asyncio.to_thread(file.save, {Note: Changes([("s", note.id)], [("s", note)])}, 1, True)
             await table.saved({note.id: note})
+            await asyncio.to_thread(file.index, [Note])
+            await asyncio.to_thread(file.relieve)
             await asyncio.to_thread(file.scrub)
 
     rewriting, counts = asyncio.create_task(rewrite()), []

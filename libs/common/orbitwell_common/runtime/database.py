@@ -19,7 +19,13 @@ from orbitwell_common.runtime.disk import MIB, disk_full
 
 T = TypeVar("T")
 
-_CONFIG: dict[str, Any] = {"threads": 1, "autoinstall_known_extensions": False, "autoload_known_extensions": False}
+_CONFIG: dict[str, Any] = {
+    "threads": 1,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    # Without them, what DuckDB frees is not given back to the system.
+    "allocator_background_threads": True,
+}
 # Every block has a checksum, so damage shows when the block is first read, which may be long after the start.
 _DAMAGE = re.compile(
     r"Corrupt database|Could not read enough bytes|Serialization Error|not a valid DuckDB|Catalog Error"
