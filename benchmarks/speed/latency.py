@@ -27,6 +27,8 @@ def measure(
         "scan": (floor.scan, asked),
         "in a row": (floor.in_a_row, asked),
     }
+    # Writes go last, since finding their facts would slow whichever system has the next turn.
+    writes = dict(trials)
     starts: Figures = {}
     pids: dict[str, int] = {}
     scans: dict[Mem0, int] = {}
@@ -48,23 +50,25 @@ def measure(
         for instance in instances:
             started, name = time.perf_counter(), instance.mode
             enter(name, (caller := Caller(stack.enter_context(instance))).recall, started)
-            trials |= {f"{name}: ambient": (caller.ambient, prompts), f"{name}: remember": (caller.remember, new)}
+            trials[f"{name}: ambient"], writes[f"{name}: remember"] = (caller.ambient, prompts), (caller.remember, new)
             if instance.process and name == "serve":
                 pids[name] = instance.process.pid
         for recall in (step for name, (step, _) in trials.items() if name.endswith("recall")):
             each(recall, warming)
         time.sleep(_SETTLING_SECONDS)
-        times = in_turns(trials)
+        times, writing = in_turns(trials), in_turns(writes)
         if any(mem0.ask("index_scans") - before < mem0.recalls for mem0, before in scans.items()):
             raise RuntimeError("PostgreSQL did not use the HNSW index for every search, so it is no fair peer.")
         memory = {f"{name}: resident memory, MiB": resident_mib(pid) for name, pid in pids.items()}
-    return _beside_the_floor(times) | _beside_mem0(times, instances) | starts | memory
+    reads = _beside_the_floor(times, "reads") | _beside_mem0(times, instances)
+    return reads | _beside_the_floor(writing, "writes") | starts | memory
 
 
-def _beside_the_floor(times: Mapping[str, list[float]]) -> Figures:
+def _beside_the_floor(times: Mapping[str, list[float]], during: str) -> Figures:
     embed, scan, in_a_row = (float(np.median(times[name])) for name in ("embed", "scan", "in a row"))
     least = min(embed + scan, in_a_row)
-    figures = {"the floor, ms": least, "  embed": embed, "  scan": scan, "  both in a row": in_a_row}
+    parts = {"the floor": least, "  embed": embed, "  scan": scan, "  both in a row": in_a_row}
+    figures = {f"{name}, beside the {during}, ms": ms for name, ms in parts.items()}
     for name in (name for name in times if ":" in name):
         for measure, percentile in (("median", 50), ("p95", 95)):
             figures[f"{name}, {measure} ms"] = (ms := float(np.percentile(times[name], percentile)))
