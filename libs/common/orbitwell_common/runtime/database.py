@@ -33,8 +33,8 @@ _DAMAGE = re.compile(
 # Small blocks and groups, so that reading a few rows reads little else, and a checkpoint rewrites little. Later
 # storage versions compress text in a way that takes four to eight times as long in such blocks, and saves no room.
 _LAYOUT = "BLOCK_SIZE 16384, ROW_GROUP_SIZE 16384, STORAGE_VERSION 'v1.2.0'"
-# From so many rows a stored table has an index. Scanning fewer is as quick.
-_INDEXED_FROM = 50_000
+# From so many rows a stored table has an index.
+_INDEXED_FROM = 10_000
 # What a service's DuckDB may keep in memory between saves. Its own `memory_limit` would make queries fail, or spill
 # text to files that no erasure knows of.
 _HELD = 192 * MIB
