@@ -1,15 +1,30 @@
 """What tests in several folders use."""
 
 import asyncio
-import subprocess
+import os
 import time
+from contextlib import suppress
+from pathlib import Path
+
+from orbitwell_common.runtime.sparse import written_blocks
 
 
 def files_holding(folder, word):
-    """`grep` skips the holes of sparse files, which Python would read."""
-    found = subprocess.run(["grep", "-rliaF", "--", word, str(folder)], capture_output=True, text=True)
-    assert found.returncode in (0, 1) or "No such file" in found.stderr, found.stderr
-    return found.stdout.splitlines()
+    """In upper or lower case."""
+
+    def holds(file):
+        before = b""
+        with suppress(FileNotFoundError):
+            for _, block in written_blocks(file, 1 << 16):
+                if wanted in (before := before[-len(wanted) :] + block.lower()):
+                    return True
+        return False
+
+    wanted = word.encode().lower()
+    files = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return [
+        str(file) for file in ([Path(folder)] if Path(folder).is_file() else files) if file.is_file() and holds(file)
+    ]
 
 
 _VECTORS = {}

@@ -10,9 +10,10 @@ from pathlib import Path
 import msgspec
 
 from orbitwell_common.runtime.damage import Damaged
+from orbitwell_common.runtime.sparse import written_blocks
 
 _Seal = dict[str, int | None]
-_BLANK = bytes(1 << 18)
+_BLOCK = 1 << 16
 
 
 class DamageGuard:
@@ -67,9 +68,7 @@ def is_intact(shard: Path) -> bool:
 
 
 def _checksum(file: Path) -> int:
-    """A shard's files are mostly blank, and a blank chunk counts by its length alone."""
-    checksum = 0
-    with file.open("rb", buffering=0) as opened:
-        while chunk := opened.read(len(_BLANK)):
-            checksum = zlib.crc32(b"%d" % len(chunk) if chunk == _BLANK else chunk, checksum)
+    checksum = zlib.crc32(b"%d" % file.stat().st_size)
+    for place, block in written_blocks(file, _BLOCK):
+        checksum = zlib.crc32(block, zlib.crc32(b"%d" % place, checksum))
     return checksum
