@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
