@@ -94,6 +94,8 @@ class Methods(Calls):
         self,
         *,
         q: str | None = None,
+        by: Literal["meaning", "words"] = "words",
+        ids: Sequence[str] = (),
         project: str | None = None,
         tag: Sequence[str] = (),
         domain: str | None = None,
@@ -127,10 +129,12 @@ class Methods(Calls):
         limit: int = 50,
         offset: int = 0,
     ) -> replies.MemoryPage:
-        """List memories, newest first. Every filter that is given must hold; `q` asks for all of its words.
+        """List memories, newest first. Every filter that is given must hold.
 
-        The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With `unasked`, the
-        list has only what may be told of without being asked for."""
+        `q` asks for all of its words, or words that begin so, in the text, the title or the tags. `by` meaning, it
+        leaves nothing out and orders the list instead: first what has all the words, and then the rest, each the
+        nearest first. The `faded` are some of the `live`. Secrets are masked, unless asked to `reveal` them. With
+        `unasked`, the list has only what may be told of without being asked for."""
         return self._call("GET", "/spaces/{space}/memories", replies.MemoryPage, locals())
 
     def get_memory(self, id: str, *, now: dt.date | str | None = None) -> replies.MemoryView:
@@ -273,6 +277,7 @@ class Methods(Calls):
         since: dt.date | str | None = None,
         until: dt.date | str | None = None,
         order: Literal["newest", "oldest"] = "newest",
+        around: str | None = None,
         unasked: bool = False,
         limit: int = 50,
         offset: int = 0,
@@ -280,7 +285,8 @@ class Methods(Calls):
         """Find turns by words, role, conversation and date. `q` asks for all of its words, `containing` for its
         letters.
 
-        With `unasked`, the list has only what may be told of without being asked for."""
+        With `around`, the page is the one that holds that turn, if it is found. With `unasked`, the list has only
+        what may be told of without being asked for."""
         return self._call("GET", "/spaces/{space}/turns", replies.TurnPage, locals())
 
     def get_turn(self, id: str) -> replies.Turn:
@@ -426,11 +432,12 @@ class Methods(Calls):
         used: Sequence[str] | None = None,
         wrong: Sequence[str] | None = None,
         weak: bool = False,
+        undo: Sequence[str] | None = None,
     ) -> replies.Done:
         """Say which memories or turns answered a query, and which were wrong for it. They need not have been hits.
 
         `weak` is for a use that was inferred rather than confirmed. The same feedback on one `recall_id` counts
-        once."""
+        once. `undo` takes back what was said of these for the query, whether that was `used` or `wrong`."""
         return self._call("POST", "/spaces/{space}/feedback", replies.Done, locals())
 
     def reset_all_learning(self) -> replies.Done:
@@ -441,7 +448,7 @@ class Methods(Calls):
         """Drop the mass, displacement, cues and ties of one memory or turn."""
         return self._call("DELETE", "/spaces/{space}/learning/{id}", replies.Done, locals())
 
-    def why(self, id: str, *, limit: int = 50) -> replies.History:
+    def why(self, id: str, *, limit: int = 50, offset: int = 0) -> replies.History:
         """Read the history of a memory or turn from the log, with the recalls and the feedback that moved it."""
         return self._call("GET", "/spaces/{space}/why/{id}", replies.History, locals())
 
@@ -950,7 +957,7 @@ class Methods(Calls):
         return self._call("GET", "/spaces/{space}/events", replies.EventPage, locals())
 
     def get_census(self) -> replies.Census:
-        """Count what the space holds: in all, by tag, by source and by day. What is forgotten is left out."""
+        """Count what the space holds: in all, by tag, by source and by day. Of memories, only the live count."""
         return self._call("GET", "/spaces/{space}/census", replies.Census, locals())
 
     def get_field_map(self, *, turns: bool = False) -> replies.FieldMap:

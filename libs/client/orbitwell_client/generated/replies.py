@@ -153,6 +153,7 @@ class TurnPage(Struct, frozen=True, kw_only=True):
     items: tuple[Turn, ...]
     total: int
     next_offset: int | None
+    offset: int
 
 
 class ConversationErased(Struct, frozen=True, kw_only=True):
@@ -273,7 +274,7 @@ class Happening(Struct, frozen=True, kw_only=True):
     """One thing that happened to a memory or turn.
 
     A recall or feedback has the `mass` that it left, and as `pull` the share of the way moved towards its `query`.
-    `text` is the wording that it was remembered with, or edited to."""
+    `text`, `title` and `tags` are those that it was remembered with, or edited to."""
 
     time: dt.datetime
     what: str
@@ -282,13 +283,17 @@ class Happening(Struct, frozen=True, kw_only=True):
     mass: float | None
     pull: float | None
     text: str | None
+    title: str | None
+    tags: tuple[str, ...] | None
 
 
 class History(Struct, frozen=True, kw_only=True):
-    """Oldest first. Past the limit, only the first and the latest are listed."""
+    """Oldest first. The first is always listed. Past the limit, recalls and feedback give way to changes, and the
+    older to the newer. Pass `next_offset` as `offset` for what was left out."""
 
     items: tuple[Happening, ...]
     total: int
+    next_offset: int | None
 
 
 class Glimpse(Struct, frozen=True, kw_only=True):
@@ -808,7 +813,7 @@ class State(Struct, frozen=True, kw_only=True):
 
 
 class Indexing(Struct, frozen=True, kw_only=True):
-    """`unembedded` texts can be found by their words only. `unread` ones may hold standing facts that are not known
+    """`unembedded` texts are found by their words only. `unread` ones may hold standing facts that are not known
     yet.
 
     `problem` says why the embedder is not getting on."""
@@ -894,7 +899,8 @@ class MapLink(Struct, frozen=True, kw_only=True):
 class FieldMap(Struct, frozen=True, kw_only=True):
     """`steps` gives the time of each step. The first `memories` points are memories, and the others turns.
 
-    `unplaced` counts what has no vector, and so no point."""
+    A point is born when it happened, which for an import is long before it was stored. `unplaced` counts what has no
+    vector, and so no point."""
 
     points: MapPoints
     memories: int
@@ -1049,6 +1055,8 @@ class ProviderUse(Struct, frozen=True, kw_only=True):
 
 
 class CacheUse(Struct, frozen=True, kw_only=True):
+    """`provider_prompt` counts tokens, and the others count lookups."""
+
     name: str
     hits: int
     misses: int
@@ -1057,7 +1065,8 @@ class CacheUse(Struct, frozen=True, kw_only=True):
 class SystemReport(Struct, frozen=True, kw_only=True):
     """Each process counts from its own start, and `since` is the earliest. Lists and maps have the commonest first.
 
-    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without."""
+    `gate` counts ambient recalls by reason, `cards` the cards by slot, and `omissions` the steps gone without.
+    `providers` alone outlasts restarts, and counts from `providers_since`."""
 
     since: dt.datetime
     services: tuple[ServiceState, ...]
@@ -1067,6 +1076,7 @@ class SystemReport(Struct, frozen=True, kw_only=True):
     cards: dict[str, int]
     omissions: dict[str, int]
     providers: tuple[ProviderUse, ...]
+    providers_since: dt.datetime
     caches: tuple[CacheUse, ...]
 
 

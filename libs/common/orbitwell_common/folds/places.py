@@ -77,7 +77,8 @@ def _about(event: Event) -> tuple[tuple[str, ...], tuple[str, ...]]:
         case Query(id, hits=hits):
             return (id, *hits), ()
         case FieldMoved(bodies=bodies, ties=ties, withdrawn=withdrawn):
-            return (SPACE, *(each.id for each in (*bodies, *ties)), *(each.body for each in withdrawn)), ()
+            moved = [each.id for each in bodies] + [each.id for each in ties] + [each.body for each in withdrawn]
+            return (SPACE, *moved), ()
         case FieldReset(whose):
             return (whose or SPACE,), ()
         case memories.MemoriesRelated(link):
