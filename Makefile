@@ -52,7 +52,7 @@ format: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(if $(DATA),--data $(DATA)) $(ARGS)
 
-# MEM0 is the interpreter of an environment that has benchmarks/speed/requirements-mem0.txt.
+# MEM0 is the interpreter of an environment that has benchmarks/speed/requirements-mem0.txt; see docs/benchmarks.md.
 bench-speed: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed --data $(DATA) $(if $(MEM0),--mem0 $(MEM0)) $(ARGS)
 
