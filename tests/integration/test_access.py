@@ -158,7 +158,7 @@ def ways_to_read(life, past):
         **{f"GET {path}": [({}, {})] for path in (*plain, "census", "candidates", "secrets", "decisions", "hushes")},
         "GET memories": each("state", "live", "faded", "expired", "merged", "forgotten", reveal=True),
         "GET memories/{id}": at("id", *past.ids),
-        "GET projects": [({}, {})],
+        **{f"GET {path}": [({}, {})] for path in ("projects", "indexing")},
         "POST projects/open": each("project", "shed"),
         "GET turns": [({}, {}), *each("containing", "zqx"), *each("q", "brother")],
         "GET turns/{id}": at("id", *past.ids),
