@@ -9,12 +9,20 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+# Each service has two files open for each partition, and macOS starts a process with room for 256 in all.
+_OPEN_FILES = 4096
+
 
 def run(work: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
         return asyncio.run(work)
+    import resource
+
     import uvloop
 
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < _OPEN_FILES:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES), hard))
     return uvloop.run(work)
 
 
