@@ -4,6 +4,7 @@ import argparse
 import random
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ def notes(dice: random.Random, count: int) -> list[dict[str, str]]:
     ]
 
 
-def visit(instance: Instance, numbers: range) -> None:
+def visit(instance: Instance, numbers: Iterable[int]) -> None:
     for number in numbers:
         space = instance.space(f"space-{number}")
         ids = space.remember_all(written := notes(random.Random(number), _MEMORIES_IN_A_SPACE))

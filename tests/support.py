@@ -3,6 +3,7 @@
 import asyncio
 import os
 import subprocess
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -28,13 +29,14 @@ def files_holding(folder, word):
     ]
 
 
-_VECTORS = {}
+_VECTORS, _EMBEDDING = {}, threading.Lock()
 
 
 def embedded_once(embedder, texts):
     """For a scripted provider of embeddings."""
-    if new := [text for text in texts if text not in _VECTORS]:
-        _VECTORS.update(zip(new, asyncio.run(embedder.embed_passages(new)).tolist(), strict=True))
+    with _EMBEDDING:  # two calibrations at once ask for the same texts
+        if new := [text for text in texts if text not in _VECTORS]:
+            _VECTORS.update(zip(new, asyncio.run(embedder.embed_passages(new)).tolist(), strict=True))
     return [_VECTORS[text] for text in texts]
 
 

@@ -36,6 +36,8 @@ def demo(instance):
 
 @pytest.mark.parametrize("language", ["en", "ja", "zh"])
 def test_an_empty_page_says_what_to_do_next(instance, space, language):
+    for token in instance.http.get("/api/v1/tokens").json()["items"]:  # they are the whole instance's
+        instance.http.delete(f"/api/v1/tokens/{token['id']}").raise_for_status()
     for name in set(LISTED) - {"status", "import", "settings", "system", "setup"}:
         page = instance.http.get(
             f"/dashboard/{name}", params={"space": space.name}, headers={"Accept-Language": language}

@@ -8,6 +8,7 @@ import httpx
 import pytest
 
 from benchmarks.instance import Instance
+from orbitwell_common.domain.ids import partition_of
 from tests.support import eventually
 
 pytestmark = pytest.mark.slow
@@ -55,7 +56,7 @@ def test_damage_that_shows_only_when_it_is_read_is_mended_while_the_instance_run
         space.remember_all([{"text": dice.randbytes(60_000).hex(), "kind": "whisper"} for _ in range(4)])
         before = snapshot(space)
         instance.stop()
-        [file] = (instance.data / "projections" / "recall").rglob("*.duckdb")
+        [file] = instance.data.glob(f"projections/recall/*/{partition_of(space.name):02}/*.duckdb")
         damage_the_texts(file)
         instance.start()
         assert eventually(lambda: snapshot(space)) == before
@@ -64,7 +65,10 @@ def test_damage_that_shows_only_when_it_is_read_is_mended_while_the_instance_run
         shutil.rmtree(instance.data / "projections" / "ingest")
         eventually(lambda: mendings(instance) == 2)
         assert eventually(lambda: snapshot(space)) == before
-        assert space.call("POST", "memories", text="The ferry leaves at noon.")["duplicate"]
+        assert eventually(
+            lambda: space.attempt("POST", "memories", text="The ferry leaves at noon.").json().get("duplicate")
+        )
+        assert space.state() == before[0]
 
 
 def test_a_shared_index_that_is_deleted_is_rebuilt_while_the_instance_runs(tmp_path, opensearch_url):

@@ -50,7 +50,10 @@ def test_the_command_waits_for_the_embedder_and_leaving_early_loses_nothing(behi
 
     def waiting():
         line = [*instance.command, *arguments, "--data", str(instance.data)]
+        # Tests that run in a shell's background would pass on their deafness to Ctrl-C.
+        earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
         process = subprocess.Popen(line, env=instance.environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        signal.signal(signal.SIGINT, earlier)
         assert any(b"Waiting for the embedder" in said for said in process.stderr)
         return process
 

@@ -45,7 +45,7 @@ def in_use(space):
 
 
 def copies(instance):
-    return {path.parent.parent for path in (instance.data / "projections").rglob("*.duckdb")}
+    return set((instance.data / "projections").glob("*/*/"))
 
 
 def test_a_running_instance_replays_beside_its_projections_and_switches(instance, space):
@@ -76,6 +76,7 @@ def models(embedder):
         yield state, {"embedder": "straight", "embedder_url": url}
 
 
+@pytest.mark.timeout(600)  # two calibrations, beside whatever the other workers run
 def test_a_reindex_answers_throughout_survives_a_crash_and_keeps_what_was_learned(topology, tmp_path, models):
     state, settings = models
 
@@ -106,7 +107,7 @@ def test_a_reindex_answers_throughout_survives_a_crash_and_keeps_what_was_learne
 
         with in_use(instance.space("busy")):
             state["failing"] = False
-            eventually(lambda: rebuilding()["done"], 200)
+            eventually(lambda: rebuilding()["done"], 400)
 
         for restarted in (False, True):
             if restarted:
@@ -123,7 +124,7 @@ def test_naming_the_present_model_calls_a_reindex_off(tmp_path, models):
     state, settings = models
     state["failing"] = True
     with Instance(tmp_path / "data", "serve", settings) as instance:
-        id, earlier = instance.space("s").remember("I work at Orlo Labs."), eventually(lambda: copies(instance))
+        id, earlier = instance.space("s").remember("I work at Orlo Labs."), copies(instance)
         instance.run("reindex", "--model", "turned", "--no-wait")
         eventually(lambda: "answered 500" in instance.http.get("/api/v1/rebuild").text)
         assert instance.run("reindex", "--model", "straight").returncode == 0

@@ -38,8 +38,8 @@ class Committing:
     def __init__(self, target, index=None):
         self._target, self._index = target, index or target
 
-    def space(self, name, moments):
-        return Committing(self._target.space(name, moments), self._index)
+    def space(self, *arguments):
+        return Committing(self._target.space(*arguments), self._index)
 
     def __getattr__(self, name):
         async def write(*arguments):
