@@ -1,6 +1,5 @@
 """A search of the space as it was. Only the part that bears on the query is folded again, from its own events."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -23,7 +22,6 @@ from orbitwell_common.events.recalls import Query, RecallPerformed
 from orbitwell_common.folds.places import SPACE, Place, Places
 from orbitwell_common.log.reading import facts_at
 from orbitwell_common.messages.reads import Recall
-from orbitwell_common.models.port import Vectors
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.queries import Parameters
 from orbitwell_recall.field.field_boosts import attraction
@@ -31,9 +29,7 @@ from orbitwell_recall.indexes.keys import Keys
 from orbitwell_recall.projection.state import RecallState
 from orbitwell_recall.projection.temporary import TemporaryStore
 from orbitwell_recall.search import ranking, requests
-from orbitwell_recall.search.candidates import Pool, gather
-from orbitwell_recall.search.query import ParsedQuery
-from orbitwell_recall.search.signals import Signals, measure
+from orbitwell_recall.search.candidates import Pool
 from orbitwell_recall.search.steps import Question, Search
 
 WHOLE = 300
@@ -55,19 +51,8 @@ class _SearchOfAPart(Search):
 
     rarity: dict[str, float]
 
-    async def measured(
-        self,
-        parsed: ParsedQuery,
-        vector: Vectors | None,
-        among: Collection[int] | None,
-        also: Collection[int] = (),
-        projects: Collection[str] | None = None,
-    ) -> tuple[Pool, Signals]:
-        pool = await gather(self.state, self.index, parsed, vector, among, also, projects)
-        if not pool.keys:
-            return pool, {}
-        pool = replace(pool, rarity={term: self.rarity.get(term, own) for term, own in pool.rarity.items()})
-        return pool, measure(self.state, parsed, pool, self.scale(pool.cosines), float(self.scale(pool.floor)))
+    def _weighed(self, pool: Pool) -> Pool:
+        return replace(pool, rarity={term: self.rarity.get(term, own) for term, own in pool.rarity.items()})
 
 
 async def as_of(host: Host, present: Search, request: Recall, then: datetime, now: datetime) -> tuple[Search, Question]:

@@ -127,10 +127,14 @@ class Search:
         projects: Collection[str] | None = None,
     ) -> tuple[Pool, Signals]:
         with telemetry.stage("recall", "candidates"):
-            pool = await gather(self.state, self.index, parsed, vector, among, also, projects)
+            pool = self._weighed(await gather(self.state, self.index, parsed, vector, among, also, projects))
         if not pool.keys:
             return pool, {}
         return pool, measure(self.state, parsed, pool, self.scale(pool.cosines), float(self.scale(pool.floor)))
+
+    def _weighed(self, pool: Pool) -> Pool:
+        """A place to say how rare its words are, if this state cannot tell."""
+        return pool
 
     async def _rank(self, parsed: ParsedQuery, vector: Vectors | None, question: Question) -> list[Ranked]:
         state = self.state
