@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import msgspec
 
-from orbitwell_common.kv.port import Entry
+from orbitwell_common.kv.updating import update
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.runtime.ownership import Lease, Ownership
 
@@ -52,21 +52,17 @@ async def release(host: Host, service: str) -> None:
 
 async def read(host: Host, service: str) -> dict[str, Lease]:
     """Those that have not ended."""
-    leases, now = _leases(await host.kv.get(_key(service))), host.clock()
+    entry, now = await host.kv.get(_key(service)), host.clock()
+    leases = msgspec.json.decode(entry.value, type=dict[str, Lease]) if entry else {}
     return {name: lease for name, lease in leases.items() if lease.until > now}
 
 
 async def _put(host: Host, service: str, lease: Lease) -> dict[str, Lease]:
-    while True:
-        entry = await host.kv.get(_key(service))
+    def with_its_own(leases: dict[str, Lease]) -> dict[str, Lease]:
         given_up = host.clock() - timedelta(seconds=host.settings.rebalance_seconds)
-        leases = {name: each for name, each in _leases(entry).items() if each.until > given_up} | {host.name: lease}
-        if await host.kv.swap(_key(service), msgspec.json.encode(leases), entry.revision if entry else None):
-            return leases
+        return {name: each for name, each in leases.items() if each.until > given_up} | {host.name: lease}
 
-
-def _leases(entry: Entry | None) -> dict[str, Lease]:
-    return msgspec.json.decode(entry.value, type=dict[str, Lease]) if entry else {}
+    return await update(host.kv, _key(service), dict[str, Lease], with_its_own)
 
 
 def _key(service: str) -> str:

@@ -12,6 +12,7 @@ from orbitwell_common.domain.errors import CannotStart
 from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events import decode
 from orbitwell_common.events.spaces import INSTANCE, GenerationActivated, Model
+from orbitwell_common.kv.updating import update
 from orbitwell_common.log.port import Fenced, Subject
 from orbitwell_common.runtime.host import Host
 from orbitwell_common.settings import Settings
@@ -37,11 +38,7 @@ async def read_plan(host: Host) -> Plan:
 
 
 async def change_plan(host: Host, change: Callable[[Plan], Plan]) -> None:
-    while True:
-        entry = await host.kv.get(_PLAN)
-        plan = change(msgspec.json.decode(entry.value, type=Plan) if entry else Plan())
-        if await host.kv.swap(_PLAN, msgspec.json.encode(plan), entry.revision if entry else None):
-            return
+    await update(host.kv, _PLAN, Plan, change)
 
 
 def model_of(settings: Settings) -> Model:
