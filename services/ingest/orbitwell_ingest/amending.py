@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from orbitwell_common.domain import limits
 from orbitwell_common.domain.kinds import KINDS
 from orbitwell_common.domain.records import Memory
 from orbitwell_common.events.memories import MemoryChanges
@@ -10,7 +11,6 @@ from orbitwell_common.messages.writes import Remember
 _TAKEN = ("title", "favourite", "tags", "importance", "pinned", "protected", "anchor")
 # These would make it another memory, or end it, and so take an edit.
 _KEPT = ("kind", "at", "expires_at")
-_MOST_TAGS = 64
 
 
 def stated(request: Remember) -> tuple[str, ...]:
@@ -26,6 +26,6 @@ def amendment(known: Memory, new: Memory, names: tuple[str, ...]) -> tuple[Memor
     differing = {name: value for name, value in wanted.items() if value != getattr(known, name)}
     refused = {*_KEPT, *(_TAKEN if KINDS[known.kind].read_only else ())}
     refused |= {"importance"} if new.importance < known.importance else set()
-    refused |= {"tags"} if len(wanted.get("tags", ())) > _MOST_TAGS else set()
+    refused |= {"tags"} if len(wanted.get("tags", ())) > limits.TAGS else set()
     taken = {name: value for name, value in differing.items() if name not in refused}
     return MemoryChanges(**taken), tuple(name for name in differing if name in refused)

@@ -10,12 +10,13 @@ from msgspec import Meta, Struct
 from msgspec.structs import force_setattr
 
 from orbitwell_common.domain.kinds import KindName
+from orbitwell_common.domain.limits import TAGS
 from orbitwell_common.text.tags import normalised
 
 Layer = Literal["memory", "turn"]
 Role = Literal["user", "assistant"]
 Label = Annotated[str, Meta(min_length=1, max_length=256)]
-Labels = Annotated[tuple[Label, ...], Meta(max_length=64)]
+Labels = Annotated[tuple[Label, ...], Meta(max_length=TAGS)]
 Share = Annotated[float, Meta(ge=0, le=1)]
 Importance = Annotated[int, Meta(ge=1, le=10)]
 Span = tuple[int, int]

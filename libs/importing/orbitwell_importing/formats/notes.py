@@ -8,6 +8,7 @@ from datetime import date
 
 from msgspec.structs import replace
 
+from orbitwell_common.domain import limits
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.ids import derived_id
 from orbitwell_common.text.tags import normalised
@@ -25,7 +26,7 @@ from orbitwell_importing.streams import whole_text
 SUFFIXES = (".md", ".markdown", ".txt", ".text")
 _HASHTAG = re.compile(r"(?<!\S)#(?:([^\W\d][\w/-]{0,100})|\[\[([^\[\]\n]{1,100})\]\])")
 _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-_.年]?(\d\d)[-_.月]?(\d\d)|[-_.年](\d\d?)[-_.月](\d\d?))(?![0-9a-f])")
-_MOST_TAGS, _ID_CHARACTERS, _TITLE_CHARACTERS = 64, 128, 512
+_ID_CHARACTERS, _TITLE_CHARACTERS = 128, 512
 _KNOWN = frozenset(name for names in KEYS.values() for name in names) | {"description", "aliases", "type"}
 # Editors give these to a note in which nothing has been written.
 _AUTOMATIC = frozenset(name for field in ("title", "at", "created", "updated") for name in KEYS[field]) | {
@@ -85,7 +86,7 @@ def _written_by_a_person(file: File, entries: _Entries, body: str, reading: Read
         return
     prose = scaffolding.CODE.sub(" ", note.fields["text"])
     hashtags = (plain or linked for plain, linked in _HASHTAG.findall(prose))
-    tags = list(normalised((*note.fields.get("tags", ()), *hashtags)))[:_MOST_TAGS]
+    tags = list(normalised((*note.fields.get("tags", ()), *hashtags)))[: limits.TAGS]
     # The ref is the name alone, so that a note is the same whichever folder or zip it comes in.
     usual = {"title": title, "ref": note.record.word("id") or name, "source": "file"}
     version = {"place": file.path and derived_id(bytes(file.path.resolve())), "saved": file.modified}
