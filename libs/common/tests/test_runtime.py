@@ -12,6 +12,7 @@ from orbitwell_common.domain.ids import PARTITIONS, partition_of
 from orbitwell_common.events import decode
 from orbitwell_common.events.memories import ContentErased, MemoryForgotten, MemoryRestored
 from orbitwell_common.log.port import Subject
+from orbitwell_common.messages.base import Request
 from orbitwell_common.messages.upkeep import AreYouReady, Scrub, Settle
 from orbitwell_common.runtime import leases
 from orbitwell_common.runtime.host import Caused
@@ -46,7 +47,7 @@ class Tally:
 
 
 @asynccontextmanager
-async def tally(host, *, reacting=False, refused=()):
+async def tally(host, *, reacting=False, refused=(), handlers=None):
     async with opened(Store(host, "tally", [Seen], Tally)) as store:
         node = Node("tally", host, store)
 
@@ -56,7 +57,7 @@ async def tally(host, *, reacting=False, refused=()):
             outputs = [Caused(MemoryRestored("x"), cause.id) for cause in causes]
             await node.commit(space, lambda state: ([out for out in outputs if out.cause in state.tables[Owed]], None))
 
-        async with node.running({}, [Reactor("restore", store, react, batch=4)] if reacting else []):
+        async with node.running(handlers or {}, [Reactor("restore", store, react, batch=4)] if reacting else []):
             yield node
 
 
@@ -84,6 +85,19 @@ async def test_events_that_nobody_reads_gather_until_a_read_needs_them(host, mon
         await asyncio.sleep(0.1)
         assert node.store.partition("s").position == 0
         assert (await node.view("s")).times("a") == 3
+
+
+async def test_a_write_is_decided_on_what_other_services_have_logged_before_it(host, monkeypatch):
+    class Count(Request[int], frozen=True):
+        service, writes = "tally", True
+
+    async def count(space, _request):
+        return await node.commit(space, lambda state: ([], state.times("a")))
+
+    monkeypatch.setattr("orbitwell_common.runtime.follower._LINGER_SECONDS", 3600)
+    async with tally(host, handlers={Count: count}) as node:
+        await append(host, "s", "a")
+        assert await host.bus.ask("s", Count()) == 1
 
 
 async def test_a_projection_resumes_from_its_position_and_applies_nothing_twice(host):

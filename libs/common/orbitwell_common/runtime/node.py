@@ -138,10 +138,15 @@ class Node(Generic[F]):
             yield
 
     async def _write(self, answer: Callable[[str, Any], Awaitable[T]], space: str, request: Any) -> T:
-        """Whichever service takes a space's first write, that is read in the zone which the space begins with."""
-        if machine_zone() != "UTC" and space != INSTANCE and not has_settings((await self.view(space)).tables):
+        """A commit waits for this service's events alone, so what the others have acknowledged is folded first.
+
+        Whichever service takes a space's first write, that is read in the zone which the space begins with.
+        """
+        state = await self.view(space)
+        if machine_zone() != "UTC" and space != INSTANCE and not has_settings(state.tables):
             with suppress(Unavailable):  # the write matters more than the zone
                 await self.host.bus.ask(space, BeginSpace())
+            await self.catch_up(partition_of(space))
         return await answer(space, request)
 
     async def take_over(self) -> None:
