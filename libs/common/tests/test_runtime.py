@@ -200,6 +200,21 @@ async def test_one_cause_that_always_fails_does_not_hold_up_the_others(host):
         await soon(others_answered)
 
 
+async def test_a_backlog_that_is_held_waits_for_a_request_and_holds_up_no_other_space(host):
+    async def answered():
+        return [envelope.space for envelope in await logged(host, MemoryRestored)]
+
+    async with tally(host, reacting=True) as node:
+        node.reactors[0].hold("held", 3600)
+        await append(host, "held", "a")
+        await node.view("held")
+        await append(host, "free", "a")
+        await soon(answered)
+        assert await answered() == ["free"]
+        await host.bus.ask("held", Settle(), "tally")
+        assert await answered() == ["free", "held"]
+
+
 async def test_an_output_has_the_same_id_whoever_emits_it(host):
     ids = [decode(host.seal("s", Caused(MemoryRestored("x"), cause))).id for cause in ("one", "one", "two")]
     assert ids[0] == ids[1] != ids[2]

@@ -41,6 +41,8 @@ NAME = "ingest"
 # A write waits for its vectors while they keep coming, and no longer than this in all.
 _EMBEDDING_STALL_SECONDS = 5.0
 _EMBEDDING_SECONDS = 90.0
+# An import is embedded once no more of it has come for this long, so that logging it has the processor first.
+_IMPORT_PAUSE_SECONDS = 2.0
 
 
 @asynccontextmanager
@@ -193,7 +195,9 @@ class Ingest:
     ) -> tuple[writes.Written, ...]:
         """The write is already safe. Give the embedder and recall their chance, and say how far they got."""
         ids = {kept.id for kept in stored if kept.id}
-        if embed != "later":
+        if embed == "later":
+            self.embedding.hold(space, _IMPORT_PAUSE_SECONDS)
+        else:
             work = spawn(self.embedding.drain(space, ids))
             with suppress(TimeoutError):
                 async with asyncio.timeout(_EMBEDDING_SECONDS):

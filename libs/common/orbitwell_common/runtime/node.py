@@ -48,7 +48,7 @@ class Node(Generic[F]):
         self.store = store
         self.following = Following(store)
         self.membership: Membership
-        self._reactors: Sequence[Reactor] = ()
+        self.reactors: Sequence[Reactor] = ()
         self._was_ready = False
         self._looked_at = 0
         self._fences: dict[Subject, int] = {}
@@ -123,7 +123,7 @@ class Node(Generic[F]):
 
     @asynccontextmanager
     async def running(self, handlers: Handlers, reactors: Sequence[Reactor] = ()) -> AsyncIterator[None]:
-        self._reactors = reactors
+        self.reactors = reactors
         upkeep: Handlers = {AreYouReady: self._ready, CatchUp: self._catch_up, Settle: self._settle, Scrub: self._scrub}
         handlers = {kind: partial(self._write, answer) if kind.writes else answer for kind, answer in handlers.items()}
         respond = responder(self.name, {**upkeep, **handlers}, self.host.settings.service_queue)
@@ -187,14 +187,14 @@ class Node(Generic[F]):
     async def progress(self) -> Headway:
         """It is ready once it lacks nothing but what has been written since the last look."""
         readiness = await self.following.readiness(self.membership.owned | self.membership.reads)
-        jobs = [reactor.job for reactor in self._reactors if reactor.embeds]
+        jobs = [reactor.job for reactor in self.reactors if reactor.embeds]
         places: list[int] = []
         for space in self.store.owing() if jobs else ():
             owed = (await self.store.space(space)).tables.owed
             places += [cause.seq for job in jobs for cause in owed.of(job)]
         ready = readiness.ready and not (places and (not self._looked_at or min(places) <= self._looked_at))
         self._looked_at = readiness.head
-        problems = [self.following.problem, *(reactor.problem for reactor in self._reactors if reactor.embeds)]
+        problems = [self.following.problem, *(reactor.problem for reactor in self.reactors if reactor.embeds)]
         return Headway(
             copy=self.host.copy(self.name),
             position=readiness.position,
@@ -227,7 +227,7 @@ class Node(Generic[F]):
 
     async def _settle(self, space: str, _request: Settle) -> Done:
         await self.view(space)
-        for reactor in self._reactors:
+        for reactor in self.reactors:
             await reactor.drain(space)
         return Done()
 

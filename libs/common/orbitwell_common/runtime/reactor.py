@@ -58,6 +58,12 @@ class Reactor:
         self._react = react
         self._batch = batch
         self._backlogs: defaultdict[str, _Backlog] = defaultdict(_Backlog)
+        self._held_until: dict[str, float] = {}
+
+    def hold(self, space: str, seconds: float) -> None:
+        """Leave a space's backlog for this long. What a request asks for is still done."""
+        now = time.monotonic()
+        self._held_until = {name: end for name, end in self._held_until.items() if end > now} | {space: now + seconds}
 
     async def step(self, space: str, ids: Collection[str] | None = None) -> bool:
         """Handle the next few causes, of `ids` if given, and say whether there were any."""
@@ -104,6 +110,8 @@ class Reactor:
     async def has_work(self, space: str) -> bool:
         """Not while a request is doing some of it, which goes first."""
         if space in self._backlogs and self._backlogs[space].users:
+            return False
+        if time.monotonic() < self._held_until.get(space, 0.0):
             return False
         causes, now = (await self._store.space(space)).tables.owed.of(self.job), self._store.clock().timestamp()
         return any(cause.due <= now for cause in causes)

@@ -1,5 +1,6 @@
 """Finding and masking secrets, and removing private passages. The work is linear in the length of the text."""
 
+import hashlib
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -18,6 +19,10 @@ _WIDE = re.compile("[！-～\u3000\u00a0]")
 _NARROW = {code: code - 0xFEE0 for code in range(ord("！"), ord("～") + 1) if chr(code) not in "，；（）"}
 _NARROW |= {0x3000: 0x20, 0xA0: 0x20}
 
+# Digests of texts in which nothing was found. Several services read each text, and a chat resends its history.
+_clean: set[bytes] = set()
+_MOST_CLEAN = 20_000
+
 
 def narrowed(text: str) -> str:
     """With full-width letters, digits and signs as ASCII. Each character keeps its place."""
@@ -26,7 +31,16 @@ def narrowed(text: str) -> str:
 
 def replacements(text: str) -> list[tuple[int, int, str]]:
     """Sorted, disjoint spans, each with what takes its place: `MASK` for a secret, nothing for a private passage."""
-    text = narrowed(text)
+    if (digest := hashlib.sha256(text.encode(errors="surrogatepass")).digest()) in _clean:
+        return []
+    if not (found := _replacements(narrowed(text))):
+        if len(_clean) >= _MOST_CLEAN:
+            _clean.clear()
+        _clean.add(digest)
+    return found
+
+
+def _replacements(text: str) -> list[tuple[int, int, str]]:
     found = [(start, end, "") for start, end in private.passages(text)]
     # Secrets are looked for in what is left, since that is how it will be read.
     rest = _replaced(text, found)
