@@ -66,6 +66,11 @@ def test_the_command_waits_for_the_embedder_and_leaving_early_loses_nothing(behi
     assert len(instance.space("default").found("boat")) == 2
 
 
+def test_the_command_that_shows_the_progress_names_the_space(behind):
+    left = behind.instance.run("import", str(behind.file), "--no-wait", "--space", "my diary")
+    assert b"`orbitwell status --space 'my diary'`" in left.stderr
+
+
 def test_the_import_page_and_set_up_show_what_is_left_until_nothing_is(behind, browser):  # noqa: F811
     space = behind.instance.space("by upload")
     tabs = {locale: Tab(browser, behind.instance, locale=locale).log_in() for locale in ("en", "ja", "zh")}

@@ -155,7 +155,8 @@ def test_two_replicas_on_one_opensearch_both_replay_and_both_erase(tmp_path, nat
                 before, identity = snapshot(space), asyncio.run(log_identity())
                 [earlier] = [name for name in indexes() if identity in name]
                 elsewhere = Instance(tmp_path / "elsewhere", settings=settings | {"lease_seconds": 0.1})
-                assert b"is running on this log" in elsewhere.run("replay").stderr
+                assert b"name each with --only" in elsewhere.run("replay").stderr
+                assert b"recall: 2 of 2 ready" in instance.run("status").stdout
 
                 with in_use(instance.space("busy")):
                     assert instance.run("replay", "--only", "recall").returncode == 0

@@ -1,6 +1,7 @@
 """Following the embedder through what an import has left for it."""
 
 import asyncio
+import shlex
 import sys
 import time
 from collections.abc import Callable
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 _LOOK_SECONDS = 0.5
 # An embedder or an instance that fails for this long is not waited for.
 _PATIENCE_SECONDS = 15.0
-_GOES_ON = "The instance goes on by itself, and `orbitwell status` shows how far it is."
 
 
 def follow(ask: "Ask", space: str, *, wait: bool) -> None:
@@ -26,12 +26,17 @@ def follow(ask: "Ask", space: str, *, wait: bool) -> None:
     try:
         _tell(asyncio.run(_followed(ask, space, wait=wait)))
     except KeyboardInterrupt:
-        _tell(f"Nothing is lost. {_GOES_ON}")
+        _tell(f"Nothing is lost. {_goes_on(space)}")
         raise Exit(INTERRUPTED) from None
     except Forbidden:
         _tell("It is being indexed. A token that may only write cannot see how far that is.")
     except Unavailable as error:
         _tell(f"It is stored, and will be indexed once the instance can. {error}")
+
+
+def _goes_on(space: str) -> str:
+    command = shlex.join(["orbitwell", "status", *("--space", space) * (space != "default")])
+    return f"The instance goes on by itself, and `{command}` shows how far it is."
 
 
 def _tell(news: str) -> None:
@@ -42,11 +47,11 @@ async def _followed(ask: "Ask", space: str, *, wait: bool) -> str:
     if total := (await ask(space, GetIndexing())).unembedded:
         _tell(f"Everything can be found by its words. {counted(total, 'text')} cannot be found by meaning yet.")
         if not wait:
-            return _GOES_ON
+            return _goes_on(space)
         _tell("Waiting for the embedder. You can leave with Ctrl-C, and lose nothing.")
         with progress("Embedding") as show:
             if problem := await _until_embedded(ask, space, total, show):
-                return f"The embedder is not getting on: {problem} Nothing is lost. {_GOES_ON}"
+                return f"The embedder is not getting on: {problem} Nothing is lost. {_goes_on(space)}"
     return "Everything can be found by its words and by its meaning."
 
 

@@ -73,6 +73,17 @@ class Waiting(Struct):
     hook_writes: int = 0
 
 
+class Replica(Struct):
+    id: str
+    ready: bool
+    problem: str | None = None
+
+
+class Service(Struct):
+    name: str
+    replicas: list[Replica]
+
+
 class Overview(Struct, kw_only=True):
     instance: Instance
     space: str
@@ -81,6 +92,8 @@ class Overview(Struct, kw_only=True):
     learned: list[Learned] | None = None
     waiting: Waiting = msgspec.field(default_factory=Waiting)
     indexing: Indexing | None = None
+    replicated: list[Service] = []
+    """The services that have several replicas. One that has died is listed for two minutes more."""
     problems: list[str] = []
 
 
@@ -101,6 +114,10 @@ def gather(connection: Connection, folder: Path) -> Overview:
     problems += [each.detail for each in failures if each.remedy != START_IT]
     if found.instance.state == "running":
         _ask(connection, found, problems)
+    if found.instance.state in ("running", "not ready"):
+        with suppress(RequestFailed):  # only the owner may ask
+            services = msgspec.convert(connection.call("GET", "system")["services"], list[Service])
+            found.replicated = [service for service in services if len(service.replicas) > 1]
     found.problems = list(dict.fromkeys(problems))
     return found
 

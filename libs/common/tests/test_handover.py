@@ -6,7 +6,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.events.memories import MemoryForgotten
 from orbitwell_common.log.port import Subject
-from orbitwell_common.messages.base import Request
+from orbitwell_common.messages.base import Done, Request
+from orbitwell_common.messages.upkeep import Scrub
+from orbitwell_common.runtime import replicas
+from orbitwell_common.runtime.following import Following
 from orbitwell_common.runtime.node import Node
 from orbitwell_common.runtime.ownership import ALL, deal
 from orbitwell_common.runtime.store import Store, opened
@@ -103,6 +106,28 @@ async def test_a_replica_is_asked_only_once_it_has_caught_up_and_leaves_without_
                 await soon(lambda: are_answering("old", "new"))
                 await soon(has_let_go)
             assert await are_answering("old")
+
+
+async def test_a_replica_that_is_still_opening_its_partitions_answers_an_erasure(open_nats_host, monkeypatch):
+    opening, go_on, take_up = asyncio.Event(), asyncio.Event(), Following.take_up
+
+    async def slowly(self, numbers):
+        if numbers:
+            opening.set()
+            await go_on.wait()
+        await take_up(self, numbers)
+
+    async def start():
+        async with replica(open_nats_host, "new"):
+            pass
+
+    monkeypatch.setattr(Following, "take_up", slowly)
+    async with open_nats_host("eraser") as host, asyncio.TaskGroup() as tasks:
+        tasks.create_task(start())
+        await opening.wait()
+        [name] = await replicas.each(host, "roll")
+        assert await host.bus.ask_at(name, "s", Scrub()) == Done()
+        go_on.set()
 
 
 async def test_each_of_four_replicas_keeps_only_its_share_on_disk(open_nats_host):

@@ -48,20 +48,20 @@ async def stopped_instance(settings: Settings, *, new_on_nats: bool | None = Non
             yield await stack.enter_async_context(wiring.nats_host(replace(settings, nats_url=url), url, "offline"))
 
 
-async def _require_stopped(host: Host) -> None:
+async def _require_stopped(host: Host, otherwise: str = "") -> None:
     """Services on other machines hold no lock in this folder. One that was killed keeps its lease for a while."""
     deadline = time.monotonic() + host.settings.lease_seconds + 1
     for service in STORES if host.replica and not data_folder.broker_folder(host.settings).exists() else ():
         while await replicas.live(host, service):
             if time.monotonic() > deadline:
-                raise Conflict(f"The {service} service is running on this log. Stop them all, or set ORBITWELL_URL.")
+                raise Conflict(f"The {service} service is running on this log. Stop every service first.{otherwise}")
             await asyncio.sleep(0.2)
 
 
 async def replay(settings: Settings, services: Sequence[str] = STORES) -> int:
     """It folds and nothing else: no model is loaded, no reactor runs and no event is written."""
     async with stopped_instance(settings) as host:
-        await _require_stopped(host)
+        await _require_stopped(host, " To replay while they run, set ORBITWELL_URL and name each with --only.")
         wanted, head = await copies.RebuildTarget.read(host), await host.log.head("facts")
         for name in services:
             await copies.discard_all(wanted.now(name), name)
@@ -99,7 +99,7 @@ def _fold_elsewhere(settings: Settings, replica: str | None, services: Sequence[
 async def reindex(settings: Settings) -> None:
     """The folds count only the active generation's vectors, so ingest then finds every text owed an embedding."""
     async with stopped_instance(settings) as host:
-        await _require_stopped(host)
+        await _require_stopped(host, " To reindex while they run, set ORBITWELL_URL.")
         await coordinator.try_embedder(settings)
         await generations.change_plan(host, lambda plan: replace(plan, next=None))
         if (await generations.in_force(host)).generation != settings.generation:

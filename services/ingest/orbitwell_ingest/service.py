@@ -38,7 +38,7 @@ T = TypeVar("T")
 
 NAME = "ingest"
 
-# A write waits for its vectors while they keep coming, and no longer than this in all.
+# A write waits for its vectors while they keep coming, at least as patiently as a recall, and no longer than this.
 _EMBEDDING_STALL_SECONDS = 5.0
 _EMBEDDING_SECONDS = 90.0
 # An import is embedded once no more of it has come for this long, so that logging it has the processor first.
@@ -199,12 +199,13 @@ class Ingest:
             self.embedding.hold(space, _IMPORT_PAUSE_SECONDS)
         else:
             work = spawn(self.embedding.drain(space, ids))
+            stall = max(_EMBEDDING_STALL_SECONDS, self.node.host.settings.query_embedding_seconds)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_EMBEDDING_SECONDS):
                     steps = -1
                     while embed == "now" and not work.done() and steps < self.embedding.steps:
                         steps = self.embedding.steps
-                        await asyncio.wait([work], timeout=_EMBEDDING_STALL_SECONDS)
+                        await asyncio.wait([work], timeout=stall)
         try:
             await self.node.host.bus.ask(space, CatchUp(), "recall")
             owed = (await self.node.store.space(space)).owed

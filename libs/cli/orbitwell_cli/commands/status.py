@@ -13,7 +13,7 @@ from orbitwell_cli.projects import tagged
 from orbitwell_client.discovery import data_folder
 
 if TYPE_CHECKING:
-    from orbitwell_cli.overview import Agent, Instance, Overview
+    from orbitwell_cli.overview import Agent, Instance, Overview, Service
 
 _STATES = {
     "running": "Running at {url}",
@@ -36,6 +36,7 @@ def status(space: Space = "default", data: Data = None, as_json: Json = False) -
         return print_json(msgspec.to_builtins(found))
     sections = {
         "Instance": _instance(found.instance),
+        "Replicas": [line for service in found.replicated for line in _replicas(service)],
         "Data": [found.instance.data] * found.instance.local,
         "Autostart": [found.instance.autostart or "Off. `orbitwell autostart` turns it on."] * found.instance.local,
         "Agents": [line for agent in found.clients for line in _agent(agent, space)]
@@ -62,6 +63,11 @@ def _instance(instance: "Instance") -> Iterator[str]:
         yield f"Version {instance.version}, {instance.topology} topology, process {instance.pid}{where}"
     elif instance.topology:
         yield f"It last ran in the {instance.topology} topology."
+
+
+def _replicas(service: "Service") -> Iterator[str]:
+    yield f"{service.name}: {sum(each.ready for each in service.replicas)} of {len(service.replicas)} ready"
+    yield from (f"  {each.id}: {each.problem or 'It is catching up.'}" for each in service.replicas if not each.ready)
 
 
 def _agent(agent: "Agent", space: str) -> Iterator[str]:

@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
+import structlog
+
 from orbitwell_common import telemetry
 from orbitwell_common.bus.port import Responder
 from orbitwell_common.bus.typed import address
@@ -16,6 +18,8 @@ from orbitwell_common.runtime.listening import Listening
 from orbitwell_common.runtime.ownership import ALL, Ownership
 from orbitwell_common.runtime.store import Store
 from orbitwell_common.runtime.worker import background
+
+logger = structlog.get_logger()
 
 _LAST_ANSWERS_SECONDS = 3.0
 _HANDOVER_MARGIN_SECONDS = 0.2
@@ -35,6 +39,7 @@ class Membership:
         self.leaving = False
         self._lately = _NONE, _NONE
         self._retiring = False
+        self._told: dict[str, int] = {}
         self._name, self._host, self._store = store.name, store.host, store
         self._following = following
         self._listening = Listening(self._host.bus.transport, respond)
@@ -54,6 +59,8 @@ class Membership:
             if self._host.replica is not None:
                 await stack.enter_async_context(background(self._keep_lease(), self._keep_partitions()))
             stack.push_async_callback(self.stand_down, _LAST_ANSWERS_SECONDS)
+            # Now that it has a lease, every erasure asks it.
+            await self._listening.at(self._own_address())
             await self._following.take_up(self.owned)
             await self._listen()
             yield
@@ -76,9 +83,10 @@ class Membership:
         addresses |= {address(name, each, writer=True): each for each in writes}
         if reads:
             addresses[address(name)] = None
-        if self.on_duty:
-            addresses[address(replicas.at(self._name, self._host.name))] = None
-        await self._listening.at({} if self.leaving else addresses)
+        await self._listening.at({} if self.leaving else addresses | self._own_address())
+
+    def _own_address(self) -> dict[str, int | None]:
+        return {address(replicas.at(self._name, self._host.name)): None} if self.on_duty else {}
 
     async def _keep_lease(self) -> None:
         while True:
@@ -101,6 +109,15 @@ class Membership:
             await self._listen()
             self._renewed.set()
             self._following.advanced.fire()
+            self._tell_of_changes()
+
+    def _tell_of_changes(self) -> None:
+        """A replica that has always been alone has nothing to tell."""
+        live = len(self.ownership.live)
+        share = {"replicas": live, "owned": len(self.owned), "held": len(self._following.followers)}
+        if self.on_duty and share != self._told and (live > 1 or self._told):
+            logger.info("partitions shared anew", service=self._name, **share)
+            self._told = share
 
     async def _keep_partitions(self) -> None:
         """Apart from the lease, which must not wait for a large partition to open."""

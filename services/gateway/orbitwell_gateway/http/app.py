@@ -13,10 +13,11 @@ from starlette.responses import RedirectResponse, Response
 
 from orbitwell_common.bus.typed import Handlers
 from orbitwell_common.domain import limits
-from orbitwell_common.domain.errors import OrbitwellError
+from orbitwell_common.domain.errors import OrbitwellError, Unavailable
 from orbitwell_common.events.spaces import INSTANCE
 from orbitwell_common.messages.base import STORES, Request
 from orbitwell_common.messages.diagnosis import GetDiagnosis
+from orbitwell_common.messages.indexing import GetIndexing
 from orbitwell_common.messages.reads import GetState, State
 from orbitwell_common.messages.upkeep import AreYouReady, Readiness, Settle
 from orbitwell_common.runtime import liveness
@@ -103,8 +104,15 @@ class Gateway:
 
     async def _state(self, space: str, request: GetState) -> State:
         # Ingest again, since a job may have written a memory.
-        for service in (*STORES, "ingest"):
-            await self._bus.ask(space, Settle(), service)
+        try:
+            for service in (*STORES, "ingest"):
+                await self._bus.ask(space, Settle(), service)
+        except Unavailable as error:
+            with suppress(Unavailable):
+                backlog = await self._bus.ask(space, GetIndexing())
+                if left := max(backlog.unembedded, backlog.unread):
+                    error.args = (f"{error} Texts that wait to be embedded or read: {left:,}. See GET /indexing.",)
+            raise
         return await self._bus.ask(space, request)
 
     async def health(self, _http: HttpRequest) -> Response:

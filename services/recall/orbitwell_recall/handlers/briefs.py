@@ -64,7 +64,7 @@ class Briefs(AfterReading):
         truth = await self._truth(space, self._host.clock(), wait=True)
         read = [entry.read for entry in map(truth.state.entries.get, request.turns) if entry]
         if 2 * sum(read) < len(read):
-            raise Unavailable("These turns have not been read for facts yet. Check the embedder, and try again.")
+            raise Unavailable("These turns have not been read for facts yet. See GET /indexing for the backlog.")
         return tuple(stated.stated(truth, request.turns))
 
     async def dangers(self, _space: str, request: briefs.WeighDangers) -> tuple[float, ...]:
