@@ -31,10 +31,14 @@ def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figure
     synthetic.fill(small, memories[:count], vectors[:count])
     ids = synthetic.fill(large, memories, vectors)
     asked, warming = texts.queries[:_TRIALS], texts.queries[_TRIALS:]
+    with Instance(scratch / "empty") as empty:
+        assert empty.process
+        idle = resident_mib(empty.process.pid)
+    with small, large:
+        pass  # the first start has a night's jobs to do, which open the spaces
     with small, large:
         few, many = Caller(small), Caller(large)
         assert large.process
-        idle = resident_mib(large.process.pid)
         ordinary = seconds(lambda: few.recall(warming[0]))
         time.sleep(_SETTLING_SECONDS)
         opening = seconds(lambda: many.recall(warming[0]))
@@ -53,7 +57,7 @@ def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figure
         "  the first, times as long": opening / ordinary,
         "  the slowest while the sketch is drawn, ms": max(drawing),
         "  resident memory, MiB": resident,
-        "  above that before the first recall, MiB": resident - idle,
+        "  above an empty instance's, MiB": resident - idle,
         "  share of exact search's top 10 that the index finds": asyncio.run(
             _agreement(
                 next(large.data.glob("projections/recall/*/*/vectors/shard")).parent,

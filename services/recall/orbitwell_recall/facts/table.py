@@ -49,8 +49,9 @@ class FactTable:
         self._situations = np.zeros((len(ids), len(self._labels)), np.float32)
         pairs = np.frombuffer(b"".join(shares), SHARE)
         rows = np.repeat(np.arange(len(ids)), np.fromiter(map(len, shares), np.intp) // SHARE.itemsize)
+        names = np.ascontiguousarray(pairs["name"])
         for column, name in enumerate(self._labels):
-            named = pairs["name"] == name_code(name)
+            named = np.flatnonzero(names == name_code(name))
             self._situations[rows[named], column] = pairs["share"][named]
 
     def put(self, fact: Fact, vector: Vectors | None) -> None:

@@ -1,5 +1,6 @@
 """One space as recall holds it: the fold of its events, and the look-ups that ranking needs."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -30,6 +31,7 @@ from orbitwell_common.folds.settings import StoredSettings, change_settings, set
 from orbitwell_common.messages.writes import START
 from orbitwell_common.models.port import unpack
 from orbitwell_common.runtime.queries import Parameters
+from orbitwell_common.runtime.stored import CACHED
 from orbitwell_common.runtime.tables import Tables
 from orbitwell_common.text.terms import fold, term_id
 from orbitwell_recall.facts import known
@@ -135,8 +137,12 @@ class RecallState:
 
     async def fetch(self, codes: Collection[int]) -> None:
         """Bring the rows of these memories and turns into memory, so that reading them will not block."""
-        for table in (self.entries, self.memories, self.turns, self.known.readings):
-            await table.prefetch(codes)
+        tables = (self.entries, self.memories, self.turns, self.known.readings)
+        if len(self.entries) > CACHED:  # then most need DuckDB, and starting tasks is worth its cost
+            await asyncio.gather(*(table.prefetch(codes) for table in tables))
+        else:
+            for table in tables:
+                await table.prefetch(codes)
 
     async def fetch_ids(self, ids: Iterable[str]) -> None:
         await self.fetch([self.entries.code(id) for id in ids])
