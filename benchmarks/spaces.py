@@ -1,4 +1,4 @@
-"""What many small spaces cost in memory and file handles, and what one memory costs. It reads /proc, so needs Linux."""
+"""What many small spaces cost in memory and file handles. It reads /proc, and so needs Linux."""
 
 import argparse
 import random
@@ -55,10 +55,6 @@ def visit(instance: Instance, numbers: Iterable[int]) -> None:
             raise RuntimeError(f"{space.name} does not find its own memory")
 
 
-def stored(folder: Path) -> int:
-    return sum(file.stat().st_blocks * 512 for file in folder.rglob("*") if file.is_file())
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.spaces", description=__doc__)
     parser.add_argument("--topology", choices=["serve", "up"], default="up")
@@ -71,11 +67,11 @@ def main() -> None:
         visit(instance, range(few))
         early = use_by_process(instance)
         visit(instance, range(few, many))
-        late, before = use_by_process(instance), [stored(instance.data / part) for part in ("log", "projections")]
+        late = use_by_process(instance)
         instance.space("large").remember_all(notes(random.Random(-1), options.memories))
         instance.space("large").state()
         time.sleep(_SAVING_SECONDS)
-        large, after = use_by_process(instance), [stored(instance.data / part) for part in ("log", "projections")]
+        large = use_by_process(instance)
     print(f"{'':16}MiB: idle, {few} spaces, {many} (ratio), plus {options.memories} memories.  Handles: {few}, {many}")
     for name, use in late.items():
         sizes = [each[name].resident / _MIB for each in (idle, early, late, large)]
@@ -83,8 +79,6 @@ def main() -> None:
             f"{name:16}{sizes[0]:6.0f}{sizes[1]:6.0f}{sizes[2]:6.0f} ({sizes[2] / sizes[1]:.2f}){sizes[3]:6.0f}"
             f"{early[name].handles:8}{use.handles:5} ({use.handles / early[name].handles:.2f})"
         )
-    log, projections = ((new - old) / options.memories for old, new in zip(before, after, strict=True))
-    print(f"On disk for each memory of about 100 bytes: {log:.0f} bytes of log, {projections:.0f} of projections")
 
 
 if __name__ == "__main__":

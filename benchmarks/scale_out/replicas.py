@@ -14,6 +14,7 @@ from benchmarks.cluster import Cluster, Member, wait_until_ready
 from benchmarks.instance import Space
 from benchmarks.retrieval import Figures
 from benchmarks.speed.texts import Texts
+from benchmarks.speed.timing import bytes_in
 from orbitwell_common.domain.ids import PARTITIONS
 from orbitwell_common.runtime.following import SAVE_SECONDS
 
@@ -56,8 +57,7 @@ def _busiest(cluster: Cluster, texts: Texts) -> tuple[float, float]:
             space.state()
     folded = max(map(_folded, recalls))
     time.sleep(SAVE_SECONDS + 5)
-    files = ([file for file in member.folder.rglob("*") if file.is_file()] for member in recalls)
-    return folded, max(sum(512 * file.stat().st_blocks for file in each) for each in files)
+    return folded, max(bytes_in(member.folder) for member in recalls)
 
 
 def _folded(member: Member) -> float:

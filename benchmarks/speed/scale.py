@@ -1,10 +1,13 @@
 """Recall at ten times the memories."""
 
 import asyncio
+import itertools
 import time
 from collections.abc import Sequence
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -12,13 +15,15 @@ from benchmarks.instance import Instance
 from benchmarks.retrieval import Figures
 from benchmarks.speed import synthetic
 from benchmarks.speed.texts import Texts
-from benchmarks.speed.timing import SPACE, Caller, each, in_turns, resident_mib, seconds
+from benchmarks.speed.timing import SPACE, Caller, bytes_in, each, in_turns, resident_mib, seconds
+from orbitwell_common.domain.ids import partition_of
 from orbitwell_common.models.encoder import Encoder
 from orbitwell_common.models.port import Vectors, unit
 from orbitwell_recall.indexes.edge import EdgeIndex
 from orbitwell_recall.projection.entries import first_key
 
-_TRIALS = 200
+_TRIALS, _NEIGHBOURS, _ERASURES = 200, 9, 3
+_ON_DISK = ("log", "projections")
 # Long enough for the sketch of the larger space to be drawn, which its first search starts.
 _DRAWING_SECONDS = 30
 # The same for the smaller space, whose work must not fall on the other's first recall.
@@ -30,8 +35,38 @@ def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figure
     small, large = Instance(scratch / "small"), Instance(scratch / "large")
     synthetic.fill(small, memories[:count], vectors[:count])
     ids = synthetic.fill(large, memories, vectors)
+    return recalls(small, large, Instance(scratch / "empty"), texts) | {
+        **{f"  bytes of {part} for each memory": bytes_in(large.data / part) / len(ids) for part in _ON_DISK},
+        **{
+            f"beside {size:,} in its partition, {name}": figure
+            for size, instance in ((count, small), (10 * count, large))
+            for name, figure in neighbour(instance).items()
+        },
+        "share of exact search's top 10 that the index finds": asyncio.run(
+            _agreement(
+                next(large.data.glob("projections/recall/*/*/vectors/shard")).parent,
+                ids,
+                vectors,
+                unit(encoder.encode(texts.queries[:_TRIALS])),
+            )
+        ),
+    }
+
+
+def neighbour(instance: Instance) -> Figures:
+    """What a small space pays for the files that it shares."""
+    names = (name for name in map(str, itertools.count()) if partition_of(name) == partition_of(SPACE))
+    spaces = [instance.space(name) for name in itertools.islice(names, _NEIGHBOURS)]
+    with instance:
+        opening = [seconds(partial(space.recall, "Anything?")) for space in spaces]
+        paths = [f"memories/{spaces[0].remember(f'Note {number}.')}" for number in range(_ERASURES)]
+        erasing = [seconds(partial(spaces[0].call, "DELETE", path, erase=True)) for path in paths]
+    return {"a space's first recall, seconds": median(opening), "an erasure, seconds": median(erasing)}
+
+
+def recalls(small: Instance, large: Instance, empty: Instance, texts: Texts) -> Figures:
     asked, warming = texts.queries[:_TRIALS], texts.queries[_TRIALS:]
-    with Instance(scratch / "empty") as empty:
+    with empty:
         assert empty.process
         idle = resident_mib(empty.process.pid)
     with small, large:
@@ -49,23 +84,15 @@ def measure(scratch: Path, texts: Texts, encoder: Encoder, count: int) -> Figure
         resident = resident_mib(large.process.pid)
     medians = {name: float(np.median(each)) for name, each in times.items()}
     return {
-        f"recall at {count:,}, median ms": medians["few"],
-        f"recall at {10 * count:,}, median ms": medians["many"],
+        "recall in the smaller space, median ms": medians["few"],
+        "recall in the larger space, median ms": medians["many"],
         "  times as long": medians["many"] / medians["few"],
         "  the first, which opens the space, seconds": opening,
-        f"  the first at {count:,}, seconds": ordinary,
+        "  the first in the smaller, seconds": ordinary,
         "  the first, times as long": opening / ordinary,
         "  the slowest while the sketch is drawn, ms": max(drawing),
         "  resident memory, MiB": resident,
         "  above an empty instance's, MiB": resident - idle,
-        "  share of exact search's top 10 that the index finds": asyncio.run(
-            _agreement(
-                next(large.data.glob("projections/recall/*/*/vectors/shard")).parent,
-                ids,
-                vectors,
-                unit(encoder.encode(asked)),
-            )
-        ),
     }
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -90,6 +91,11 @@ def in_turns(trials: Trials) -> dict[str, list[float]]:
             times[name] += each(step, inputs[start : start + _TURN])
             time.sleep(0.2)  # NumPy's threads spin for a while after a product
     return times
+
+
+def bytes_in(folder: Path) -> int:
+    """On the disk, where a sparse file takes less than its length."""
+    return sum(512 * file.stat().st_blocks for file in folder.rglob("*") if file.is_file())
 
 
 def resident_mib(pid: int) -> float:
