@@ -7,11 +7,16 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from orbitwell_common.domain.errors import Unavailable
 from orbitwell_common.events.facts import FactsFound, HushAsked
 from orbitwell_common.log.reading import events_of
 from orbitwell_common.messages import reads, writes
 from orbitwell_common.messages.indexing import GetIndexing
+from orbitwell_common.messages.upkeep import Settle
 from orbitwell_common.settings import Settings
+from orbitwell_gateway.auth.tokens import Tokens
+from orbitwell_gateway.chat.proxy import Proxy
+from orbitwell_gateway.http.app import Gateway
 from orbitwell_importing.running import run_import
 from orbitwell_ingest import embedding
 from orbitwell_instance import wiring
@@ -88,6 +93,17 @@ async def test_words_find_it_at_once_and_live_writes_then_the_users_newest_words
     in_order = sorted(TURNS, key=lambda turn: (turn["role"] == "user", turn["at"]), reverse=True)
     expected = ["Written just now.", *(turn["text"] for turn in in_order if turn["text"] not in begun)]
     assert [text for step in rest for text in step] == expected
+
+
+async def test_the_state_of_a_space_that_is_far_behind_is_refused_with_its_backlog(
+    export, embedder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Settle, "patience", 0.2)
+    async with instance(tmp_path, embedder, Rationed(embedder, 0)) as host:
+        await run_import(export, "s", host.bus.ask)
+        tokens = Tokens(host.kv, "owner", host.clock)
+        with pytest.raises(Unavailable, match=f"embedded or read: {len(TURNS)}. See GET /indexing"):
+            await Gateway(host, tokens, Proxy(host, tokens)).ask("s", reads.GetState())
 
 
 async def learned(host, space):
