@@ -113,7 +113,7 @@ class Ingest:
         *,
         trial: bool = False,
     ) -> tuple[writes.Written, ...]:
-        now, zone = self._now(), (await self.node.view(space)).settings.zone
+        now, zone = self._now(), (await self.node.store.space(space)).settings.zone
         bulk = embed == "later"
         placed = paced(requests.items()) if bulk else requests.items()
         new = await self._drafted(
@@ -145,7 +145,7 @@ class Ingest:
         return replace(written, amended=amended, ignored=ignored)
 
     async def record_turns(self, space: str, request: writes.RecordTurns) -> writes.WrittenItems:
-        state = await self.node.view(space)
+        state = await self.node.store.space(space)
         refs = [turn.ref for turn in request.turns if turn.ref and not request.restore]
         erased = set(turns.erased_refs(state, request.conversation_id, refs))
         new = await self._drafted(
