@@ -5,6 +5,7 @@ import gzip
 import json
 import secrets
 import socket
+from dataclasses import replace
 
 import pytest
 
@@ -197,13 +198,15 @@ def test_after_a_restore_the_key_is_asked_for_again(http, provider, embedder, tm
 
 def test_services_that_share_only_the_broker_follow_the_switch(open_nats_host, nats_store, embedder, provider):
     def reflect(day):
-        space.record(day, [{"role": "user", "text": "I am allergic to peanuts.", "at": f"{day}T10:00"}])
-        provider.seen.clear()
+        """Who is sent this day's words, by any job. A question about an earlier day may still be on its way."""
+        food = next(foods)
         provider.will(*[Say(status=503, raw=b"{}")] * 4)
+        space.record(day, [{"role": "user", "text": f"I am allergic to {food}.", "at": f"{day}T10:00"}])
         space.call("POST", "jobs/reflect", date=day)
         provider.script.clear()
-        return {(seen.body["model"], seen.key) for seen in provider.seen}
+        return {(seen.body["model"], seen.key) for seen in list(provider.seen) if food in json.dumps(seen.body)}
 
+    foods = iter(["peanuts", "shellfish", "sesame", "walnuts"])
     with unset_world(open_nats_host, embedder) as life, life.running():
         space = Space(life.http, "default")
         save(life.http, provider.url, key=KEY)
@@ -221,6 +224,25 @@ def test_services_that_share_only_the_broker_follow_the_switch(open_nats_host, n
         life.http.delete(PROVIDER).raise_for_status()
         assert chat(life.http).status_code == 503
         assert files_holding(nats_store, "zqxkey") == []
+
+
+@pytest.mark.parametrize("change", [{"background_model": None}, {"key": Secret("zqxkey-second")}], ids=["off", "key"])
+async def test_work_in_progress_asks_nothing_more_after_a_change(tmp_path, provider, change):
+    stored = StoredProvider(
+        preset="", base_url=provider.url, protocol="openai", key=Secret(KEY), background_model=MODELS[1]
+    )
+    async with embedded(tmp_path)() as host, open_background_model(host) as model:
+
+        async def work(lent):
+            await lent.ask("Say nothing.", "before", dict)
+            await change_provider(host.kv, lambda _: replace(stored, **change))
+            await lent.ask("Say nothing.", "after", dict)
+
+        provider.will("{}", "{}")
+        await change_provider(host.kv, lambda _: stored)
+        with pytest.raises(ModelFailed, match="changed under Set-up"):
+            await model.lend(work)
+    assert [seen.body["messages"][-1]["content"] for seen in provider.seen] == ['"before"']
 
 
 async def test_work_in_progress_stops_when_the_switch_is_turned_off(tmp_path, provider):

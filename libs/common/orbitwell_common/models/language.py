@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime, time, timedelta
 from importlib.resources import files
@@ -74,8 +74,16 @@ def prompt(package: str, name: str) -> str:
 class LanguageModel:
     """It learns about its model, so keep it for as long as `access` holds."""
 
-    def __init__(self, host: Host, http: httpx.AsyncClient, access: ModelAccess) -> None:
+    def __init__(
+        self,
+        host: Host,
+        http: httpx.AsyncClient,
+        access: ModelAccess,
+        before_asking: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """`before_asking` raises `ModelFailed` if the model may no longer be used."""
         self.access = access
+        self._before_asking = before_asking
         self._host = host
         self._settings = host.settings
         self._http = http
@@ -126,6 +134,8 @@ class LanguageModel:
     async def _complete(self, question: Question, limit: int) -> Completion:
         if self._not_before and self._host.clock() < self._not_before:
             raise _asked_to_wait(self._not_before)
+        if self._before_asking:
+            await self._before_asking()
         asked = estimate_tokens(question.system + question.user)
         # Under a small cap, the room for thinking must still be affordable.
         limit = max(_REPLY_TOKENS, min(limit, self._settings.llm_daily_tokens // 2))

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
+from functools import partial
 from typing import TypeVar
 
 import httpx
@@ -13,7 +14,7 @@ from orbitwell_common.runtime.host import Host
 
 T = TypeVar("T")
 
-# How long a job in progress may go on sending after the switch was turned off.
+# How long a job may go on waiting for an answer after the switch was turned off. It asks nothing new meanwhile.
 _CHECK_SECONDS = 1.0
 
 
@@ -31,11 +32,14 @@ class BackgroundModel:
         working = asyncio.ensure_future(work(self._model_of(access)))
         try:
             while not (await asyncio.wait([working], timeout=_CHECK_SECONDS))[0]:
-                if await self._switched_on() != access:
-                    raise ModelFailed("The language model was changed under Set-up while it worked.")
+                await self._require(access)
             return working.result()
         finally:
             working.cancel()
+
+    async def _require(self, access: ModelAccess) -> None:
+        if await self._switched_on() != access:
+            raise ModelFailed("The language model was changed under Set-up while it worked.")
 
     async def _switched_on(self) -> ModelAccess | None:
         provider = await read_provider(self._host.kv)
@@ -48,7 +52,7 @@ class BackgroundModel:
         """The same one from job to job, since it remembers what its provider refuses."""
         if self._chosen is None or self._chosen.access != access:
             self._http = self._http or httpx.AsyncClient(timeout=None)
-            self._chosen = LanguageModel(self._host, self._http, access)
+            self._chosen = LanguageModel(self._host, self._http, access, partial(self._require, access))
         return self._chosen
 
     async def aclose(self) -> None:
