@@ -75,8 +75,6 @@ def test_within_one_protocol_what_is_unknown_passes_untouched_both_ways(chat, pr
     body = {"model": model, "max_tokens": 9, "messages": messages, "novel": {"big": 2**70}, "stream": True}
     events = (wire.message_events if model == "claude" else wire.completion_events)(Say("Hi."), 1)
     events.insert(2, b'event: novelty\ndata: {"type": "novelty"}\n\n')
-    if model == "gpt":
-        body["stream_options"] = {"include_usage": True}
     provider.will(Say(raw=b"".join(events), headers={"Content-Type": "text/event-stream", "request-id": "r1"}))
 
     response = chat.post(f"/v1/{path}", {"anthropic-beta": "novel-2030", "anthropic-version": "2031-01-01"}, **body)
@@ -94,7 +92,9 @@ def test_within_one_protocol_what_is_unknown_passes_untouched_both_ways(chat, pr
         assert (headers["anthropic-beta"], headers["anthropic-version"]) == ("novel-2030", "2031-01-01")
 
 
-def test_a_client_that_did_not_ask_for_usage_gets_no_chunk_without_choices(chat):
+def test_a_client_that_did_not_ask_for_usage_gets_no_chunk_without_choices(chat, provider):
+    upstream = {"name": "counted", "base_url": provider.url, "api_key_env": "TEST_KEY_ONE", "stream_usage": True}
+    chat.configure(upstreams=[upstream])
     chunks = list(chat.sdk().chat.completions.create(model="gpt", messages=HELLO, stream=True))
     assert all(chunk.choices for chunk in chunks)
     assert chat.calls()[0]["completion_tokens"] == 7

@@ -188,7 +188,7 @@ def test_reasoning_that_we_put_back_is_withdrawn_if_refused_but_the_clients_own_
 
 
 def test_our_additions_are_withdrawn_one_by_one_within_one_protocol(chat, provider, serve):
-    body = {"model": serve(models.gemini, prompt_cache="openai"), "messages": HELLO, "stream": True}
+    body = {"model": serve(models.gemini, prompt_cache="openai", stream_usage=True), "messages": HELLO, "stream": True}
     assert "[DONE]" in chat.post("/v1/chat/completions", **body).text
     assert (provider.last, len(provider.declined)) == (body, 2)
 

@@ -41,8 +41,8 @@ class Upstream(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     anthropic_beta: HeaderValue = ""
     timeout_seconds: Positive = 600.0
     """The longest silence from the provider. A reply that is not streamed is silent until it is whole."""
-    stream_usage: bool = True
-    """Ask for token counts in Chat Completions streams. A few providers refuse the question."""
+    stream_usage: bool | None = None
+    """Ask for token counts in Chat Completions streams. Unset, only for a client whose protocol always has them."""
     dialect: Literal["auto", "official", "compatible"] = "auto"
     """Whether a translated request is for OpenAI's own API. `auto` goes by the host."""
 

@@ -115,7 +115,7 @@ class Proxy:
             provider=provider,
             streamed=body.get("stream") is True,
             client_wants_usage=isinstance(options, dict) and bool(options.get("include_usage")),
-            ask_for_usage=upstream.stream_usage,
+            ask_for_usage=provider is not protocol if upstream.stream_usage is None else upstream.stream_usage,
             official=upstream.official,
             default_max_tokens=exchange.config.default_max_tokens,
             created=int(self._host.clock().timestamp()),
