@@ -48,6 +48,23 @@ def test_a_redraw_keeps_what_was_typed_and_cancel_discards_it(tab, space):
     assert not space.call("GET", f"memories/{id}")["title"]
 
 
+def test_another_language_keeps_what_was_typed_but_for_a_password(open_tab, space):
+    space.remember(CAT)
+    tab = open_tab().log_in()
+    page = tab.open("settings", space)
+    sent = writes_of(page)
+    page.get_by_label("Your name").fill("Hana")
+    page.locator("[type=password]").first.fill("not for storing")
+    page.locator("[data-cookie=orbitwell_language]:visible").select_option("ja")
+    expect(page.locator("html")).to_have_attribute("lang", "ja")
+    expect(page.locator("[name=user_name]")).to_have_value("Hana")
+    expect(page.locator("[type=password]").first).to_have_value("")
+    assert "Hana" not in page.evaluate("JSON.stringify(sessionStorage)")
+    with page.expect_response(lambda each: each.request.method == "PATCH"):
+        page.locator("[name=user_name]").press("Enter")
+    assert sent == [{"user_name": "Hana"}]
+
+
 def test_a_draft_that_outlasts_a_redraw_still_conflicts_with_anothers_change(open_tab, space):
     space.remember(CAT)
     space.call("PATCH", "settings", time_zone="UTC")

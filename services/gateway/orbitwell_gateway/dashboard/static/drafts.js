@@ -6,6 +6,9 @@ import { valuesOf } from "./fields.js";
 const shown = new WeakMap();
 /** For each form, what its controls held when it was last sent. */
 const sent = new WeakMap();
+const OVER_A_RELOAD = "orbitwell-drafts";
+// A password or a key is not put in the browser's storage, even for a moment, and a switch's form acts as it is changed.
+const NO_DRAFT = "[type=password], [data-cookie], form:has([role=switch]) *, [type=radio]:not(:checked)";
 
 /** What makes a form or a button the same one after a redraw. */
 export function identityOf(source) {
@@ -48,6 +51,13 @@ export function discardDraft(form) {
   shown.delete(form);
 }
 
+/** Says whether the control can hold it. */
+function put(state, control) {
+  if (control.options && ![...control.options].some((option) => option.value === state)) return false;
+  control[isBox(control) ? "checked" : "value"] = state;
+  return true;
+}
+
 function carry(form, fresh, successors) {
   const [controls, stillShown] = [controlsOf(fresh), shownIn(fresh)];
   for (const [name, control] of controlsOf(form)) {
@@ -55,17 +65,42 @@ function carry(form, fresh, successors) {
     if (!successor) continue;
     successors.set(control, successor);
     if (state === (sent.get(form)?.get(name) ?? drawnState(control))) continue;
-    if (successor.options && ![...successor.options].some((option) => option.value === state)) continue;
-    successor[isBox(control) ? "checked" : "value"] = state;
+    if (!put(state, successor)) continue;
     // The edit began from the old value, so someone else's change to it is still a conflict.
     if (!sent.has(form)) stillShown.set(control.name, shownIn(form).get(control.name));
   }
 }
 
+/** What an erasure takes along is chosen afresh each time, with its list in view. */
+const formsOf = (region) => Map.groupBy(region.querySelectorAll("form:not([data-plan], [data-switcher])"), identityOf);
+
+export function reloadWithDrafts() {
+  const drafts = [...formsOf(document)].flatMap(([identity, forms]) =>
+    forms.flatMap((form, n) =>
+      [...controlsOf(form)]
+        .filter(([, control]) => !control.matches(NO_DRAFT))
+        .filter(([name, control]) => stateOf(control) !== (sent.get(form)?.get(name) ?? drawnState(control)))
+        .map(([name, control]) => ({ identity, among: forms.length, n, name, state: stateOf(control) })),
+    ),
+  );
+  sessionStorage.setItem(OVER_A_RELOAD, JSON.stringify({ address: location.href, drafts }));
+  location.reload();
+}
+
+export function typeTheDraftsAgain() {
+  const kept = JSON.parse(sessionStorage.getItem(OVER_A_RELOAD));
+  sessionStorage.removeItem(OVER_A_RELOAD);
+  if (kept?.address !== location.href) return;
+  const forms = formsOf(document);
+  for (const { identity, among, n, name, state } of kept.drafts) {
+    const control = forms.get(identity)?.length === among && controlsOf(forms.get(identity)[n]).get(name);
+    if (!control || !put(state, control)) continue;
+    for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
+  }
+}
+
 /** Types and ticks in `fresh` what was typed and ticked in `region`. Gives each control's successor. */
 export function carryDrafts(region, fresh) {
-  // What an erasure takes along is chosen afresh each time, with its list in view.
-  const formsOf = (each) => Map.groupBy(each.querySelectorAll("form:not([data-plan], [data-switcher])"), identityOf);
   const [after, successors] = [formsOf(fresh), new Map()];
   for (const [identity, forms] of formsOf(region)) {
     if (after.get(identity)?.length === forms.length) forms.forEach((form, n) => carry(form, after.get(identity)[n], successors));

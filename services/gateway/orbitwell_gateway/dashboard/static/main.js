@@ -3,7 +3,7 @@
 import { complain, debounced, sendOnce, tell, words } from "./api.js";
 import { perform, tellWhatWasDone } from "./calls.js";
 import { guardAgainstDoubles } from "./doubles.js";
-import { discardDraft } from "./drafts.js";
+import { discardDraft, reloadWithDrafts, typeTheDraftsAgain } from "./drafts.js";
 import { erase, planAgain, showThePlan, tellWhatStayed } from "./erasing.js";
 import { checkFormsInWords, clearProblem, showProblem } from "./problems.js";
 import { fetchTheSlowParts, redraw } from "./regions.js";
@@ -96,7 +96,7 @@ on("click", "[data-example]", (button) => {
 on("change", "[data-cookie]", (select) => {
   setCookie(select.dataset.cookie, select.value);
   if (select.dataset.cookie === "orbitwell_theme") document.documentElement.dataset.theme = select.value;
-  else location.reload();
+  else reloadWithDrafts();
 });
 
 on("click", "[data-refuse]", (button) => {
@@ -138,6 +138,8 @@ if (location.hash.startsWith("#key=") && !document.getElementById("login")) {
 // Not `scrollIntoView`, which would also make the Tab key start from there.
 const current = document.querySelector("#menu [aria-current]");
 if (current) current.parentElement.scrollTop = current.offsetTop - current.parentElement.clientHeight;
+// By then the page's own scripts are listening.
+document.addEventListener("DOMContentLoaded", typeTheDraftsAgain);
 tellTheZone();
 tellWhatWasDone();
 tellWhatStayed();
