@@ -70,6 +70,81 @@ def test_a_session_gets_its_opening_once_and_a_prompt_without_one_gets_none(life
     assert shown(life, "hello", session_id="one") == shown(life, "hello") == []
 
 
+OTHERS = [
+    "Ines Varga: Takes warfarin daily",
+    "Ines Varga: Lives in Budapest",
+    "btw Lena is allergic to shellfish",
+    "田中さんは卵アレルギーがある。",
+    "小王住在成都。",
+]
+
+
+def test_other_peoples_facts_are_not_told_as_the_users(space):
+    own = {
+        "home": "default user: Lives in Porto",
+        "own": "Dr. Lindqvist put me on lithium.",
+        "son": "My son has asthma.",
+    }
+    for ref, text in (own | dict(zip("abcde", OTHERS, strict=True))).items():
+        space.remember(text, ref=ref)
+    space.state()
+    assert set(shown(space, "hello", session_id="one")) == set(own)
+    assert {each["text"] for each in facts(space) if each["about"] == "other"} == {*OTHERS, own["son"]}
+    about_the_user = space.call("GET", "handoff")["text"].partition("## FLASH")[0]
+    assert [text for text in (*own.values(), *OTHERS) if text in about_the_user] == list(own.values())
+    assert "c" in shown(space, "What should I cook for Lena on Saturday?")
+
+
+@pytest.mark.parametrize(
+    "note", ["Has a walnut allergy.", "Allergy: wasp stings", "インスリンを毎日注射している", "患有哮喘。"]
+)
+def test_a_note_without_a_subject_is_about_the_user(space, note):
+    space.remember(note, ref="own")
+    space.state()
+    assert shown(space, "hello", session_id="one") == ["own"]
+
+
+def test_in_a_graph_the_entity_says_whose_a_fact_is(space):
+    for ref, (kind, text) in {
+        "own": ("person", "default user: Allergic to peanuts"),
+        "typed": ("user", "Ines Varga: Takes warfarin daily"),
+        "other": ("person", "May: Keeps bees. Has epilepsy and takes lamotrigine."),
+    }.items():
+        space.remember(text, ref=ref, tags=[kind], source="mcp-memory")
+    space.state()
+    assert {each["ref"]: each["about"] for each in facts(space)} == {"own": "user", "typed": "user", "other": "other"}
+    assert set(shown(space, "hello", session_id="one")) == {"own", "typed"}
+
+
+@pytest.mark.parametrize("introduction", ["My name is Mirela.", "My daughter Mirela is six.", None])
+def test_a_name_that_is_the_users_or_their_childs_is_not_a_strangers(space, introduction):
+    space.remember("Mirela is severely allergic to sesame.", ref="sesame")
+    space.state()
+    assert shown(space, "hello", session_id="before") == []
+    if introduction:
+        tell(space, "introduction", introduction)
+    else:
+        space.call("PATCH", "settings", user_name="Mirela")
+    space.state()
+    assert "sesame" in shown(space, "hello", session_id="after")
+
+
+@pytest.mark.parametrize(
+    ("own", "news"),
+    [
+        ("I live in Leeds.", "Marco has moved to Budapest."),
+        ("I take warfarin.", "Priya has stopped taking warfarin."),
+        ("我住在杭州。", "小王搬到成都了。"),
+    ],
+)
+def test_another_persons_news_ends_nothing_of_the_users(space, own, news):
+    tell(space, "own", own)
+    tell(space, "news", news, at="2026-06-05T09:00:00Z")
+    space.state()
+    [fact] = [each for each in facts(space, status="all") if each["ref"] == "own"]
+    assert (fact["status"], fact.get("changed_by")) == ("current", None)
+
+
 @pytest.mark.parametrize("prompt", ["What do you know about me?", "私について何を知ってる？", "你都知道我些什么？"])
 def test_asked_what_it_knows_it_tells_all(life, prompt):
     assert set(shown(life, prompt)) == set(LIFE)

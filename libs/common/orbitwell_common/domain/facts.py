@@ -28,6 +28,9 @@ Frame = Literal["real", "play", "supposed", "quoted"]
 Ruling = Literal["pinned", "unpinned", "ended", "dismissed", "current"]
 """What the user can say of a fact. `current` undoes an end, a dismissal and the changes that were found."""
 
+Whose = Literal["user", "family", "other"]
+"""Whom a fact is about. The `family` is a partner, child, parent, sibling or pet, and is called that in the fact."""
+
 ORDERS = frozenset({"conditional", "rule"})
 """The sorts that say how to go about one kind of request."""
 
@@ -47,6 +50,8 @@ class Fact(Struct, frozen=True, kw_only=True):
     condition: Span | None = None
     """When an instruction applies. If there is one, the fact's vector is of this part."""
     topic: str | None = None
+    whose: Whose = "user"
+    """As its own words tell. Other facts may show that a name is the user's, or their child's."""
     attribute: str | None = None
     """What it gives of the user, if that is something of which a person has one at a time, such as a home."""
     situations: dict[str, float] = {}

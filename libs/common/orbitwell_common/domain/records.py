@@ -114,6 +114,9 @@ class Turn(Struct, frozen=True, kw_only=True):
         return (self.metadata or {}).get("title")
 
 
+GRAPH_SOURCE = "mcp-memory"
+"""The source of a memory from a knowledge graph. Its text is `entity: observation`, and its tag the entity's type."""
+
 MERGED_INTO = "merged_into"
 """The type of the relation from an absorbed memory to the one that stands for it."""
 

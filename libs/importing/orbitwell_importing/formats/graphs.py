@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from orbitwell_common.domain.errors import Malformed
 from orbitwell_common.domain.ids import derived_id
-from orbitwell_common.domain.records import MERGED_INTO
+from orbitwell_common.domain.records import GRAPH_SOURCE, MERGED_INTO
 from orbitwell_importing.building import link_item, memory_items
 from orbitwell_importing.files import File
 from orbitwell_importing.items import Item, LeftOut, Skip
@@ -55,7 +55,7 @@ def _entity(place: str, name: str, found: Object, file: File) -> Iterator[Item]:
         fields = {
             "text": f"{_spaced(name)}: {words}",
             "tags": [kind[:_TAG_CHARACTERS]] if kind else None,
-            "source": "mcp-memory",
+            "source": GRAPH_SOURCE,
             "at": file.modified,
             # By this an erased one is known again, so it tells nothing of the observation but its length.
             "origin": derived_id("entity", name, len(words), alike[len(words)]),

@@ -120,7 +120,7 @@ def _adjusted(current: Current, fact: Fact, prompt: Prompt, cosine: float) -> fl
     own, personal = wording(item.text[slice(*fact.quote)]), 1 - prompt.judged.kind["task"]
     odds = _DOUBT * math.log(fact.certainty) + _PINNED * current.known.ruled(fact.id).pinned
     odds += _DANGER * (fact.sort == "danger") + _TASK * (1 - personal) * (fact.sort not in ORDERS)
-    if fact.topic in OTHER_PEOPLE:
+    if fact.topic in OTHER_PEOPLE or fact.whose == "other":
         odds += _NAMED * personal * bool(own.names & prompt.wording.names)
         odds += _ANOTHER_SUBJECT * own.about_another(prompt.wording)
         odds += _SAME_SUBJECT * personal * bool(own.subjects & prompt.wording.subjects)

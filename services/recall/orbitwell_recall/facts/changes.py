@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from orbitwell_common.domain.facts import OTHER_PEOPLE, Change, Fact
 from orbitwell_common.domain.records import Turn
+from orbitwell_recall.facts.people import OF_A_PERSON, named_in
 from orbitwell_recall.facts.wording import difference, wording
 from orbitwell_recall.heads.logistic import Features, log_odds, logit, probability
 from orbitwell_recall.heads.model import VERDICT, Heads
@@ -44,6 +45,15 @@ def speaker(state: RecallState, item: Item) -> str:
     """Empty for the user. Only one person's facts can end each other."""
     named = item.speaker if isinstance(item, Turn) else None
     return named if named and named != state.settings.user_name else ""
+
+
+def _of_two_people(older: Said, newer: Said) -> bool:
+    """That a colleague has moved, or has stopped a medicine, ends nothing of anybody else's."""
+    personal = older.fact.attribute in OF_A_PERSON or older.fact.sort in ("danger", "constraint", "preference")
+    named = [
+        named_in(one.text, other.text) for one, other in ((older, newer), (newer, older)) if one.fact.whose == "other"
+    ]
+    return personal and bool(named) and not any(named)
 
 
 def features(older: Fact, old_text: str, newer: Fact, new_text: str, cosine: float | None) -> Features:
@@ -95,7 +105,7 @@ def judge(one: Said, other: Said, cosine: float | None, heads: Heads) -> Change 
     """
     older, newer = sorted((one, other), key=lambda said: (said.at, said.seq))
     apart = (older.speaker, older.fact.project) != (newer.speaker, newer.fact.project)
-    if older.source == newer.source or apart or older.text == newer.text:
+    if older.source == newer.source or apart or older.text == newer.text or _of_two_people(older, newer):
         return None
     found, announced = features(older.fact, older.text, newer.fact, newer.text, cosine), newer.fact.news >= NEWS
     hinted = announced or found["revalued"] or found["denied"] or found["one_attribute"]

@@ -17,6 +17,7 @@ from orbitwell_common.text.terms import fold
 from orbitwell_recall.facts.conditions import condition
 from orbitwell_recall.facts.figures import has_a_figure
 from orbitwell_recall.facts.known import checksum
+from orbitwell_recall.facts.people import OF_A_PERSON
 from orbitwell_recall.facts.pieces import Piece, leans_back, pieces, says
 from orbitwell_recall.facts.wording import wording
 from orbitwell_recall.heads.model import NONE, Heads, Judged, Odds
@@ -37,7 +38,7 @@ _INSTRUCTION, _UNCONDITIONAL = 0.6, 0.3
 _ORDERS = ("instruction", "rule")
 # In characters. Of a longer turn that sets a task only the ends are the user's own, and a longer memory is a document.
 _PASTED, _ENDS, _DOCUMENT = 1500, 300, 8000
-_OF_A_PERSON, _SUBJECT = ("name", "age", "job", "studies", "residence", "diet", "alcohol", "smoking"), 16
+_SUBJECT = 16
 _MOST_PIECES, _MOST_OF_IT, _SURELY = 24, 0.7, 0.7
 _QUOTE_BYTES, _SHORT_QUOTE = 320, 180
 _LEAST_SHARE = 0.015
@@ -125,7 +126,7 @@ def fact_of(item: Item, found: Promising, judged: Judged, kind: Odds | None, *, 
             return None
     id = derived_id(item.id, checksum(item.text), piece.span)[:16]
     fact = labelled(id, piece.span, _quote(item.text, piece), cast(Sort, sort), certainty, judged, asked=asked)
-    if fact.attribute in _OF_A_PERSON and _begins_with_another(found.text):
+    if fact.attribute in OF_A_PERSON and _begins_with_another(found.text):
         fact = structs.replace(fact, attribute=None)
     return structs.replace(fact, condition=found.condition) if sort == "conditional" else fact
 

@@ -109,7 +109,7 @@ class Known:
         return self._table(rows.home_of(fact))
 
     def labelled(self, *labels: str) -> list[Fact]:
-        """In no order. A label is ANYWHERE or UNFINISHED, or apart from a project's work a sort or an attribute."""
+        """In no order. A label is one of `rows`, or apart from a project's work a sort or an attribute."""
         return [row.fact for row in self.held.at(self.held.codes_having(*labels))]
 
     def listed(self, ids: Iterable[str]) -> list[Fact]:

@@ -36,7 +36,7 @@ def view(current: Current, fact: Fact) -> FactView:
         changed_by=_newer(current, news.fact) if news else None,
         wording=current.wording(fact),
         topic=fact.topic,
-        about="other" if fact.topic in OTHER_PEOPLE else "user",
+        about="other" if fact.topic in OTHER_PEOPLE or current.whose(fact) != "user" else "user",
         situations=tuple(name for name, share in situations if share >= _SITUATION),
         pinned=current.known.ruled(fact.id).pinned,
         ref=item.ref,

@@ -22,11 +22,15 @@ def opening(current: Current) -> list[Fact]:
     def surest(sort: str) -> Iterator[Fact]:
         facts = (fact for fact in known.labelled(sort) if fact.certainty >= _SURE_ENOUGH)
         ranked = sorted(facts, key=lambda fact: (round(fact.certainty, 1), current.order(fact)), reverse=True)
-        return islice(current.distinct(filter(current.holds, ranked)), _MOST)
+        close = (fact for fact in ranked if current.holds(fact) and current.whose(fact) != "other")
+        return islice(current.distinct(close), _MOST)
+
+    def own(fact: Fact) -> bool:
+        return current.holds(fact) and current.whose(fact) == "user"
 
     pinned = sorted((known.facts[each.id] for each in known.rulings if each.pinned), key=current.order, reverse=True)
     given = (sorted(known.labelled(each), key=current.order, reverse=True) for each in WHO)
-    who = (fact for facts in given for fact in islice(filter(current.holds, facts), 1) if fact.sort != "detail")
+    who = (fact for facts in given for fact in islice(filter(own, facts), 1) if fact.sort != "detail")
     groups = zip_longest(surest("danger"), who, surest("instruction"))
     return list(current.distinct([*filter(current.holds, pinned), *filter(None, chain.from_iterable(groups))]))
 

@@ -13,7 +13,7 @@ from orbitwell_common.domain.records import Memory, Span, Turn
 from orbitwell_common.events.facts import FactsFound, HushAsked, HushLifted
 from orbitwell_common.models.port import Embedder, Vectors, pack, unpack
 from orbitwell_common.runtime import foreground
-from orbitwell_recall.facts import commands, finding
+from orbitwell_recall.facts import commands, finding, people
 from orbitwell_recall.facts.commands import Command
 from orbitwell_recall.facts.comparing import Comparing
 from orbitwell_recall.facts.finding import Promising
@@ -201,7 +201,8 @@ class Reader:
             judged = self._heads.judge(each.by_words, vector)
             if fact := finding.fact_of(item, each, judged, kind, asked=each.piece.span in asked):
                 anywhere = not item.project and holds_anywhere(fact, each.text, vector, self._heads)
-                fact = replace(fact, project=item.project, anywhere=anywhere)
+                whose = people.whose(item, each.piece, vector, self._heads)
+                fact = replace(fact, project=item.project, anywhere=anywhere, whose=whose)
                 facts.append((fact, self._vectors[item.text[slice(*fact.condition or fact.span)]]))
         self._put(item, facts)
 

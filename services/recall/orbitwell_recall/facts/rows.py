@@ -15,7 +15,7 @@ from orbitwell_recall.projection.times import micros
 
 WHO = ("name", "residence", "job", "studies", "age")
 """The attributes that say who the user is."""
-ANYWHERE, UNFINISHED, CHANGES = "for any project", "unfinished work", "changes"
+ANYWHERE, UNFINISHED, CHANGES, FAMILY = "for any project", "unfinished work", "changes", "of the family"
 STANDING, DETAILS, WORK = "standing", "details", "work "
 
 SHARE = np.dtype([("name", "<u4"), ("share", "<f4")])
@@ -64,8 +64,9 @@ class Held(Struct, frozen=True):
 
 def group_of(fact: Fact) -> int:
     """The lower, the more it matters whatever is asked."""
-    circle = 0 if fact.attribute in WHO else 1 if fact.topic in OTHER_PEOPLE else 2
-    return 3 * _SORTS.index(fact.sort) + circle * (fact.sort == "circumstance")
+    circle = 1 if fact.topic in OTHER_PEOPLE or fact.whose == "family" else 0 if fact.attribute in WHO else 2
+    place = _SORTS.index(fact.sort) + len(_SORTS) * (fact.whose == "other")
+    return 3 * place + circle * (fact.sort == "circumstance")
 
 
 def home_of(fact: Fact) -> str:
@@ -115,6 +116,7 @@ def _held_labels(held: Held) -> Iterator[str]:
     fact = held.fact
     yield from () if fact.areas else filter(None, (fact.sort, fact.attribute))
     yield from [ANYWHERE] * fact.anywhere + [UNFINISHED] * (fact.sort == "unfinished")
+    yield from [FAMILY] * (fact.whose == "family")
 
 
 def _change_labels(changes: tuple[Change, ...]) -> list[str]:

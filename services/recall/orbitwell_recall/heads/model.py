@@ -29,6 +29,8 @@ VERDICT = "verdict"
 MESSAGE = "message"
 """Another such head, which reads whether anything in a whole message of a coding session lasts."""
 BY_WORDS_ALONE = (VERDICT, MESSAGE)
+WHOSE = "whose"
+"""The head that tells whom a fact is about. It has examples and a vocabulary of its own."""
 # Each half is fitted by itself, so their plain sum would be too sure.
 _BOTH = 0.65
 
@@ -95,6 +97,7 @@ class Heads:
     words: Linear
     vectors: Linear | None
     _coding: "Heads | None" = None
+    _people: "Heads | None" = None
 
     @property
     def coding(self) -> "Heads":
@@ -103,8 +106,9 @@ class Heads:
         return self._coding
 
     def with_vectors(self, vectors: Linear | None) -> "Heads":
-        """Of another embedder. The heads for coding sessions then go by words: refitting them would take minutes."""
-        return replace(self, vectors=vectors, _coding=self._coding and self._coding.with_vectors(None))
+        """Of another embedder. The heads with examples of their own then go by words: refitting would take minutes."""
+        coding, people = (each and each.with_vectors(None) for each in (self._coding, self._people))
+        return replace(self, vectors=vectors, _coding=coding, _people=people)
 
     def rows(self, text: str) -> tuple[NDArray[np.intp], Vectors]:
         """The known n-grams of a text, and their weights."""
@@ -137,6 +141,10 @@ class Heads:
     def judge_work(self, text: str, vector: Vectors | None) -> JudgedWork:
         logits = self.coding._logits(self.coding.by_words(text), vector)
         return JudgedWork(**{head: self.coding.odds(head, logits) for head in get_args(WorkHead)})
+
+    def judge_whose(self, text: str, vector: Vectors | None) -> Odds:
+        assert self._people
+        return self._people.odds(WHOSE, self._people._logits(self._people.by_words(text), vector))
 
     def _logits(self, by_words: Vectors, vector: Vectors | None) -> Vectors:
         if vector is None or not self.vectors:
@@ -171,9 +179,11 @@ class Heads:
 
 @cache
 def fitted() -> Heads:
-    """For the default embedder. `benchmarks.fit_heads` and `benchmarks.fit_coding` write the files."""
-    heads, coding = (Heads.unpack((files(__package__) / name).read_bytes()) for name in ("heads.npz", "coding.npz"))
-    return replace(heads, _coding=coding)
+    """For the default embedder. `fit_heads`, `fit_coding` and `fit_people` in `benchmarks` write the files."""
+    heads, coding, people = (
+        Heads.unpack((files(__package__) / f"{name}.npz").read_bytes()) for name in ("heads", "coding", "people")
+    )
+    return replace(heads, _coding=coding, _people=people)
 
 
 @cache

@@ -140,7 +140,7 @@ def _about_the_user(truth: Truth, parts: Mapping[str, Codes], in_order: Codes) -
     def plain(memory: Memory) -> bool:
         return not any(stands(fact) or current.in_doubt(fact) for fact in state.known.of(memory.id))
 
-    ranked = (row.fact for row in state.known.held.each(in_order))
+    ranked = (row.fact for row in state.known.held.each(in_order) if current.whose(row.fact) != "other")
     marked = by_importance(current, (fact for id in state.pinned for fact in state.known.of(id) if stands(fact)))
     facts = current.distinct(filter(may_tell, chain(marked, opening(current), ranked)))
     found: dict[str, Snippet] = {}
