@@ -42,6 +42,16 @@ def test_a_double_click_decides_one_proposal_and_ticks_decide_many(tab, space):
     expect(page.get_by_role("button", name="Propose more")).to_have_count(0)
 
 
+def test_ticks_outlast_a_change_of_language(open_tab, space):
+    space.record("c", [{"role": "user", "text": text, "at": f"{DAY}T10:{n:02}"} for n, text in enumerate(FACTS[:3])])
+    space.call("POST", "jobs/reflect", date=DAY)
+    page = open_tab().log_in().open("review", space)
+    page.locator("[data-proposal]").nth(1).check()
+    page.locator("[data-cookie=orbitwell_language]:visible").select_option("zh")
+    expect(page.locator("#chosen")).to_have_text(re.compile(r"选.*1"))
+    assert [box.is_checked() for box in page.locator("[data-proposal]").all()] == [False, True, False]
+
+
 def test_a_reminder_is_put_off_twice_brought_back_and_cleared_of_its_text(tab, space):
     space.call("POST", "reminders", title="Water the fern", content="With rain water.", next_due_at="2999-03-14T09:00")
     page = tab.open("reminders", space)

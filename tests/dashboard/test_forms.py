@@ -61,7 +61,7 @@ def test_another_language_keeps_what_was_typed_but_for_a_password(open_tab, spac
     expect(page.locator("[type=password]").first).to_have_value("")
     assert "Hana" not in page.evaluate("JSON.stringify(sessionStorage)")
     with page.expect_response(lambda each: each.request.method == "PATCH"):
-        page.locator("[name=user_name]").press("Enter")
+        page.locator("[name=user_name]").press("Control+Enter")
     assert sent == [{"user_name": "Hana"}]
 
 

@@ -69,7 +69,11 @@ def _may_show(offered: Offered, audience: Audience) -> bool:
 
 def _picks(slot: Slot, offered: Offered, audience: Audience) -> Iterator[Pick]:
     """A fact that may have changed comes after the newer one."""
-    note = "may have changed since" if offered.news else _NOTES.get(offered.sort)
+    notes = (
+        "may be about someone else" if offered.of_another else None,
+        "may have changed since" if offered.news else _NOTES.get(offered.sort),
+    )
+    note = ", ".join(filter(None, notes)) or None
     if offered.news and not audience.bar(offered.news) and not audience.repeat(offered.news.id):
         yield Pick(slot, offered.news, offered.confidence)
     yield Pick(slot, offered.excerpt, offered.confidence, note=note, facts=(offered.fact,), wording=offered.wording)

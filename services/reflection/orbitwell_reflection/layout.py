@@ -10,7 +10,7 @@ from orbitwell_common.text.block import Frame, framed, plain
 from orbitwell_common.text.secrets import mask
 from orbitwell_common.text.tokens import estimate_tokens, shorten
 
-DOUBT = " (may have changed since)"
+DOUBT, OF_ANOTHER = " (may have changed since)", " (may be about someone else)"
 """The end of a line, which no shortening takes off."""
 SHORTEST_LINE = 12
 """In tokens. Less says nothing."""
@@ -63,7 +63,7 @@ class Section:
 
 
 def _shortened(line: str, tokens: int) -> str:
-    body = line.removesuffix(DOUBT).removesuffix("”")
+    body = line.removesuffix(DOUBT).removesuffix(OF_ANOTHER).removesuffix("”")
     ending = line[len(body) :]
     return shorten(body, tokens - estimate_tokens(ending)) + ending
 

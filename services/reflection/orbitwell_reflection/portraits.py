@@ -22,7 +22,7 @@ from orbitwell_common.text.terms import overlap
 from orbitwell_common.text.tokens import shorten
 from orbitwell_reflection.context import Context
 from orbitwell_reflection.extraction import grounded
-from orbitwell_reflection.layout import DOUBT
+from orbitwell_reflection.layout import DOUBT, OF_ANOTHER
 from orbitwell_reflection.state import NEW_EVIDENCE, ReflectionState, Rewritten
 
 _IMPRESSIONS = 3
@@ -36,6 +36,8 @@ def told(snippet: Snippet, settings: SpaceSettings, tokens: int) -> Line:
     text = shorten(" ".join(snippet.text.split()), tokens)
     if snippet.who:
         text = f"{snippet.who} said, {snippet.at.astimezone(settings.zone):%Y-%m-%d}: “{text}”"
+    if snippet.of_another:
+        text += OF_ANOTHER
     return Line(text + DOUBT if snippet.doubted else text, (snippet.id,), snippet.facts)
 
 

@@ -347,6 +347,7 @@ class Snippet(Struct, frozen=True, kw_only=True):
     note: str | None
     facts: tuple[str, ...]
     doubted: bool
+    of_another: bool
 
 
 class WriteCandidate(Struct, frozen=True, kw_only=True):

@@ -62,6 +62,8 @@ class Snippet(Struct, frozen=True, kw_only=True):
     """The standing facts that it quotes, and any newer one that may have changed them."""
     doubted: bool = False
     """It comes after such a newer one."""
+    of_another: bool = False
+    """It seems to be about neither the user nor their family."""
 
 
 class Day(Struct, frozen=True):

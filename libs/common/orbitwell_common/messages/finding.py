@@ -144,6 +144,8 @@ class Offered(Struct, frozen=True, kw_only=True):
     """What may have ended it."""
     of_work: bool = False
     """It is about the work in a project, or in all of them."""
+    of_another: bool = False
+    """It seems to be about neither the user nor their family."""
 
 
 class Act(Struct, frozen=True):

@@ -6,7 +6,9 @@ from datetime import datetime, timedelta
 
 from orbitwell_common.domain.facts import OTHER_PEOPLE, Change, Fact
 from orbitwell_common.domain.records import Turn
-from orbitwell_recall.facts.people import OF_A_PERSON, named_in
+from orbitwell_common.text.terms import fold
+from orbitwell_recall.facts.names import Names, occurs, subject_of
+from orbitwell_recall.facts.people import OF_A_PERSON
 from orbitwell_recall.facts.wording import difference, wording
 from orbitwell_recall.heads.logistic import Features, log_odds, logit, probability
 from orbitwell_recall.heads.model import VERDICT, Heads
@@ -34,11 +36,14 @@ class Said:
     at: datetime
     seq: int
     speaker: str = ""
+    of_another: bool = False
 
     @classmethod
-    def of(cls, state: RecallState, source: str, fact: Fact) -> "Said":
-        item = state.item(source)
-        return cls(fact, item.text[slice(*fact.span)], source, item.at, state.entries[source].seq, speaker(state, item))
+    def of(cls, state: RecallState, source: str, fact: Fact, names: Names | None = None) -> "Said":
+        """`names` are needed for a fact that is not about a project's work."""
+        item, seq = state.item(source), state.entries[source].seq
+        of_another = names is not None and names.whose(fact, item.text) == "other"
+        return cls(fact, item.text[slice(*fact.span)], source, item.at, seq, speaker(state, item), of_another)
 
 
 def speaker(state: RecallState, item: Item) -> str:
@@ -50,9 +55,8 @@ def speaker(state: RecallState, item: Item) -> str:
 def _of_two_people(older: Said, newer: Said) -> bool:
     """That a colleague has moved, or has stopped a medicine, ends nothing of anybody else's."""
     personal = older.fact.attribute in OF_A_PERSON or older.fact.sort in ("danger", "constraint", "preference")
-    named = [
-        named_in(one.text, other.text) for one, other in ((older, newer), (newer, older)) if one.fact.whose == "other"
-    ]
+    pairs = ((older, newer), (newer, older))
+    named = [occurs(subject_of(one.text), fold(other.text)) for one, other in pairs if one.of_another]
     return personal and bool(named) and not any(named)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from orbitwell_common.domain.facts import Change, Fact
 from orbitwell_common.models.port import Vectors
 from orbitwell_recall.facts.changes import Said, judge
+from orbitwell_recall.facts.names import Names
 from orbitwell_recall.facts.table import FactTable, best
 from orbitwell_recall.heads.model import Heads
 from orbitwell_recall.projection.state import RecallState
@@ -24,6 +25,7 @@ class Comparing:
         self._state = state
         self._heads = heads
         self._scale = scale
+        self._names = Names(state)
         self._new, self._said = FactTable(), dict[str, Said]()
         self._work = work.Comparing(state, heads, scale)
 
@@ -47,10 +49,10 @@ class Comparing:
             if fact.attribute:
                 alike = [id for id, each in self._said.items() if each.fact.attribute == fact.attribute]
                 ids += [*latest[fact.attribute], *alike[-_ALIKE:]]
-            said, judged = Said.of(state, source, fact), []
+            said, judged = Said.of(state, source, fact, self._names), []
             for id in dict.fromkeys(ids):
                 cosine = next(own[each.rows[id]] for each, own in zip(tables, cosines, strict=True) if id in each.rows)
-                other = self._said.get(id) or Said.of(state, known.sources[id], known.facts[id])
+                other = self._said.get(id) or Said.of(state, known.sources[id], known.facts[id], self._names)
                 judged.append(
                     judge(said, other, float(self._scale(cosine)) if self._heads.vectors else None, self._heads)
                 )

@@ -1,6 +1,5 @@
 """Which facts hold now. Ranking, the gate, the handoff and portraits all read a fact's period from here."""
 
-import heapq
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,8 +8,8 @@ from functools import cached_property
 from orbitwell_common.domain.facts import Change, Fact, Whose
 from orbitwell_common.domain.records import Memory
 from orbitwell_common.messages.facts import Status
-from orbitwell_recall.facts.people import named_in
-from orbitwell_recall.facts.rows import FAMILY
+from orbitwell_recall.facts.names import Names
+from orbitwell_recall.facts.pieces import says
 from orbitwell_recall.facts.wording import wording
 from orbitwell_recall.privacy.scope import Scope
 from orbitwell_recall.privacy.visibility import Visibility
@@ -21,8 +20,6 @@ from orbitwell_recall.projects.terms import same
 _VERSIONS = 20
 # The chance from which a change that is not sure is mentioned.
 _LIKELY = 0.4
-# The family's names are looked for in this many of the latest facts about them.
-_INTRODUCTIONS = 100
 
 
 @dataclass(frozen=True)
@@ -44,6 +41,7 @@ class Current:
         self.known = state.known
         self.now = now
         self._visibility = visibility
+        self._names = Names(state)
 
     def source(self, fact: Fact) -> Item:
         return self.state.item(self.known.sources[fact.id])
@@ -69,21 +67,12 @@ class Current:
         return worded.event.wording if all(self.status(each) == "current" for each in beside) else None
 
     def whose(self, fact: Fact) -> Whose:
-        """An agent's note may call the user by name, and a child is introduced once and then only named."""
-        if fact.whose != "other":
-            return fact.whose
-        text = self.quote(fact)
-        return "user" if named_in(text, self._own_names) else "family" if named_in(text, self._family) else "other"
+        return self._names.whose(fact, self.source(fact).text) if fact.whose == "other" else fact.whose
 
-    @cached_property
-    def _own_names(self) -> str:
-        settings = self.state.settings
-        given = (self.text(fact) for fact in self.known.labelled("name") if fact.whose == "user")
-        return "\n".join([settings.user_name or "", *settings.user_aliases, *given])
-
-    @cached_property
-    def _family(self) -> str:
-        return "\n".join(map(self.text, heapq.nlargest(_INTRODUCTIONS, self.known.labelled(FAMILY), key=self.order)))
+    def of_an_outsider(self, fact: Fact) -> bool:
+        """Its memory is tagged as a colleague's or a company's. Anybody else with a name may be the user's child."""
+        item = self.source(fact)
+        return isinstance(item, Memory) and says("outsider", " ".join(item.tags)) and self.whose(fact) == "other"
 
     def order(self, fact: Fact) -> tuple[datetime, int, int]:
         held = self.known.held[fact.id]

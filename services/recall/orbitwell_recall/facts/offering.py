@@ -98,6 +98,7 @@ class Offering:
         facts = by_importance(
             current, current.known.listed({*current.known.standing.ids, *(each.id for each in anywhere)})
         )
+        facts.sort(key=lambda fact: current.whose(fact) == "other")
         ranked = current.distinct(
             fact for fact in (*opening(current), *self._of_the_project(), *facts) if current.holds(fact)
         )
@@ -120,6 +121,7 @@ class Offering:
             confidence=chance,
             wording=self._current.wording(fact),
             of_work=bool(fact.areas),
+            of_another=self._current.whose(fact) == "other",
             news=self._quote(news.fact) if news and self._may_show(news.fact) else None,
         )
 

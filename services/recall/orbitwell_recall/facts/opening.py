@@ -10,20 +10,23 @@ from orbitwell_recall.facts.current import Current
 from orbitwell_recall.facts.rows import WHO, group_of
 
 # No opening has room for more of one group.
-_MOST = 16
+_MOST, _MOST_OF_OTHERS = 16, 3
 _SURE_ENOUGH = 0.6
 _NEWEST = "time DESC, seq DESC, start DESC"
 
 
 def opening(current: Current) -> list[Fact]:
-    """The pinned, and then dangers, who the user is and instructions in turn, so that no group crowds out another."""
+    """The pinned, and then dangers, who the user is and instructions in turn, so that no group crowds out another.
+
+    A few dangers and instructions that seem to be other people's come last, since that may be a mistake.
+    """
     known = current.known
 
-    def surest(sort: str) -> Iterator[Fact]:
+    def surest(sort: str, *, of_others: bool = False) -> Iterator[Fact]:
         facts = (fact for fact in known.labelled(sort) if fact.certainty >= _SURE_ENOUGH)
         ranked = sorted(facts, key=lambda fact: (round(fact.certainty, 1), current.order(fact)), reverse=True)
-        close = (fact for fact in ranked if current.holds(fact) and current.whose(fact) != "other")
-        return islice(current.distinct(close), _MOST)
+        wanted = (fact for fact in ranked if (current.whose(fact) == "other") == of_others and current.holds(fact))
+        return islice(current.distinct(fact for fact in wanted if not current.of_an_outsider(fact)), _MOST)
 
     def own(fact: Fact) -> bool:
         return current.holds(fact) and current.whose(fact) == "user"
@@ -32,7 +35,8 @@ def opening(current: Current) -> list[Fact]:
     given = (sorted(known.labelled(each), key=current.order, reverse=True) for each in WHO)
     who = (fact for facts in given for fact in islice(filter(own, facts), 1) if fact.sort != "detail")
     groups = zip_longest(surest("danger"), who, surest("instruction"))
-    return list(current.distinct([*filter(current.holds, pinned), *filter(None, chain.from_iterable(groups))]))
+    others = islice(chain(surest("danger", of_others=True), surest("instruction", of_others=True)), _MOST_OF_OTHERS)
+    return list(current.distinct([*filter(current.holds, pinned), *filter(None, chain.from_iterable(groups)), *others]))
 
 
 def by_importance(current: Current, facts: Iterable[Fact]) -> list[Fact]:

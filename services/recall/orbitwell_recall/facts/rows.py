@@ -64,9 +64,8 @@ class Held(Struct, frozen=True):
 
 def group_of(fact: Fact) -> int:
     """The lower, the more it matters whatever is asked."""
-    circle = 1 if fact.topic in OTHER_PEOPLE or fact.whose == "family" else 0 if fact.attribute in WHO else 2
-    place = _SORTS.index(fact.sort) + len(_SORTS) * (fact.whose == "other")
-    return 3 * place + circle * (fact.sort == "circumstance")
+    circle = 0 if fact.attribute in WHO and fact.whose == "user" else 1 if fact.topic in OTHER_PEOPLE else 2
+    return 3 * _SORTS.index(fact.sort) + circle * (fact.sort == "circumstance")
 
 
 def home_of(fact: Fact) -> str:

@@ -131,18 +131,23 @@ def _about_the_user(truth: Truth, parts: Mapping[str, Codes], in_order: Codes) -
         return quotable and truth.holds(fact)
 
     def with_news(fact: Fact) -> Iterator[Snippet]:
+        own = replace(quoted(truth, fact), of_another=current.whose(fact) == "other")
         if (news := current.news(fact)) is None:
-            yield quoted(truth, fact)
+            yield own
         else:
             yield from [quoted(truth, news.fact)] if may_tell(news.fact) else []
-            yield replace(quoted(truth, fact), facts=(fact.id, news.fact.id), doubted=True)
+            yield replace(own, facts=(fact.id, news.fact.id), doubted=True)
 
     def plain(memory: Memory) -> bool:
         return not any(stands(fact) or current.in_doubt(fact) for fact in state.known.of(memory.id))
 
-    ranked = (row.fact for row in state.known.held.each(in_order) if current.whose(row.fact) != "other")
+    def ranked(*, of_others: bool) -> Iterator[Fact]:
+        facts = (row.fact for row in state.known.held.each(in_order))
+        return (each for each in facts if (current.whose(each) == "other") == of_others)
+
+    others = (fact for fact in ranked(of_others=True) if not current.of_an_outsider(fact))
     marked = by_importance(current, (fact for id in state.pinned for fact in state.known.of(id) if stands(fact)))
-    facts = current.distinct(filter(may_tell, chain(marked, opening(current), ranked)))
+    facts = current.distinct(filter(may_tell, chain(marked, opening(current), ranked(of_others=False), others)))
     found: dict[str, Snippet] = {}
     for snippet in chain(
         _snippets(truth, filter(plain, state.memories.each(parts["pinned"]))),

@@ -2,6 +2,8 @@
 
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from orbitwell_common.domain.errors import NotFound
 from orbitwell_common.messages.facts import ListFacts
 from orbitwell_common.messages.indexing import GetIndexing, Indexing
@@ -14,7 +16,8 @@ from orbitwell_gateway.dashboard.visit import Context, Page, Visit, if_quick
 from orbitwell_gateway.setup.messages import GetProvider
 from orbitwell_gateway.setup.presets import PRESETS
 
-_FACTS_SHOWN = 12
+# The user's own come first, of the most important.
+_FACTS_SHOWN, _FACTS_READ = 12, 60
 
 
 async def _place(_visit: Visit) -> Context:
@@ -43,7 +46,9 @@ async def _known(visit: Visit) -> Context:
     """Facts are found in the background, which after a large import takes longer than a page should."""
     indexing = await if_quick(visit.ask(GetIndexing()))
     settled = indexing == Indexing(0, 0)
-    return {"indexing": indexing, "settled": settled, "found": await visit.ask(ListFacts(limit=_FACTS_SHOWN))}
+    found = await visit.ask(ListFacts(limit=_FACTS_READ))
+    first = sorted(found.items, key=lambda fact: fact.about != "user")[:_FACTS_SHOWN]
+    return {"indexing": indexing, "settled": settled, "found": replace(found, items=tuple(first))}
 
 
 STEPS: dict[str, Page] = {

@@ -74,6 +74,8 @@ function carry(form, fresh, successors) {
 /** What an erasure takes along is chosen afresh each time, with its list in view. */
 const formsOf = (region) => Map.groupBy(region.querySelectorAll("form:not([data-plan], [data-switcher])"), identityOf);
 
+const ticksIn = (region) => [...region.querySelectorAll("[type=checkbox][id]:checked:not(form *)")].filter((box) => !box.defaultChecked);
+
 export function reloadWithDrafts() {
   const drafts = [...formsOf(document)].flatMap(([identity, forms]) =>
     forms.flatMap((form, n) =>
@@ -83,7 +85,8 @@ export function reloadWithDrafts() {
         .map(([name, control]) => ({ identity, among: forms.length, n, name, state: stateOf(control) })),
     ),
   );
-  sessionStorage.setItem(OVER_A_RELOAD, JSON.stringify({ address: location.href, drafts }));
+  const ticked = ticksIn(document).map((box) => box.id);
+  sessionStorage.setItem(OVER_A_RELOAD, JSON.stringify({ address: location.href, drafts, ticked }));
   location.reload();
 }
 
@@ -94,9 +97,16 @@ export function typeTheDraftsAgain() {
   const forms = formsOf(document);
   for (const { identity, among, n, name, state } of kept.drafts) {
     const control = forms.get(identity)?.length === among && controlsOf(forms.get(identity)[n]).get(name);
-    if (!control || !put(state, control)) continue;
-    for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
+    if (control) enter(state, control);
   }
+  for (const box of kept.ticked.map((id) => document.getElementById(id))) if (box) enter(true, box);
+}
+
+/** As its user would, and in view. */
+function enter(state, control) {
+  if (!put(state, control)) return;
+  control.closest("details")?.setAttribute("open", "");
+  for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
 }
 
 /** Types and ticks in `fresh` what was typed and ticked in `region`. Gives each control's successor. */
@@ -105,9 +115,9 @@ export function carryDrafts(region, fresh) {
   for (const [identity, forms] of formsOf(region)) {
     if (after.get(identity)?.length === forms.length) forms.forEach((form, n) => carry(form, after.get(identity)[n], successors));
   }
-  for (const box of region.querySelectorAll("[type=checkbox][id]:checked:not(form *)")) {
+  for (const box of ticksIn(region)) {
     const successor = fresh.querySelector(`#${CSS.escape(box.id)}`);
-    if (successor && !box.defaultChecked) successor.checked = true;
+    if (successor) successor.checked = true;
   }
   return successors;
 }

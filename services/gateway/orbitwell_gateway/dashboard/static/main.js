@@ -104,7 +104,7 @@ on("click", "[data-refuse]", (button) => {
   button.closest(".notice").remove();
 });
 
-on("keydown", "textarea", (area, event) => {
+on("keydown", "textarea, form input", (area, event) => {
   // An input method confirms its word with Enter too; Safari tells that only by the key code.
   if (event.key !== "Enter" || event.isComposing || event.keyCode === 229) return;
   if (event.ctrlKey || event.metaKey || ("enter" in area.dataset && !event.shiftKey)) {
