@@ -139,6 +139,8 @@ class World:
     @contextmanager
     def running(self, *, model=False, replicas={}, **settings):  # noqa: B006
         settings |= {"llm_url": self.url, "llm_model": "background", "llm_seconds": LLM_SECONDS} if model else {}
+        # What a chat is told must not depend on how busy the machine is. `tests/chat` tests the deadline itself.
+        settings.setdefault("gateway", {"deadline_seconds": 30})
         with self._portal.wrap_async_context_manager(self._running(settings, replicas)):
             eventually(lambda: self.http.get("/readyz").is_success)
             yield self.space

@@ -1,3 +1,4 @@
+import json
 import os
 import secrets
 from urllib.parse import urlencode
@@ -13,7 +14,8 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="session")
 def instance(tmp_path_factory):
-    with Instance(tmp_path_factory.mktemp("dashboard") / "data", settings={"log_level": "debug"}) as running:
+    settings = {"log_level": "debug", "gateway": json.dumps({"deadline_seconds": 30})}
+    with Instance(tmp_path_factory.mktemp("dashboard") / "data", settings=settings) as running:
         yield running
 
 
