@@ -34,6 +34,14 @@ WORDS = ["fig", "kiwi", "plum", "yam"]
 QUERY = np.array([1, 2, 4, 8], np.float32)
 
 
+async def deletions_forgotten(http):
+    """Until its clock's next tick, OpenSearch refuses an older version of a document that was deleted."""
+    await http.delete("_doc/probe?version=2&version_type=external_gte")
+    async with asyncio.timeout(30):
+        while (await http.put("_doc/probe?version=1&version_type=external_gte", json={})).status_code == 409:  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+
+
 class Replicas:
     def __init__(self, host, stack, opensearch_url):
         self.host, self.name = host, f"t{secrets.token_hex(6)}"
@@ -67,7 +75,8 @@ class Replicas:
                     return (await http.delete(str(http.base_url).rstrip("/"))).raise_for_status()
                 await http.post("_refresh")
                 emptying = http.post("_delete_by_query?refresh=true", json={"query": {"match_all": {}}})
-                return (await emptying).raise_for_status()
+                (await emptying).raise_for_status()
+                return await deletions_forgotten(http)
         if how == "dropped":
             return await self.qdrant.delete_collection(self.name)
         points, _ = await self.qdrant.scroll(self.name, limit=1000)
