@@ -27,6 +27,7 @@ from orbitwell_recall.indexes.opensearch import OpenSearchIndex
 from orbitwell_recall.indexes.postings import PostingsIndex
 from orbitwell_recall.indexes.qdrant import QdrantIndex
 from orbitwell_recall.projection.store import RecallStore
+from tests.support import soon
 
 pytestmark = pytest.mark.filterwarnings("ignore:Payload indexes have no effect")
 
@@ -36,10 +37,12 @@ QUERY = np.array([1, 2, 4, 8], np.float32)
 
 async def deletions_forgotten(http):
     """Until its clock's next tick, OpenSearch refuses an older version of a document that was deleted."""
+
+    async def takes_an_older_one():
+        return (await http.put("_doc/probe?version=1&version_type=external_gte", json={})).status_code != 409
+
     await http.delete("_doc/probe?version=2&version_type=external_gte")
-    async with asyncio.timeout(30):
-        while (await http.put("_doc/probe?version=1&version_type=external_gte", json={})).status_code == 409:  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
+    await soon(takes_an_older_one)
 
 
 class Replicas:

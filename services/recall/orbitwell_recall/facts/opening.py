@@ -22,9 +22,11 @@ def opening(current: Current) -> list[Fact]:
     """
     known = current.known
 
-    def surest(sort: str, *, of_others: bool = False) -> Iterator[Fact]:
+    def by_certainty(sort: str) -> list[Fact]:
         facts = (fact for fact in known.labelled(sort) if fact.certainty >= _SURE_ENOUGH)
-        ranked = sorted(facts, key=lambda fact: (round(fact.certainty, 1), current.order(fact)), reverse=True)
+        return sorted(facts, key=lambda fact: (round(fact.certainty, 1), current.order(fact)), reverse=True)
+
+    def surest(ranked: list[Fact], *, of_others: bool = False) -> Iterator[Fact]:
         wanted = (fact for fact in ranked if (current.whose(fact) == "other") == of_others and current.holds(fact))
         return islice(current.distinct(fact for fact in wanted if not current.of_an_outsider(fact)), _MOST)
 
@@ -34,8 +36,9 @@ def opening(current: Current) -> list[Fact]:
     pinned = sorted((known.facts[each.id] for each in known.rulings if each.pinned), key=current.order, reverse=True)
     given = (sorted(known.labelled(each), key=current.order, reverse=True) for each in WHO)
     who = (fact for facts in given for fact in islice(filter(own, facts), 1) if fact.sort != "detail")
-    groups = zip_longest(surest("danger"), who, surest("instruction"))
-    others = islice(chain(surest("danger", of_others=True), surest("instruction", of_others=True)), _MOST_OF_OTHERS)
+    dangers, instructions = by_certainty("danger"), by_certainty("instruction")
+    groups = zip_longest(surest(dangers), who, surest(instructions))
+    others = islice(chain(surest(dangers, of_others=True), surest(instructions, of_others=True)), _MOST_OF_OTHERS)
     return list(current.distinct([*filter(current.holds, pinned), *filter(None, chain.from_iterable(groups)), *others]))
 
 

@@ -51,6 +51,8 @@ export function discardDraft(form) {
   shown.delete(form);
 }
 
+const isDraft = (form, name, control) => stateOf(control) !== (sent.get(form)?.get(name) ?? drawnState(control));
+
 /** Says whether the control can hold it. */
 function put(state, control) {
   if (control.options && ![...control.options].some((option) => option.value === state)) return false;
@@ -64,8 +66,7 @@ function carry(form, fresh, successors) {
     const [successor, state] = [controls.get(name), stateOf(control)];
     if (!successor) continue;
     successors.set(control, successor);
-    if (state === (sent.get(form)?.get(name) ?? drawnState(control))) continue;
-    if (!put(state, successor)) continue;
+    if (!isDraft(form, name, control) || !put(state, successor)) continue;
     // The edit began from the old value, so someone else's change to it is still a conflict.
     if (!sent.has(form)) stillShown.set(control.name, shownIn(form).get(control.name));
   }
@@ -80,8 +81,7 @@ export function reloadWithDrafts() {
   const drafts = [...formsOf(document)].flatMap(([identity, forms]) =>
     forms.flatMap((form, n) =>
       [...controlsOf(form)]
-        .filter(([, control]) => !control.matches(NO_DRAFT))
-        .filter(([name, control]) => stateOf(control) !== (sent.get(form)?.get(name) ?? drawnState(control)))
+        .filter(([name, control]) => !control.matches(NO_DRAFT) && isDraft(form, name, control))
         .map(([name, control]) => ({ identity, among: forms.length, n, name, state: stateOf(control) })),
     ),
   );
